@@ -10,11 +10,11 @@ use tfx_compile::engine::{CUDA, PJRT_CPU, Package, Search};
 use tfx_compile::{Cache, Config, WORKER_COMMAND};
 use tfx_model::OpenOptions;
 
-use crate::places;
 use crate::session::Style;
 use crate::stage::Stage;
+use crate::{places, preferences};
 
-const EXIT_STATUS: &str =
+pub const EXIT_STATUS: &str =
     "Exit status: 0 fine; 1 a finding, such as a refusal or a mismatch; 2 tfx could not do the job.";
 
 #[derive(Parser)]
@@ -100,13 +100,29 @@ pub enum Command {
         #[command(subcommand)]
         action: EngineAction,
     },
-    #[command(name = WORKER_COMMAND, hide = true)]
-    Worker {
-        #[arg(long)]
-        plugin: bool,
-        library: PathBuf,
-        op_libraries: Vec<PathBuf>,
+    /// Print the completion script for a shell
+    Completions {
+        /// bash, zsh, fish, elvish or powershell
+        #[arg(hide_possible_values = true)]
+        shell: clap_complete::Shell,
     },
+    /// Print the man page
+    Man,
+}
+
+/// Apart from [`Cli`], so that no help or completion offers it.
+#[derive(Parser)]
+pub struct Worker {
+    #[arg(long)]
+    pub plugin: bool,
+    pub library: PathBuf,
+    pub op_libraries: Vec<PathBuf>,
+}
+
+impl Worker {
+    pub fn from_arguments() -> Option<Self> {
+        (std::env::args_os().nth(1)? == WORKER_COMMAND).then(|| Self::parse_from(std::env::args_os().skip(1)))
+    }
 }
 
 #[derive(Args)]
@@ -159,9 +175,9 @@ pub struct Target {
     /// Neither read nor write the compile cache
     #[arg(long, help_heading = HOW)]
     no_cache: bool,
-    /// The size to which the compile cache is trimmed
-    #[arg(long, value_name = "SIZE", env = "TFX_CACHE_SIZE", default_value = "2GB", help_heading = HOW)]
-    cache_size: ByteSize,
+    /// The size to which the compile cache is trimmed [default: 2GB]
+    #[arg(long, value_name = "SIZE", env = "TFX_CACHE_SIZE", help_heading = HOW)]
+    cache_size: Option<ByteSize>,
     /// Never fetch an engine
     #[arg(long, help_heading = HOW)]
     offline: bool,
@@ -185,7 +201,8 @@ pub struct EngineChoice {
 
 impl EngineChoice {
     pub fn search(&self) -> Result<Search> {
-        Ok(Search { given: self.path.clone(), plugins: self.plugin.clone(), ..places::engines()? })
+        let given = self.path.clone().or(preferences::get().engine.clone());
+        Ok(Search { given, plugins: self.plugin.clone(), ..places::engines()? })
     }
 }
 
@@ -227,13 +244,14 @@ impl Target {
 
     pub fn compile_config(&self, style: Style) -> Result<Config> {
         let cache = (!self.no_cache).then(places::cache).transpose()?;
+        let cache_size = self.cache_size.or(preferences::get().cache_size).unwrap_or(ByteSize::gb(2));
         let locate =
             |path: &PathBuf| path.canonicalize().with_context(|| format!("there is no op library {}", path.display()));
         Ok(Config {
             op_libraries: self.load_op_library.iter().map(locate).collect::<Result<_>>()?,
             program: places::own_binary()?,
             search: self.engine.search()?,
-            cache: cache.map(|folder| Cache { folder, max_bytes: self.cache_size.as_u64() }),
+            cache: cache.map(|folder| Cache { folder, max_bytes: cache_size.as_u64() }),
             offline: self.offline,
             warms_up: style != Style::OneShot,
             timeout: self.timeout,

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::Result;
 use bytesize::ByteSize;
 use serde_json::json;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tfx_compile::Error;
 use tfx_compile::engine::{CPU, Origin, PACKAGES, Package, Search};
 use tfx_views::text::table;
@@ -15,8 +14,8 @@ use tfx_views::theme;
 
 use crate::cli::EngineAction;
 use crate::console::{Meter, print_lines};
-use crate::event::Signalled;
 use crate::places;
+use crate::signals::{self, Signalled};
 
 pub fn run(action: &EngineAction) -> Result<()> {
     let said = match action {
@@ -45,7 +44,7 @@ pub fn announcement(engine: &str) -> String {
 
 fn install(package: &Package) -> Result<String> {
     let caught = Arc::new(AtomicUsize::new(0));
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for &signal in signals::CAUGHT {
         signal_hook::flag::register_usize(signal, caught.clone(), signal as usize)?;
     }
     let mut meter = Meter::default();

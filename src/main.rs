@@ -1,30 +1,25 @@
 //! The `tfx` binary: reads the command line, and hands a session to a front end.
 
-mod cli;
-mod commands;
-mod console;
-mod engines;
-mod event;
-mod history;
-mod places;
-mod report;
-mod session;
-mod stage;
-mod tui;
-
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-
-use crate::cli::{Cli, Command, Target};
-use crate::console::{Console, Finding};
-use crate::event::{Events, Signalled};
-use crate::session::{Session, Style};
+use tfx::cli::{Cli, Command, Target};
+use tfx::console::{self, Console, Finding};
+use tfx::session::{Opened, Style};
+use tfx::signals::Signalled;
+use tfx::stage::Stage;
+use tfx::{engines, manual, preferences, tui};
 
 fn main() -> ExitCode {
+    #[cfg(unix)]
+    if let Some(worker) = tfx::cli::Worker::from_arguments() {
+        return ExitCode::from(
+            tfx_engine::serve(&worker.library, worker.plugin, &worker.op_libraries).map_or(2, |()| 0),
+        );
+    }
     let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
     if let Some(Signalled(signal)) = error.downcast_ref() {
         return ExitCode::from(128 + *signal as u8);
@@ -41,27 +36,30 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
+    if !matches!(command, Command::Completions { .. } | Command::Man) {
+        preferences::load()?;
+    }
+    let once = |target: &Target| open(target, Style::OneShot);
     match command {
         Command::Explore { target, repl, watch, commands } => explore(&target, repl, watch, &commands),
-        Command::Info { target } => console(&target, Style::OneShot)?.call("info", &[]),
-        Command::Shapes { target } => console(&target, Style::OneShot)?.call("shapes", &[]),
-        Command::Check { target } => console(&target, Style::OneShot)?.call("check", &[]),
-        Command::Clusters { target } => console(&target, Style::OneShot)?.call("clusters", &[]),
-        Command::Compile { target } => console(&target, Style::OneShot)?.call("compile", &[]),
-        Command::Run { target } => console(&target, Style::OneShot)?.call("run", &[]),
-        Command::Ir { target, stage, output_file } => {
-            console(&target, Style::OneShot)?.ir(stage, output_file.as_deref())
-        }
+        Command::Info { target } => once(&target)?.call("info", &[]),
+        Command::Shapes { target } => once(&target)?.call("shapes", &[]),
+        Command::Check { target } => once(&target)?.call("check", &[]),
+        Command::Clusters { target } => once(&target)?.call("clusters", &[]),
+        Command::Compile { target } => once(&target)?.call("compile", &[]),
+        Command::Run { target } => once(&target)?.call("run", &[]),
+        Command::Ir { target, stage, output_file } => once(&target)?.ir(stage, output_file.as_deref()),
         Command::Diff { target, other, stage, split } => {
-            let (mut session, events) = open(&target, Style::OneShot)?;
+            let mut console = once(&target)?;
+            let session = &mut console.session;
             (session.stage, session.is_stage_chosen) = (stage.unwrap_or(session.stage), stage.is_some());
-            let mut console = Console::new(session, events, target.json);
             split.then(|| console.set("split", &[])).transpose()?;
             // A file called `hlo` is no stage.
-            console.call("diff", &[if other.parse::<stage::Stage>().is_ok() { format!("./{other}") } else { other }])
+            console.call("diff", &[if other.parse::<Stage>().is_ok() { format!("./{other}") } else { other }])
         }
         Command::Engine { action } => engines::run(&action),
-        Command::Worker { plugin, library, op_libraries } => Ok(tfx_engine::serve(&library, plugin, &op_libraries)?),
+        Command::Completions { shell } => Ok(manual::completions(shell)?),
+        Command::Man => Ok(manual::page()?),
     }
 }
 
@@ -72,19 +70,14 @@ fn explore(target: &Target, repl: bool, watch: bool, script: &[String]) -> Resul
         script.is_empty() && (typed && repl || io::stdout().is_terminal() && (typed || model_is_piped && !repl));
     if watch && std::fs::read_dir(&target.path).is_ok_and(|mut entries| entries.next().is_none()) {
         eprintln!("Waiting for a first module in {}", target.path.display());
-        while session::Opened::read(&target.path, &target.open_options()).is_err() {
+        while Opened::read(&target.path, &target.open_options()).is_err() {
             std::thread::sleep(std::time::Duration::from_millis(200));
         }
     }
-    let (mut session, events) = open(target, if interactive { Style::Interactive } else { Style::Script })?;
-    if watch {
-        session.set_watching(true)?;
-    }
-    if interactive && !repl {
-        return tui::run(session, &events);
-    }
-    let mut console = Console::new(session, events, target.json);
+    let mut console = open(target, if interactive { Style::Interactive } else { Style::Script })?;
+    console.session.set_watching(watch)?;
     match script {
+        _ if interactive && !repl => tui::run(console.session, &console.events),
         _ if interactive => console.repl(),
         [] if typed || model_is_piped => console.call("info", &[]),
         [] => console.piped_script(),
@@ -92,20 +85,8 @@ fn explore(target: &Target, repl: bool, watch: bool, script: &[String]) -> Resul
     }
 }
 
-fn console(target: &Target, style: Style) -> Result<Console> {
-    open(target, style).map(|(session, events)| Console::new(session, events, target.json))
-}
-
-fn open(target: &Target, style: Style) -> Result<(Session, Events)> {
-    let events = Events::new();
-    let mut session =
-        Session::open(&target.path, target.open_options(), target.compile_config(style)?, style, events.sender())?;
-    session.min_cluster_size = target.min_cluster_size;
-    let mut console = Console::new(session, events, false);
-    for (command, arguments) in target.settings() {
-        console.set(command, &arguments)?;
-    }
-    let (session, events) = console.into_parts();
-    events.forward_signals(style != Style::Interactive)?;
-    Ok((session, events))
+fn open(target: &Target, style: Style) -> Result<Console> {
+    let console = Console::open(target, style)?;
+    tfx::signals::forward(&console.events, style != Style::Interactive)?;
+    Ok(console)
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
+use itertools::Itertools;
 use tfx_compile::engine::{Search, Store};
 
-fn from_environment(name: &str) -> Option<PathBuf> {
+pub fn from_environment(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(Into::into)
 }
 
@@ -22,8 +23,14 @@ pub fn cache() -> Result<PathBuf> {
 pub fn engines() -> Result<Search> {
     let store = from_environment("TFX_ENGINE_DIR")
         .map_or_else(|| base().map(|base| base.data_dir().join("tfx/engines")), Ok)?;
-    let environments = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(from_environment).collect();
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(from_environment);
+    let own = env::current_exe().ok().and_then(|binary| Some(binary.ancestors().nth(2)?.to_owned()));
+    let environments = active.chain(own.filter(|prefix| prefix.join("pyvenv.cfg").exists())).unique().collect();
     Ok(Search { given: None, plugins: Vec::new(), environments, store: Store(store) })
+}
+
+pub fn settings() -> Option<PathBuf> {
+    from_environment("TFX_SETTINGS").or_else(|| Some(base().ok()?.config_dir().join("tfx/settings.toml")))
 }
 
 pub fn history() -> Option<PathBuf> {
@@ -40,6 +47,7 @@ pub fn own_binary() -> Result<PathBuf> {
     }
 }
 
-pub fn wants_colour() -> bool {
-    from_environment("NO_COLOR").is_none()
+/// For a path that no shell has seen.
+pub fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(env::home_dir()).map_or(path.into(), |(rest, home)| home.join(rest))
 }

@@ -12,6 +12,7 @@ use tfx_views::text::size;
 
 use super::Call;
 use super::graphviz::Graphviz;
+use crate::places::expand_home;
 use crate::report::{Reply, Report};
 use crate::session::{Session, Style};
 use crate::stage::Stage;
@@ -115,9 +116,4 @@ fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder_of(path))?;
     file.write_all(bytes)?;
     file.persist(path).map(drop).map_err(Into::into)
-}
-
-/// No shell stands between a typed command and tfx.
-pub fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/").zip(std::env::home_dir()).map_or(path.into(), |(rest, home)| home.join(rest))
 }

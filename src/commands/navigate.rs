@@ -5,8 +5,8 @@ use serde_json::json;
 use tfx_views::text::{count, table};
 use tfx_views::theme;
 
-use super::export::expand_home;
 use super::{Call, clusters, info, settings};
+use crate::places::expand_home;
 use crate::report::{Body, Page, Reply, Report};
 use crate::session::Session;
 use crate::stage::Stage;

@@ -17,7 +17,10 @@ const BINS: usize = 20;
 const ELEMENTS: usize = 4096;
 
 pub fn run(session: &mut Session, _: &Call) -> Result<Reply> {
-    ensure!(session.device() == Device::Cpu, "tfx runs only on the CPU. Choose `--device cpu`");
+    ensure!(
+        session.chosen_device().is_none_or(|device| *device == Device::Cpu),
+        "tfx runs only on the CPU. Choose `--device cpu`"
+    );
     let (function, cut) = (session.function(), session.cut()?);
     let trial = Trial::new(Plan::new(&session.model, function, cut)?, function, cut)?;
     let (heading, random, flags) = (trial.plan.signature.brief(), trial.random.clone(), session.xla_flags.clone());

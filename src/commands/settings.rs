@@ -10,7 +10,7 @@ use tfx_shapes::{Cut, Given, Settings, parse_dim};
 use tfx_views::text::count;
 
 use super::Call;
-use super::export::expand_home;
+use crate::places::expand_home;
 use crate::report::{Reply, Report};
 use crate::session::Session;
 

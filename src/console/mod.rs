@@ -10,20 +10,21 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::Result;
-use signal_hook::consts::SIGINT;
 use tfx_views::text::printable;
 
 pub use self::meter::{Meter, activity};
 pub use self::print::{print_error, print_lines};
+use crate::cli::Target;
 use crate::commands;
-use crate::event::{Event, Events, Signalled};
+use crate::event::{Event, Events};
 use crate::report::{Body, Reply, Report};
 use crate::session::{Notice, Session, Style};
+use crate::signals::{SIGINT, Signalled};
 use crate::stage::Stage;
 
 pub struct Console {
-    session: Session,
-    events: Events,
+    pub session: Session,
+    pub events: Events,
     /// Lines that came in while a command was running.
     queued: VecDeque<Option<String>>,
     quit: bool,
@@ -36,9 +37,14 @@ pub struct Console {
 pub struct Finding;
 
 impl Console {
-    pub fn new(mut session: Session, events: Events, json: bool) -> Self {
-        session.wants_json = json;
-        Self { session, events, queued: VecDeque::new(), quit: false, found: false }
+    /// Opens the file, and runs the commands that the options stand for.
+    pub fn open(target: &Target, style: Style) -> Result<Self> {
+        let (events, config) = (Events::default(), target.compile_config(style)?);
+        let mut session = Session::open(&target.path, target.open_options(), config, style, events.sender())?;
+        (session.min_cluster_size, session.wants_json) = (target.min_cluster_size, target.json);
+        let mut console = Self { session, events, queued: VecDeque::new(), quit: false, found: false };
+        target.settings().try_for_each(|(command, arguments)| console.set(command, &arguments))?;
+        Ok(console)
     }
 
     pub fn call(&mut self, name: &str, arguments: &[String]) -> Result<()> {
@@ -52,10 +58,6 @@ impl Console {
     pub fn set(&mut self, name: &str, arguments: &[String]) -> Result<()> {
         let reply = commands::call(&mut self.session, name, arguments)?;
         self.finish(reply).map(drop)
-    }
-
-    pub fn into_parts(self) -> (Session, Events) {
-        (self.session, self.events)
     }
 
     fn verdict(&self) -> Result<()> {

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use tfx_views::text::printable;
 use tfx_views::{Document, highlight, theme};
 
-use crate::places;
+use crate::preferences;
 
 /// Colouring more than this would take longer than anyone waits for a scrolling terminal.
 const COLOURED_LINES: usize = 5_000;
@@ -36,15 +36,16 @@ pub fn print_error(text: &str) {
 }
 
 fn is_coloured(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && places::wants_colour()
+    stream.is_terminal() && preferences::theme() != theme::Theme::None
 }
 
 fn write_lines<'a>(stream: impl Write + IsTerminal, lines: impl IntoIterator<Item = Line<'a>>) -> io::Result<()> {
-    let coloured = is_coloured(&stream);
+    let (coloured, theme) = (is_coloured(&stream), preferences::theme());
     let mut stream = BufWriter::new(stream);
     for line in lines {
         for span in &line.spans {
-            let style = if coloured { line.style.patch(span.style).into_crossterm() } else { ContentStyle::new() };
+            let style =
+                if coloured { theme.paint(line.style.patch(span.style)).into_crossterm() } else { ContentStyle::new() };
             write!(stream, "{}", StyledContent::new(style, printable(&span.content)))?;
         }
         writeln!(stream)?;

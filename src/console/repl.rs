@@ -7,21 +7,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
 use anyhow::Result;
-use crossterm::style::Stylize;
-use rustix::termios::{self, OptionalActions};
+use crossterm::style::{StyledContent, Stylize};
+use ratatui::backend::IntoCrossterm;
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::highlight::Highlighter;
 use rustyline::hint::{Hint, Hinter};
 use rustyline::history::FileHistory;
 use rustyline::{Context, Editor, ExternalPrinter, Helper, Validator};
-use signal_hook::consts::SIGINT;
 use tfx_views::text::{count, printable};
+use tfx_views::theme;
 
 use super::{Console, print_error};
 use crate::commands::{self, Names};
-use crate::event::{Event, Signalled};
-use crate::{history, places};
+use crate::event::Event;
+use crate::signals::{SIGINT, Signalled};
+use crate::{history, preferences};
 
 #[derive(Helper, Validator)]
 struct Assistant(Arc<Mutex<Names>>);
@@ -33,10 +34,12 @@ struct Suggestion {
 
 impl Console {
     pub fn repl(&mut self) -> Result<()> {
-        let settings = termios::tcgetattr(io::stdin())?;
+        #[cfg(unix)]
+        let settings = rustix::termios::tcgetattr(io::stdin())?;
         let outcome = self.converse();
         // A signal can end the REPL while the editor has the terminal in raw mode.
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &settings);
+        #[cfg(unix)]
+        let _ = rustix::termios::tcsetattr(io::stdin(), rustix::termios::OptionalActions::Now, &settings);
         let _ = crossterm::execute!(io::stdout(), crossterm::event::DisableBracketedPaste);
         outcome
     }
@@ -122,7 +125,7 @@ impl Hint for Suggestion {
 
 impl Highlighter for Assistant {
     fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> Cow<'b, str> {
-        if places::wants_colour() { prompt.cyan().to_string().into() } else { prompt.into() }
+        StyledContent::new(preferences::theme().paint(theme::ACCENT).into_crossterm(), prompt).to_string().into()
     }
 
     fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {

@@ -35,6 +35,7 @@ pub use self::others::Work;
 pub use self::subject::{Functions, Spot, Subject};
 pub use self::view::{Colouring, View};
 use crate::event::Event;
+use crate::preferences;
 use crate::stage::Stage;
 
 /// How tfx is being driven.
@@ -240,7 +241,11 @@ impl Session {
     }
 
     pub fn device(&self) -> Device {
-        self.device.clone().unwrap_or_default()
+        self.device.as_ref().unwrap_or(&preferences::get().device).clone()
+    }
+
+    pub fn chosen_device(&self) -> Option<&Device> {
+        self.device.as_ref()
     }
 
     pub fn set_device(&mut self, device: Option<Device>) {

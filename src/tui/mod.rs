@@ -18,18 +18,17 @@ use crossterm::event::{Event as Input, KeyEventKind};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use rustyline::history::FileHistory;
-use signal_hook::consts::{SIGHUP, SIGINT};
 use tfx_views::theme;
 
-#[cfg(test)]
-pub use self::keymap::KEYMAP;
+pub(crate) use self::keymap::KEYMAP;
 use self::pager::Pager;
 use self::terminal::Terminal;
 use self::workspace::Workspace;
-use crate::event::{Event, Events, Signalled};
+use crate::event::{Event, Events};
 use crate::report::{Body, Pending, Reply, Report};
 use crate::session::{Notice, Session};
-use crate::{commands, history, places};
+use crate::signals::{HANGUP, SIGINT, Signalled};
+use crate::{commands, history, preferences};
 
 /// A prompt, a picker or a page.
 trait Layer {
@@ -73,7 +72,7 @@ pub fn run(session: Session, events: &Events) -> Result<()> {
     let sender = events.sender();
     thread::spawn(move || {
         let inputs = std::iter::from_fn(|| crossterm::event::read().ok()).map(Event::Terminal);
-        inputs.chain([Event::Signal(SIGHUP)]).try_for_each(|event| sender.send(event).map_err(drop))
+        inputs.chain([Event::Signal(HANGUP)]).try_for_each(|event| sender.send(event).map_err(drop))
     });
     while !app.quit {
         terminal.draw(|frame| app.draw(frame))?;
@@ -93,9 +92,7 @@ impl App {
         if let Some(layer) = &mut self.layer {
             layer.draw(frame, frame.area());
         }
-        if !places::wants_colour() {
-            theme::remove_colours(frame.buffer_mut());
-        }
+        preferences::theme().repaint(frame.buffer_mut());
     }
 
     fn handle(&mut self, event: Event, terminal: &mut Terminal) -> Result<()> {

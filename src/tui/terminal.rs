@@ -10,7 +10,6 @@ use crossterm::execute;
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
-use signal_hook::consts::SIGTSTP;
 
 pub struct Terminal(ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>);
 
@@ -37,7 +36,7 @@ impl Terminal {
 
     pub fn suspend(&mut self) -> io::Result<()> {
         restore();
-        signal_hook::low_level::raise(SIGTSTP)?;
+        crate::signals::suspend()?;
         // A new one remembers nothing of what was on the screen.
         self.0 = screen()?;
         take_over()

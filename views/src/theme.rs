@@ -1,4 +1,4 @@
-//! Styles. They use the terminal's own palette, so that they suit light and dark backgrounds alike.
+//! Styles, in the terminal's own palette, and the themes that replace it.
 
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
@@ -32,9 +32,44 @@ pub(crate) const SCOPES: [(&str, Style); 8] = [
     ("constant", Style::new().yellow()),
 ];
 
-/// For `NO_COLOR`. Bold and reversed text stay, and with them the selection.
-pub fn remove_colours(buffer: &mut Buffer) {
-    for cell in &mut buffer.content {
-        (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Theme {
+    #[default]
+    Terminal,
+    Light,
+    Dark,
+    /// Bold and reversed text stay, and with them the selection.
+    None,
+}
+
+/// Each colour's stand-ins among the fixed 256, for a light and for a dark background.
+const PALETTE: [(Color, u8, u8); 6] = [
+    (Color::Red, 160, 210),
+    (Color::Green, 28, 114),
+    (Color::Yellow, 130, 221),
+    (Color::Blue, 25, 75),
+    (Color::Magenta, 127, 176),
+    (Color::Cyan, 23, 80),
+];
+
+impl Theme {
+    pub fn paint(self, style: Style) -> Style {
+        Style { fg: style.fg.map(|colour| self.colour(colour)).filter(|&colour| colour != Color::Reset), ..style }
+    }
+
+    pub fn repaint(self, buffer: &mut Buffer) {
+        for cell in &mut buffer.content {
+            (cell.fg, cell.bg) = (self.colour(cell.fg), self.colour(cell.bg));
+        }
+    }
+
+    fn colour(self, colour: Color) -> Color {
+        match (self, PALETTE.iter().find(|(own, ..)| *own == colour)) {
+            (Self::None, _) => Color::Reset,
+            (Self::Light, Some(&(_, light, _))) => Color::Indexed(light),
+            (Self::Dark, Some(&(.., dark))) => Color::Indexed(dark),
+            _ => colour,
+        }
     }
 }

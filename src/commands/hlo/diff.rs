@@ -13,7 +13,7 @@ use tfx_views::text::{count, size, table};
 use tfx_views::{diff as diff_view, theme};
 
 use crate::commands::Call;
-use crate::commands::export::expand_home;
+use crate::places::expand_home;
 use crate::report::{Page, Reply, Report};
 use crate::session::{Opened, Session};
 use crate::stage::Stage;

@@ -62,7 +62,7 @@ impl Timeline {
 }
 
 #[derive(Clone)]
-pub(crate) struct Recorder {
+pub struct Recorder {
     /// Time is charged up to here.
     charged: SystemTime,
     phase: Phase,

@@ -1,0 +1,37 @@
+//! Drives tfx as a script does, with no engine.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use clap::Parser;
+use tempfile::TempDir;
+use tfx::cli::{Cli, Command};
+use tfx::console::Console;
+use tfx::session::Style;
+
+static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| TempDir::with_prefix("tfx-fuzz").unwrap());
+
+pub fn scratch(name: &str) -> PathBuf {
+    SCRATCH.path().join(name)
+}
+
+pub fn file_of(bytes: &[u8]) -> PathBuf {
+    fs::write(scratch("input"), bytes).unwrap();
+    scratch("input")
+}
+
+pub fn sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../samples").join(name)
+}
+
+/// An error is a fine outcome. A panic, a hang or a vast allocation is a finding.
+pub fn explore<'a>(path: &Path, as_json: bool, lines: impl IntoIterator<Item = &'a str>) {
+    let absent = ["--engine=absent", "--plugin=cuda=absent", "--plugin=pjrt-cpu=absent", "--offline", "--no-cache"];
+    let arguments =
+        ["tfx", "info", path.to_str().unwrap()].into_iter().chain(absent).chain(as_json.then_some("--json"));
+    let Command::Info { target } = Cli::parse_from(arguments).command else { unreachable!() };
+    if let Ok(mut console) = Console::open(&target, Style::Script) {
+        lines.into_iter().for_each(|line| drop(console.script(&[line.into()])));
+    }
+}

@@ -1,0 +1,16 @@
+//! The application. It is a library only so that the fuzz targets can drive it; the interface is the command line.
+
+pub mod cli;
+pub mod commands;
+pub mod console;
+pub mod engines;
+mod event;
+mod history;
+pub mod manual;
+mod places;
+pub mod preferences;
+mod report;
+pub mod session;
+pub mod signals;
+pub mod stage;
+pub mod tui;

@@ -1,0 +1,93 @@
+//! `tfx completions` and `tfx man`, both made from the tables that tfx itself runs on.
+
+use std::io::{self, Write};
+
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, CommandFactory};
+use clap_complete::Shell;
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, roman};
+use itertools::Itertools;
+use tfx_compile::Device;
+use tfx_compile::engine::PACKAGES;
+
+use crate::cli::{Cli, EXIT_STATUS};
+use crate::commands::COMMANDS;
+use crate::stage::Stage;
+use crate::tui::KEYMAP;
+
+const FILES: [(&str, &str); 4] = [
+    ("~/.config/tfx/settings.toml", "Sets theme, device, engine and cache_size. TFX_SETTINGS moves it"),
+    ("~/.cache/tfx", "Finished compiles, which can be deleted at any time. TFX_CACHE_DIR moves them"),
+    ("~/.local/share/tfx/engines", "The engines that tfx installed. TFX_ENGINE_DIR moves them"),
+    ("~/.local/state/tfx/history", "The commands that were typed"),
+];
+
+pub fn completions(shell: Shell) -> io::Result<()> {
+    // The generator panics if its pipe closes.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut with_choices(Cli::command()), "tfx", &mut script);
+    io::stdout().write_all(&script)
+}
+
+/// These values have parsers of their own, which clap cannot list.
+fn with_choices(command: clap::Command) -> clap::Command {
+    command.mut_subcommands(with_choices).mut_args(|argument| {
+        let choices: Vec<&str> = match argument.get_id().as_str() {
+            "stage" => Stage::ALL.iter().map(|(_, name, _)| *name).collect(),
+            "device" => Device::names().collect(),
+            "kind" => PACKAGES.map(|package| package.name).into(),
+            _ => return argument,
+        };
+        argument.value_parser(PossibleValuesParser::new(choices))
+    })
+}
+
+/// One page, since most subcommands share their options.
+pub fn page() -> io::Result<()> {
+    let mut cli = Cli::command().disable_help_subcommand(true);
+    cli.build();
+    let (man, mut out, mut roff) = (Man::new(cli.clone()), io::stdout().lock(), Roff::new());
+    man.render_title(&mut out)?;
+    man.render_name_section(&mut out)?;
+    roff.control("SH", ["SYNOPSIS"]).text([bold("tfx"), roman(" SUBCOMMAND [OPTIONS] PATH")]);
+
+    let shared = cli.find_subcommand("info").into_iter().flat_map(arguments).collect_vec();
+    roff.control("SH", ["SUBCOMMANDS"]);
+    for command in cli.get_subcommands() {
+        let leaves = if command.has_subcommands() { command.get_subcommands().collect() } else { vec![command] };
+        for leaf in leaves {
+            let name = [command.get_name(), leaf.get_name()].into_iter().dedup().join(" ");
+            entry(&mut roff, &format!("tfx {name}"), &leaf.get_about().unwrap_or_default().to_string());
+            roff.control("RS", []);
+            let own = arguments(leaf).filter(|argument| command.has_subcommands() || !shared.contains(argument));
+            own.for_each(|(term, meaning)| entry(&mut roff, &term, &meaning));
+            roff.control("RE", []);
+        }
+    }
+    section(&mut roff, "OPTIONS", shared);
+    section(&mut roff, "COMMANDS", COMMANDS.iter().map(|command| (command.synopsis(), command.summary)));
+    section(&mut roff, "STAGES", Stage::ALL.iter().map(|(_, name, summary)| (name, summary)));
+    section(&mut roff, "KEYS", KEYMAP.iter().map(|binding| (binding.keys.join(", "), binding.help)));
+    section(&mut roff, "FILES", FILES);
+    roff.control("SH", ["EXIT STATUS"]).text([roman(EXIT_STATUS.trim_start_matches("Exit status: "))]);
+    roff.control("SH", ["LICENCE"]).text([roman(include_str!("../NOTICE").trim())]);
+    roff.to_writer(&mut out)
+}
+
+fn arguments(command: &clap::Command) -> impl Iterator<Item = (String, String)> {
+    let described = |argument: &Arg| {
+        let short = argument.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
+        (format!("{short}{argument}"), argument.get_help().unwrap_or_default().to_string())
+    };
+    command.get_arguments().filter(|argument| argument.get_id() != "help").map(described)
+}
+
+fn section(roff: &mut Roff, title: &str, entries: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
+    roff.control("SH", [title]);
+    entries.into_iter().for_each(|(term, meaning)| entry(roff, term.as_ref(), meaning.as_ref()));
+}
+
+fn entry(roff: &mut Roff, term: &str, meaning: &str) {
+    roff.control("TP", []).text([bold(term)]).text([roman(meaning)]);
+}
