@@ -57,9 +57,9 @@ pub fn compare(session: &mut Session, call: &Call) -> Result<Reply> {
     let devices: Vec<Device> =
         names.iter().map(|name| name.parse().map_err(|error: String| anyhow!(error))).try_collect()?;
     let job = session.job()?;
-    let work = move |compiler: &mut tfx_compile::Compiler, Watcher { cancelled, report }: Watcher| {
+    let work = move |compiler: &mut tfx_compile::Compiler, mut watcher: Watcher| {
         let each = devices.into_iter().map(|device| {
-            match compiler.run(&Job { device: device.clone(), ..job.clone() }, Watcher { cancelled, report }) {
+            match compiler.run(&Job { device: device.clone(), ..job.clone() }, watcher.again()) {
                 Err(Error::Cancelled) => Err(Error::Cancelled),
                 outcome => Ok((device, outcome)),
             }

@@ -1,8 +1,7 @@
 //! `:export`.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -106,14 +105,13 @@ fn folder_of(path: &Path) -> &Path {
 
 /// A file is replaced whole or not at all. A pipe or a device is simply written to.
 fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let permissions = match path.metadata() {
-        Ok(metadata) if !metadata.is_file() || is_descriptor(path) => {
-            return File::options().append(true).open(path)?.write_all(bytes);
-        }
-        Ok(metadata) => metadata.permissions(),
-        Err(_) => Permissions::from_mode(0o666),
-    };
-    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder_of(path))?;
+    let old = path.metadata().ok();
+    if old.as_ref().is_some_and(|old| !old.is_file() || is_descriptor(path)) {
+        return File::options().append(true).open(path)?.write_all(bytes);
+    }
+    // Made as any file is, so that the umask holds.
+    let mut file = tempfile::Builder::new().make_in(folder_of(path), |path| File::create_new(path))?;
+    old.map(|old| file.as_file().set_permissions(old.permissions())).transpose()?;
     file.write_all(bytes)?;
     file.persist(path).map(drop).map_err(Into::into)
 }

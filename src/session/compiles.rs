@@ -7,12 +7,14 @@ use std::time::Instant;
 
 use itertools::Itertools;
 use tfx_compile::engine::{CPU, Installing};
-use tfx_compile::{Compilation, Config, Device, Error, Goal, Input, Job, Plan, Progress, Signature, Timeline};
+use tfx_compile::{
+    Compilation, Config, Device, Error, Expected, Goal, Input, Job, Plan, Progress, Signature, Timeline,
+};
 use tfx_shapes::Cut;
 use tfx_views::text::duration;
 
 use super::runner::{Runner, Ticket};
-use super::{Content, Made, Notice, Session};
+use super::{Content, Made, Notice, Session, Style};
 use crate::event::Event;
 use crate::stage::Stage;
 
@@ -138,6 +140,16 @@ impl Session {
         self.made().failure.clone().map_or(Ok(None), Err)
     }
 
+    /// For a front end that is about to wait for the user.
+    pub fn stand_by(&mut self) {
+        let expected = (self.style == Style::Interactive && self.is_compiled_here()).then(|| Expected {
+            is_tensorflow: self.dump.is_none(),
+            device: self.device(),
+            xla_flags: self.xla_flags.clone(),
+        });
+        self.compiles.runner.expect(expected);
+    }
+
     /// Replaces whatever is running.
     pub fn compile(&mut self, goal: Goal, afresh: bool) {
         self.compiles.running = None;
@@ -245,12 +257,13 @@ impl Session {
     }
 
     pub(super) fn on_compiled(&mut self, generation: u64, outcome: Result<Compilation, Error>) -> Option<Notice> {
-        let Running { signature, function, is_aside, goal, device, assumed, caveats, started, .. } =
+        let Running { signature, function, is_aside, goal, device, assumed, mut caveats, started, .. } =
             self.compiles.running.take_if(|running| running.ticket.generation == generation)?;
         let made = if is_aside { &mut Made::default() } else { &mut self.work.entry(function).or_default().made };
         match &outcome {
             Ok(compilation) => {
                 made.compilations.insert(goal, compilation.clone());
+                caveats.extend(compilation.unkept.clone());
                 if compilation.engine_title == CPU.title {
                     self.compiles.engine_version = Some(compilation.engine_version.clone());
                 }

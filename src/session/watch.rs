@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Weak};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use notify::{RecursiveMode, Watcher};
 use tfx_model::Stamp;
@@ -17,8 +17,12 @@ use crate::event::Event;
 
 const POLL: Duration = Duration::from_secs(1);
 
+/// A look at a folder of many files is followed by a rest of this many times its length.
+const RESTS: u32 = 500;
+
 /// How long a file must stay as it is before it is read.
 const SETTLE: Duration = Duration::from_millis(150);
+const LOOKS: u32 = 6;
 
 /// The watch ends when this is dropped.
 pub struct Watch {
@@ -48,17 +52,25 @@ fn watch(path: PathBuf, stamp: Option<Stamp>, events: &Sender<Event>, watching: 
         for folder in path.ancestors().filter(|folder| folder.is_dir()).take(2) {
             let _ = watcher.as_mut().map(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive));
         }
+        let started = Instant::now();
         let seen = Stamp::at(&path);
-        thread::sleep(SETTLE);
+        let pause = (started.elapsed() * RESTS).clamp(POLL, 20 * POLL);
         if watching.strong_count() == 0 {
             return;
         }
-        if Stamp::at(&path) != seen {
-            continue;
-        }
-        if std::mem::replace(&mut reported, seen) != seen {
+        if seen != reported {
+            let stays = |_| {
+                thread::sleep(SETTLE / LOOKS);
+                Stamp::at(&path) == seen
+            };
+            if !(0..LOOKS).all(stays) {
+                continue;
+            }
+            reported = seen;
             let _ = events.send(Event::Session(Update::FileChanged));
         }
-        let _ = prompts.recv_timeout(POLL);
+        // A busy neighbour in the folder is not to keep this turning.
+        thread::sleep(pause / 100);
+        let _ = prompts.recv_timeout(pause);
     }
 }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::pty::{Pty, signal};
+use rustix::process::Signal;
+
+use crate::support::pty::{Pty, children, signal};
 use crate::support::{Home, sample};
 
 /// A sum over rows, which are split among `partitions`.
@@ -98,10 +100,11 @@ fn the_session_outlives_a_plugin_that_aborts() {
     home.write("m.mlir", program(8, 1));
     let mut pty = Pty::start(&home, (80, 24), &["explore", "m.mlir"]);
     pty.sees("[stablehlo]").send(":device cuda:h100\r").sees("not autotuned").send("c").sees("cache miss");
-    let worker = pty.worker();
-    signal(worker, rustix::process::Signal::STOP);
+    let workers = children(pty.pid());
+    let tell = |what| workers.iter().for_each(|&worker| signal(worker, what));
+    tell(Signal::STOP);
     pty.send(":device cuda:a100\r:stage ptx\r").sees("· lowering");
-    signal(worker, rustix::process::Signal::ABORT);
-    signal(worker, rustix::process::Signal::CONT);
+    tell(Signal::ABORT);
+    tell(Signal::CONT);
     pty.sees("the engine crashed").send("c").sees(".target sm_80").send("q").exits(0);
 }

@@ -30,7 +30,7 @@ def binary(tmp_path_factory):
     """The engine is this Python's own TensorFlow, so that both sides have the same XLA."""
     home = tmp_path_factory.mktemp("home")
     os.environ.update(VIRTUAL_ENV=sys.prefix, TFX_CACHE_DIR=str(home / "cache"), XDG_STATE_HOME=str(home))
-    os.environ.update(TFX_ENGINE_DIR=str(home / "engines"))
+    os.environ.update(TFX_ENGINE_DIR=str(home / "engines"), TFX_SETTINGS=str(home / "settings.toml"))
     return os.environ.get("TFX", ROOT / "target/debug/tfx")
 
 

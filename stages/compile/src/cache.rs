@@ -3,16 +3,13 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use blake3::Hash;
-use tempfile::TempDir;
+
+use crate::scratch::Scratch;
 
 const ENTRIES: &str = "compiles";
-const SCRATCH_PREFIX: &str = "tfx-scratch-";
-
-/// A scratch folder of this age belongs to a tfx that was killed.
-const ABANDONED: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -26,23 +23,28 @@ impl Cache {
     }
 
     /// A private folder on the cache's file system, from which a dump can be renamed in.
-    pub(crate) fn scratch(&self) -> io::Result<TempDir> {
+    pub(crate) fn scratch(&self) -> io::Result<Scratch> {
         fs::create_dir_all(self.entries())?;
-        TempDir::with_prefix_in(SCRATCH_PREFIX, self.entries())
+        Scratch::within(&self.entries())
     }
 
-    /// The entry's folder, now marked as recently used.
-    pub(crate) fn find(&self, key: &Hash) -> Option<PathBuf> {
+    /// What `read` makes of the entry's folder, which is marked as used. One that it rejects makes room for a new one.
+    pub(crate) fn find<T>(&self, key: &Hash, read: impl FnOnce(&Path) -> Option<T>) -> Option<T> {
         let folder = self.entries().join(key.to_string());
         let _ = File::open(&folder).ok()?.set_modified(SystemTime::now());
-        Some(folder)
+        let found = read(&folder);
+        if found.is_none() {
+            self.discard(&folder);
+        }
+        found
     }
 
     pub(crate) fn insert(&self, key: &Hash, dump: &Path) -> io::Result<PathBuf> {
         let folder = self.entries().join(key.to_string());
-        self.discard(&folder);
+        // Fails with the cause, where a rename from another file system would hide it.
+        self.scratch()?;
         match fs::rename(dump, &folder) {
-            // Another tfx has just made the same compile.
+            // Another tfx has just made the same compile, and may be reading it.
             Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => fs::remove_dir_all(dump)?,
             outcome => outcome?,
         }
@@ -53,20 +55,19 @@ impl Cache {
     /// Renames first, so that no reader finds half an entry.
     fn discard(&self, entry: &Path) {
         if let Ok(scratch) = self.scratch() {
-            let _ = fs::rename(entry, scratch.path().join("discarded"));
+            let _ = fs::rename(entry, scratch.dump());
         }
     }
 
     /// Drops the least recently used entries until the rest fit. `newest` stays, whatever its size.
     fn trim(&self, newest: &Path) {
+        Scratch::clear_abandoned(&self.entries());
         let mut entries = Vec::new();
         for entry in fs::read_dir(self.entries()).into_iter().flatten().flatten() {
             let Ok(used) = entry.metadata().and_then(|metadata| metadata.modified()) else { continue };
             let name = entry.file_name().to_string_lossy().into_owned();
             if Hash::from_hex(&name).is_ok() && entry.path() != newest {
                 entries.push((used, entry.path()));
-            } else if name.starts_with(SCRATCH_PREFIX) && used.elapsed().is_ok_and(|age| age > ABANDONED) {
-                let _ = fs::remove_dir_all(entry.path());
             }
         }
         entries.sort();

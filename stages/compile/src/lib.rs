@@ -2,17 +2,21 @@
 
 mod cache;
 mod clusters;
+mod compilation;
 mod compiler;
 mod device;
 mod digest;
 pub mod engine;
 mod entry;
 mod error;
+mod job;
 pub mod log;
 mod plan;
+mod platform;
 pub mod refusal;
 mod request;
 mod run;
+mod scratch;
 mod signature;
 mod timeline;
 mod trial;
@@ -20,9 +24,11 @@ mod worker;
 
 pub use cache::Cache;
 pub use clusters::{ClusterPlan, Clustering};
-pub use compiler::{Compilation, Compiler, Config, Goal, Input, Job, Progress, Watcher};
+pub use compilation::Compilation;
+pub use compiler::{Compiler, Config, Expected};
 pub use device::Device;
 pub use error::Error;
+pub use job::{Goal, Input, Job, Progress, Watcher};
 pub use plan::Plan;
 pub use signature::{Argument, Role, Signature};
 pub use timeline::{Pass, Phase, PhaseTime, Recorder, Timeline};

@@ -17,6 +17,8 @@ pub enum Entry {
     /// A node, and why it is in no auto-cluster.
     LeftOut(String, String),
     BadFlag(String),
+    /// Such as `No space left on device`.
+    DumpFailed(String),
     /// Why the process is about to end.
     Fatal(String),
     Other,
@@ -44,6 +46,8 @@ pub fn parse(line: &str) -> (Option<SystemTime>, Entry) {
         Entry::LeftOut(node.into(), reason.into())
     } else if says(&["Unknown flag", "Couldn't interpret value"]) {
         Entry::BadFlag(message.into())
+    } else if severity == 'E' && says(&["Could not write XLA debug data", "Could not create directory"]) {
+        Entry::DumpFailed(message.rsplit("; ").next().unwrap_or_default().into())
     } else if severity == 'F' || says(&["bad_alloc", "LLVM ERROR"]) {
         Entry::Fatal(message.into())
     } else {

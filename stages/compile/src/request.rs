@@ -17,7 +17,7 @@ use crate::{Error, Plan, Role};
 
 /// TensorFlow dumps this once it has turned `Switch` and `Merge` into `If` and `While`.
 const FUNCTIONALIZED: &str = "functionalize_control_flow_after";
-pub const FUNCTIONALIZE_VMODULE: &str = "functionalize_control_flow=4";
+const FUNCTIONALIZE_VMODULE: &str = "functionalize_control_flow=4";
 
 /// Makes TensorFlow read a graph by today's rules.
 const GRAPH_VERSION: i32 = 1000;
@@ -62,6 +62,11 @@ impl<'p> Program<'p> {
 
     pub fn has_tf1_control_flow(&self) -> bool {
         self.nodes().any(|node| matches!(node.op.as_str(), "Switch" | "Merge" | "Enter"))
+    }
+
+    /// Those that a worker needs for it.
+    pub fn graph_dumps(&self) -> &'static str {
+        if self.has_tf1_control_flow() { FUNCTIONALIZE_VMODULE } else { "" }
     }
 
     /// A function names a result by its op's argument, which for a custom op only the engine knows.

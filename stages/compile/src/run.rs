@@ -68,10 +68,10 @@ impl<'a> Run<'a> {
         }
         if program.has_tf1_control_flow() {
             self.recorder.enter(Phase::Lowering, SystemTime::now());
-            let _ = fs::remove_dir_all(worker.graphs_folder());
+            let _ = fs::remove_dir_all(worker.scratch.graphs());
             self.ask(worker, Job::Place(program.launcher()))?.map_err(refused)?;
             let missing = || Error::Io("TensorFlow left no dump of the control flow that it rewrote".into());
-            program.adopt_functionalized(&worker.graphs_folder()).ok_or_else(missing)?;
+            program.adopt_functionalized(&worker.scratch.graphs()).ok_or_else(missing)?;
         }
         Ok(program)
     }
@@ -105,11 +105,16 @@ impl<'a> Run<'a> {
             if let Some((_, limit)) = self.deadline.filter(|(start, limit)| start.elapsed() > *limit) {
                 return Err(Error::TimedOut(limit));
             }
-            let dump = worker.dump_folder();
+            let dump = worker.scratch.dump();
             let dumped = |artifact| DumpedModule::latest(&dump).file(artifact).map(Path::to_owned);
             let mut interval = TICK;
             match worker.listen(TICK)? {
                 Heard::Reply(reply) => return Ok(reply),
+                // A file that is cut short would look whole.
+                Heard::Log(_, Entry::DumpFailed(cause)) => {
+                    let folder = dump.ancestors().nth(2).unwrap_or(&dump).display();
+                    return Err(Error::Io(format!("XLA cannot write its dump in {folder}: {cause}")));
+                }
                 Heard::Log(_, Entry::LeftOut(node, reason)) => _ = self.left_out.entry(node).or_insert(reason),
                 Heard::Log(_, Entry::Latency(true, nanos)) => self.latencies.xla.push(nanos),
                 Heard::Log(_, Entry::Latency(false, nanos)) => self.latencies.plain.push(nanos),

@@ -2,7 +2,6 @@
 
 use std::env;
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -10,11 +9,11 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
-use tempfile::TempDir;
 use tfx_proto::worker::{self, END_OF_JOB, Reply, Request};
 
-use crate::Error;
 use crate::log::{self, Entry};
+use crate::scratch::Scratch;
+use crate::{Error, platform};
 
 /// The hidden subcommand that makes the binary a worker. The engine's library follows it, then any op libraries.
 pub const WORKER_COMMAND: &str = "__worker";
@@ -48,27 +47,31 @@ enum Message {
 
 pub struct Worker {
     pub setup: Setup,
+    /// The engine's, once it has told it.
+    pub version: String,
+    /// The replies of its start that have not been read: its greeting, then that of its warm-up.
+    pub owed: usize,
     child: Child,
     requests: Sender<Request>,
     messages: Receiver<Message>,
     replies: Receiver<Reply>,
     /// The first line of the job that explains an exit.
     last_words: Option<Entry>,
-    scratch: TempDir,
+    pub scratch: Scratch,
 }
 
 impl Worker {
-    pub fn start(program: &Path, setup: Setup, scratch: TempDir) -> io::Result<Self> {
-        let dump =
-            std::path::absolute(dump_folder(&scratch))?.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+    pub fn start(program: &Path, setup: Setup, scratch: Scratch) -> io::Result<Self> {
+        let dump = std::path::absolute(scratch.dump())?.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
         let theirs = env::var("TF_CPP_VMODULE").unwrap_or_default();
         let vmodule = [log::VMODULE, setup.graph_dumps, &theirs].into_iter().filter(|part| !part.is_empty()).join(",");
-        let mut child = Command::new(program)
+        // Ctrl-C at the terminal is for tfx alone.
+        let mut child = platform::in_own_group(&mut Command::new(program))
             .arg(WORKER_COMMAND)
             .args(setup.is_plugin.then_some("--plugin"))
             .arg(&setup.library)
             .args(&setup.op_libraries)
-            .env("TF_DUMP_GRAPH_PREFIX", graphs_folder(&scratch))
+            .env("TF_DUMP_GRAPH_PREFIX", scratch.graphs())
             .env("TF_DUMP_GRAPH_FMT", "BIN")
             .env("XLA_FLAGS", format!("{} --xla_dump_to=\"{dump}\"", setup.xla_flags))
             .env(
@@ -82,8 +85,6 @@ impl Worker {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            // Ctrl-C at the terminal is for tfx alone.
-            .process_group(0)
             .spawn()?;
         let (Some(mut stdin), Some(mut stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -104,19 +105,22 @@ impl Worker {
             let each = lines.map(|line| message(&String::from_utf8_lossy(&line)));
             let _ = each.chain([Message::LogClosed]).try_for_each(|message| message_sender.send(message));
         });
-        Ok(Self { setup, child, requests, messages, replies, last_words: None, scratch })
+        Ok(Self {
+            setup,
+            version: String::new(),
+            owed: 1,
+            child,
+            requests,
+            messages,
+            replies,
+            last_words: None,
+            scratch,
+        })
     }
 
-    pub fn dump_folder(&self) -> PathBuf {
-        dump_folder(&self.scratch)
-    }
-
-    pub fn graphs_folder(&self) -> PathBuf {
-        graphs_folder(&self.scratch)
-    }
-
-    pub fn is_alive(&mut self) -> bool {
-        matches!(self.child.try_wait(), Ok(None))
+    /// Not if it has ended, or if the cache was deleted around its folder.
+    pub fn can_serve(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None)) && self.scratch.dump().parent().is_some_and(Path::exists)
     }
 
     /// A worker that is gone is noticed by [`Worker::listen`].
@@ -143,7 +147,6 @@ impl Worker {
     }
 
     fn post_mortem(&mut self) -> Error {
-        const SIGKILL: i32 = 9;
         // A process that is already exiting keeps its own status.
         let status = self.child.kill().and_then(|()| self.child.wait()).ok();
         let what = match (self.last_words.take(), status) {
@@ -151,7 +154,7 @@ impl Worker {
                 return Error::BadInput(format!("XLA does not take these flags. {line}"));
             }
             (Some(Entry::Fatal(line)), _) => format!("crashed: {}", line.trim_end_matches('.')),
-            (_, Some(status)) if status.signal() != Some(SIGKILL) => format!("crashed ({status})"),
+            (_, Some(status)) if !platform::was_killed(status) => format!("crashed ({status})"),
             _ => "was killed, perhaps for lack of memory".into(),
         };
         Error::Crashed(format!("the engine {what}. The next compile starts a new one"))
@@ -162,14 +165,6 @@ impl Drop for Worker {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
-}
-
-fn dump_folder(scratch: &TempDir) -> PathBuf {
-    scratch.path().join("dump")
-}
-
-fn graphs_folder(scratch: &TempDir) -> PathBuf {
-    scratch.path().join("graphs")
 }
 
 fn message(line: &str) -> Message {

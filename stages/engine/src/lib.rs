@@ -1,5 +1,6 @@
 //! The worker process. All FFI lives in this crate, and only the worker runs it.
 
+#![cfg(unix)]
 #![allow(unsafe_code)]
 
 mod api;

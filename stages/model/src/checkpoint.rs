@@ -4,10 +4,10 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use positioned_io::ReadAt;
 use prost::Message;
 use rustc_hash::FxHashMap;
 use tfx_proto::tensorflow::{BundleEntryProto, BundleHeaderProto};
@@ -49,7 +49,7 @@ impl Checkpoint {
         let file = File::open(self.prefix.with_added_extension(name)).ok()?;
         (entry.size as u64 == length && length <= file.metadata().ok()?.len()).then_some(())?;
         let mut bytes = vec![0; length as usize];
-        file.read_exact_at(&mut bytes, entry.offset as u64).ok()?;
+        file.read_exact_at(entry.offset as u64, &mut bytes).ok()?;
         (table::masked_checksum(&bytes) == entry.crc32c).then_some(Value { dtype, dims: shape.sizes()?, bytes })
     }
 }

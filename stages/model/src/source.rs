@@ -2,10 +2,10 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek};
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use positioned_io::ReadAt;
 use tfx_proto::MAX_MESSAGE_BYTES;
 
 use crate::{OpenError, ReadError, foreign};
@@ -47,7 +47,11 @@ impl Stamp {
     }
 
     fn of(metadata: &Metadata) -> Self {
-        Self { inode: metadata.ino(), length: metadata.len(), modified: metadata.modified().ok() }
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
+        #[cfg(not(unix))]
+        let inode = 0;
+        Self { inode, length: metadata.len(), modified: metadata.modified().ok() }
     }
 }
 
@@ -80,7 +84,7 @@ impl Source {
             return Err(ReadError::Damaged);
         }
         let mut bytes = vec![0; length as usize];
-        let outcome = self.file.read_exact_at(&mut bytes, offset);
+        let outcome = self.file.read_exact_at(offset, &mut bytes);
         // Checked afterwards, so that a write during the read is noticed too.
         if Stamp::of(&self.file.metadata()?) != self.stamp {
             return Err(ReadError::Changed);

@@ -63,7 +63,12 @@ impl Home {
     pub fn without_engine() -> Self {
         // A space and a quote, since the path goes into XLA_FLAGS.
         let folder = TempDir::with_prefix("tfx \"test ").unwrap();
-        let env = [("TFX_CACHE_DIR", "cache"), ("TFX_ENGINE_DIR", "engines"), ("XDG_STATE_HOME", "state")];
+        let env = [
+            ("TFX_CACHE_DIR", "cache"),
+            ("TFX_SETTINGS", "settings.toml"),
+            ("TFX_ENGINE_DIR", "engines"),
+            ("XDG_STATE_HOME", "state"),
+        ];
         Self { env: env.map(|(name, child)| (name, folder.path().join(child))).into(), folder }
     }
 

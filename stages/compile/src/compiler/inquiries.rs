@@ -1,57 +1,57 @@
 //! What an engine is asked for besides compiles.
 
 use std::fs;
+use std::path::Path;
 
 use prost::Message;
 use tfx_model::{DType, Value};
 use tfx_proto::tensorflow::KernelList;
 use tfx_proto::worker::{Argument, Execute, Job, Outputs};
 
-use super::{Compiler, Goal, Watcher, xla_flags};
+use super::Compiler;
 use crate::clusters::{self, ClusterPlan, Clustering};
-use crate::request::{FUNCTIONALIZE_VMODULE, Program};
+use crate::engine::CPU;
+use crate::request::Program;
 use crate::run::Run;
 use crate::worker::Setup;
-use crate::{Error, Measured, Trial, refusal};
+use crate::{Error, Goal, Measured, Trial, Watcher, refusal};
 
 const KERNELS: &str = "kernels.binpb";
 
 impl Compiler {
     /// The engine's kernel registry, which the cache keeps.
     pub fn kernels(&mut self, mut watcher: Watcher) -> Result<KernelList, Error> {
-        let setup = self.setup(&mut watcher, xla_flags("", Goal::Compiled))?;
+        let setup = self.plain_setup("", &mut watcher)?;
         let (cache, key) =
             (self.config.cache.clone(), blake3::hash(format!("{KERNELS} {}", setup.identity).as_bytes()));
-        let stored = cache.as_ref().and_then(|cache| fs::read(cache.find(&key)?.join(KERNELS)).ok());
-        if let Some(list) = stored.and_then(|bytes| with_xla(&bytes)) {
+        let read = |folder: &Path| with_xla(&fs::read(folder.join(KERNELS)).ok()?);
+        if let Some(list) = cache.as_ref().and_then(|cache| cache.find(&key, read)) {
             return Ok(list);
         }
         let mut run = Run::new(watcher, Goal::Compiled, self.config.timeout);
-        let (mut worker, version) = self.worker(setup, &mut run)?;
+        let mut worker = self.worker(setup, &mut run)?;
         let bytes = run.ask(&mut worker, Job::ListKernels(true))?.map_err(Error::Crashed)?.data;
         let list =
             with_xla(&bytes).ok_or_else(|| Error::NoEngine("the engine has no XLA kernels for the CPU".into()))?;
         if let Some(cache) = cache {
-            let _ = cache.scratch().and_then(|folder| {
-                fs::write(folder.path().join(KERNELS), &bytes)?;
-                cache.insert(&key, folder.path())
+            let _ = cache.scratch().and_then(|scratch| {
+                fs::create_dir(scratch.dump())?;
+                fs::write(scratch.dump().join(KERNELS), &bytes)?;
+                cache.insert(&key, &scratch.dump())
             });
         }
-        let _ = fs::remove_dir_all(worker.dump_folder());
-        self.idle = Some((worker, version));
+        self.release(worker);
         Ok(list)
     }
 
     /// Runs the function. Its worker dumps nothing, so that the first call costs what it does in a program.
     pub fn measure(&mut self, trial: Trial, flags: &str, mut watcher: Watcher) -> Result<Measured, Error> {
-        let kernels = self.kernels(Watcher { cancelled: watcher.cancelled, report: watcher.report })?;
+        let kernels = self.kernels(watcher.again())?;
         let (plan, program) = (&trial.plan, Program::of(&trial.plan)?);
-        let setup = Setup {
-            graph_dumps: if program.has_tf1_control_flow() { FUNCTIONALIZE_VMODULE } else { "" },
-            ..self.setup(&mut watcher, xla_flags(flags, Goal::Compiled) + " --xla_dump_hlo_module_re=^$")?
-        };
+        let mut setup = Setup { graph_dumps: program.graph_dumps(), ..self.plain_setup(flags, &mut watcher)? };
+        setup.xla_flags += " --xla_dump_hlo_module_re=^$";
         let mut run = Run::new(watcher, Goal::Compiled, self.config.timeout);
-        let (mut worker, _) = self.worker(setup, &mut run)?;
+        let mut worker = self.worker(setup, &mut run)?;
         let program = run.prepare(&mut worker, plan, program)?;
         let unvetted = program.unvetted_op(&kernels);
         let mut function = program.request();
@@ -82,16 +82,21 @@ impl Compiler {
         let setup = Setup {
             tf_xla_flags: format!("--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit{min_size}"),
             graph_dumps: clusters::VMODULE,
-            ..self.setup(&mut watcher, String::new())?
+            xla_flags: String::new(),
+            ..self.plain_setup("", &mut watcher)?
         };
         let mut run = Run::new(watcher, Goal::Compiled, self.config.timeout);
-        let (mut worker, _) = self.worker(setup, &mut run)?;
+        let mut worker = self.worker(setup, &mut run)?;
         // A rehearsal always ends in an error, which matters only if it came before the clustering.
         let error = run.ask(&mut worker, Job::Rehearse(plan.request()?))?.err().unwrap_or_default();
-        plan.read(&worker.graphs_folder(), run.left_out).ok_or_else(|| Error::Refused {
+        plan.read(&worker.scratch.graphs(), run.left_out).ok_or_else(|| Error::Refused {
             message: format!("TensorFlow cannot set this graph up: {}", refusal::cause(&error)),
             node: None,
         })
+    }
+
+    fn plain_setup(&self, flags: &str, watcher: &mut Watcher) -> Result<Setup, Error> {
+        Ok(self.tensorflow_setup(&self.engine(&CPU, watcher)?, flags, Goal::Compiled))
     }
 }
 

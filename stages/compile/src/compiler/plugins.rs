@@ -1,15 +1,14 @@
 //! Compiles through a PJRT plugin: for a card, or of a program that is no TensorFlow function.
 
-use blake3::Hasher;
 use prost::Message;
 use tfx_hlo::{Artifact, DumpedModule, Module, Partitioning};
 use tfx_proto::worker::{self, PjrtCompile};
 
-use super::{CACHE_FORMAT, Compilation, Compiler, Goal, Input, Job, Watcher, host_cpu, xla_flags};
-use crate::engine::{CUDA, CUDA_DATA, PJRT_CPU};
+use super::{Compiler, host_cpu, key};
+use crate::engine::{CUDA, CUDA_DATA, Engine, PJRT_CPU, Package};
 use crate::run::Run;
 use crate::worker::Setup;
-use crate::{Device, Error, digest};
+use crate::{Compilation, Device, Error, Goal, Input, Job, Watcher};
 
 /// The fields of XLA's `CompileOptionsProto` that tfx sets.
 #[derive(Message)]
@@ -38,36 +37,21 @@ struct BuildOptions {
 
 impl Compiler {
     pub(super) fn through_plugin(&mut self, job: &Job, mut watcher: Watcher) -> Result<Compilation, Error> {
-        let package = if job.device == Device::Cpu { &PJRT_CPU } else { &CUDA };
+        let package = package_for(&job.device);
         let engine = self.engine(package, &mut watcher)?;
         let lowered = match &job.input {
             Input::Module(module) => Compilation::stored(module),
             Input::Plan(_) => {
                 let lowering =
                     Job { goal: Goal::LoweredProto, device: Device::Cpu, xla_flags: String::new(), ..job.clone() };
-                self.find_or_compile(&lowering, Watcher { cancelled: watcher.cancelled, report: watcher.report })?
+                self.find_or_compile(&lowering, watcher.again())?
             }
         };
         let request = request(&lowered.dump, &job.device)?;
-
-        let data =
-            engine.library.ancestors().nth(3).map(|packages| packages.join(CUDA_DATA)).filter(|data| data.is_dir());
-        let data = data.filter(|_| request.card.is_some()).map(|data| format!("--xla_gpu_cuda_data_dir={data:?} "));
-        let mut flags = data.unwrap_or_default() + &xla_flags(&job.xla_flags, job.goal);
-        flags += if job.goal == Goal::Passes { " --xla_dump_emitter_re=llvm" } else { "" };
-        let identity = engine.identity(&[]);
-        let mut hasher = Hasher::new();
-        digest::add(&mut hasher, &request.options);
-        for part in [CACHE_FORMAT, &identity, &flags, request.card.as_ref().unwrap_or(&host_cpu())] {
-            digest::add(&mut hasher, part.as_bytes());
-        }
-        let cache =
-            self.config.cache.clone().zip(Some(hasher.update(&[job.goal as u8]).update(&request.program).finalize()));
-        let hit = cache
-            .as_ref()
-            .filter(|_| !job.afresh)
-            .and_then(|(cache, key)| Compilation::read(&cache.find(key)?, job.goal));
-        if let Some(hit) = hit {
+        let setup = setup(&engine, &job.xla_flags, job.goal);
+        let hardware = request.card.clone().unwrap_or_else(host_cpu);
+        let key = key(&setup, job.goal, &[&request.program, &request.options, hardware.as_bytes()]);
+        if let Some(hit) = self.find(job, job.goal, &key) {
             return Ok(Compilation { device: job.device.to_string(), ..hit });
         }
 
@@ -75,8 +59,7 @@ impl Compiler {
         if !lowered.cached {
             run.recorder.carry(&lowered.timeline);
         }
-        let setup = Setup { library: engine.library, is_plugin: true, identity, xla_flags: flags, ..Setup::default() };
-        let (mut worker, hello) = self.worker(setup, &mut run)?;
+        let mut worker = self.worker(setup, &mut run)?;
         let outcome = run.compile_program(&mut worker, worker::Job::Pjrt(request));
         let compilation = Compilation {
             engine_title: package.title.into(),
@@ -84,7 +67,24 @@ impl Compiler {
             device: job.device.to_string(),
             ..Compilation::default()
         };
-        self.finish(compilation, outcome, run, (worker, hello), cache)
+        self.finish(compilation, outcome, run, worker, Some(key))
+    }
+}
+
+pub(super) fn package_for(device: &Device) -> &'static Package<'static> {
+    if *device == Device::Cpu { &PJRT_CPU } else { &CUDA }
+}
+
+pub(super) fn setup(engine: &Engine, flags: &str, goal: Goal) -> Setup {
+    let data = engine.library.ancestors().nth(3).map(|packages| packages.join(CUDA_DATA)).filter(|data| data.is_dir());
+    let data = data.map(|data| format!("--xla_gpu_cuda_data_dir={data:?} ")).unwrap_or_default();
+    let ir = if goal == Goal::Passes { " --xla_dump_emitter_re=llvm" } else { "" };
+    Setup {
+        library: engine.library.clone(),
+        is_plugin: true,
+        identity: engine.identity(&[]),
+        xla_flags: data + &goal.xla_flags(flags) + ir,
+        ..Setup::default()
     }
 }
 

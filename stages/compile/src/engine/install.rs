@@ -3,19 +3,16 @@
 use std::env::consts::{ARCH, OS};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use sha2::{Digest, Sha256};
 
 use super::find::children;
 use super::{Engine, Origin, Package, Wheel};
-use crate::Error;
+use crate::{Error, platform};
 
 const POLL: Duration = Duration::from_millis(100);
 const STAGING_PREFIX: &str = ".staging";
@@ -141,7 +138,8 @@ fn download(wheel: &Wheel, staging: &Path, start: Installing, report: Report) ->
     let progress = |bytes: u64| Installing { bytes: bytes.min(wheel.bytes), ..start };
     report(progress(0))?;
     let log = staging.join("pip.log");
-    let mut pip = pip()?
+    // pip may be behind a wrapper script, so it is the group that a cancel ends.
+    let mut pip = platform::in_own_group(&mut pip()?)
         .args([
             "download",
             "--quiet",
@@ -157,15 +155,12 @@ fn download(wheel: &Wheel, staging: &Path, start: Installing, report: Report) ->
         // With pip's partial file in here, its size is the progress.
         .env("TMPDIR", staging)
         .stderr(File::create(&log).map_err(Error::io("write pip's log"))?)
-        // pip may be behind a wrapper script, so it is the group that a cancel ends.
-        .process_group(0)
         .spawn()
         .map_err(Error::io("start pip"))?;
     while pip.try_wait().map_err(Error::io("wait for pip"))?.is_none() {
         thread::sleep(POLL);
         if let Err(error) = report(progress(largest_file(staging))) {
-            let _ = kill_process_group(Pid::from_child(&pip), Signal::KILL);
-            let _ = pip.wait();
+            platform::kill_group(&mut pip);
             return Err(error);
         }
     }
@@ -212,7 +207,7 @@ fn unpack(wheel: &Wheel, file: &Path, folder: &Path, progress: &mut Installing, 
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder)).map_err(failed)?;
         // XLA runs `ptxas`.
-        let mut file = File::options().write(true).create_new(true).mode(0o755).open(path).map_err(failed)?;
+        let mut file = platform::create_executable(&path).map_err(failed)?;
         in_chunks(member, progress, report, |chunk| file.write_all(chunk))?;
         file.sync_all().map_err(failed)?;
     }

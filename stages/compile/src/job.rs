@@ -1,0 +1,97 @@
+//! What is asked of the compiler, and how the asker follows it.
+
+use std::env;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use tfx_hlo::{Artifact, DumpedModule};
+
+use crate::engine::Installing;
+use crate::{Device, Plan, Timeline};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Goal {
+    /// Stops once `hlo` is there.
+    Lowered,
+    Compiled,
+    /// A further compile, since protos hold every constant whole.
+    Protos,
+    /// A further compile that dumps each pass and the LLVM IR, which inflates its times.
+    Passes,
+    /// Stops once `hlo` is there as a proto, for a plugin to go on from.
+    LoweredProto,
+}
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    Plan(Arc<Plan>),
+    /// StableHLO, or an HLO proto.
+    Module(DumpedModule),
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub input: Input,
+    pub device: Device,
+    pub goal: Goal,
+    pub xla_flags: String,
+    /// Compiles even if the cache has the result.
+    pub afresh: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Progress {
+    Installing(Installing),
+    /// The version of the TensorFlow that answered.
+    Engine(String),
+    Timing(Timeline),
+    Calls(crate::Latencies),
+    /// The text of `hlo`.
+    Lowered(String),
+}
+
+/// How the caller follows a job, and stops it.
+pub struct Watcher<'a> {
+    pub cancelled: &'a AtomicBool,
+    pub report: &'a mut dyn FnMut(Progress),
+}
+
+impl Watcher<'_> {
+    /// For a step of the same job.
+    pub fn again(&mut self) -> Watcher<'_> {
+        Watcher { cancelled: self.cancelled, report: self.report }
+    }
+}
+
+impl Goal {
+    /// Whether its times are those of a compile in a program.
+    pub fn is_timed(self) -> bool {
+        matches!(self, Self::Lowered | Self::Compiled)
+    }
+
+    pub(crate) fn stops_early(self) -> bool {
+        matches!(self, Self::Lowered | Self::LoweredProto)
+    }
+
+    /// The user's flags, then those that dump what this needs.
+    pub(crate) fn xla_flags(self, added: &str) -> String {
+        let dumps = match self {
+            Self::Lowered | Self::Compiled => "--xla_dump_hlo_as_text --xla_dump_hlo_as_dot",
+            Self::Passes => "--xla_dump_hlo_as_text --xla_dump_hlo_pass_re=.*",
+            Self::Protos | Self::LoweredProto => "--xla_dump_hlo_as_text --xla_dump_hlo_as_proto",
+        };
+        // The last of two values wins, and the user's own dump options would hide the files that tfx reads.
+        let layout = "--xla_dump_hlo_module_re= --xla_dump_include_timestamp=false";
+        format!("{} {added} {dumps} {layout}", env::var("XLA_FLAGS").unwrap_or_default()).trim().into()
+    }
+
+    pub(crate) fn is_met_by(self, dump: &DumpedModule) -> bool {
+        let needed: &[Artifact] = match self {
+            Self::Lowered => &[Artifact::Text],
+            Self::Compiled | Self::Passes => &[Artifact::Text, Artifact::OptimizedText],
+            Self::LoweredProto => &[Artifact::Proto],
+            Self::Protos => &[Artifact::Proto, Artifact::OptimizedProto],
+        };
+        needed.iter().all(|&artifact| dump.file(artifact).is_some())
+    }
+}
