@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 from jaxlib import _hlo
 
@@ -25,6 +26,18 @@ def time_import(path: Path) -> None:
         start = time.perf_counter()
         tf.import_graph_def(graph, name="")
         print(json.dumps({"import": time.perf_counter() - start}))
+
+
+def time_compile(path: Path) -> None:
+    """The function is traced already, and XLA has compiled another."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests/parity"))
+    import reference
+
+    tf.function(lambda x: x + 1, jit_compile=True)(tf.ones([1]))
+    stages = reference.compiler_ir(path)
+    start = time.perf_counter()
+    stages("optimized_hlo")
+    print(json.dumps({"compile": time.perf_counter() - start}))
 
 
 def time_parse(path: Path) -> None:
@@ -52,6 +65,22 @@ def write_blocks(path: Path) -> None:
     path.write_bytes(graph.SerializeToString())
 
 
+def write_dense(path: Path) -> None:
+    """A frozen chain of dense layers of 4 MiB, as many as the file's name says."""
+    with tf.Graph().as_default() as graph:
+        x, random = tf1.placeholder(tf.float32, [None, 1024], "x"), np.random.default_rng(0)
+        for _ in range(int(path.stem.split("_")[1])):
+            x = tf.tanh(x @ tf.constant(random.random([1024, 1024], np.float32)))
+    path.write_bytes(graph.as_graph_def().SerializeToString())
+
+
+TASKS: dict[str, Callable[[Path], None]] = {
+    "import": time_import,
+    "compile": time_compile,
+    "parse": time_parse,
+    "blocks": write_blocks,
+    "dense": write_dense,
+}
+
 if __name__ == "__main__":
-    tasks: dict[str, Callable[[Path], None]] = {"import": time_import, "parse": time_parse, "blocks": write_blocks}
-    tasks[sys.argv[1]](Path(sys.argv[2]))
+    TASKS[sys.argv[1]](Path(sys.argv[2]))

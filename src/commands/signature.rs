@@ -8,7 +8,7 @@ use serde_json::json;
 use tfx_compile::{Error, Goal, Plan, Role};
 use tfx_model::{Port, Shape, some_of};
 use tfx_shapes::{Dim, constant_inputs, parse_dim};
-use tfx_views::text::{count, duration, size, table};
+use tfx_views::text::{count, duration, elide, size, table};
 use tfx_views::theme;
 
 use super::compile::as_json;
@@ -18,12 +18,16 @@ use crate::session::{Record, Session};
 
 /// TensorFlow gives up on an auto-cluster after more compiles than this, with fewer runs for each than this.
 const MEGAMORPHIC: (usize, usize) = (10, 50);
+const LISTED_VARIABLES: usize = 12;
 const MAX_SWEEP: usize = 256;
 
 pub fn signature(session: &mut Session, _: &Call) -> Result<Reply> {
     let (function, cut) = (session.function(), session.cut()?);
     let signature = Plan::new(&session.model, function, cut)?.signature;
-    let rows = signature.arguments.iter().map(|argument| {
+    // A variable keeps its shape, so many of them would only hide the rest.
+    let variables = signature.arguments.iter().filter(|argument| argument.role == Role::Resource).count();
+    let unlisted = if variables > LISTED_VARIABLES { variables } else { 0 };
+    let rows = signature.arguments.iter().dropping_back(unlisted).map(|argument| {
         let value = argument.value.as_ref().map(ToString::to_string).unwrap_or_default();
         [
             argument.role.to_string(),
@@ -32,6 +36,8 @@ pub fn signature(session: &mut Session, _: &Call) -> Result<Reply> {
             value,
         ]
     });
+    let rest = [Role::Resource.to_string(), String::new(), count(unlisted, "variable"), "which `:info` lists".into()];
+    let rows = rows.chain((unlisted > 0).then_some(rest));
     let (mut causes, mut causes_json, mut unmet) = (Vec::new(), Vec::new(), Vec::new());
     for (input, (need, given)) in cut.inputs.iter().zip(constant_inputs(&session.model, function, cut)) {
         let declared = match function.inputs.iter().find(|port| port.tensor == input.tensor) {
@@ -71,12 +77,15 @@ pub fn signature(session: &mut Session, _: &Call) -> Result<Reply> {
         "Arguments",
         table([theme::FAINT, theme::ACCENT, theme::PLAIN, theme::PLAIN].map(|style| ('<', style)), rows),
     );
-    page.section("As TensorFlow writes it", vec![format!("  {signature}").into()]);
+    page.section("As TensorFlow writes it", vec![format!("  {}", elide(&signature.to_string(), 460)).into()]);
     if let Some(first) = unmet.first() {
         page.close(session.phrase(&format!(
             "In a run, TensorFlow would have the value of {} here. `--value {first}=…` gives one.",
             some_of(&unmet)
         )));
+    }
+    if let Some(name) = cut.open_dims().into_iter().next() {
+        page.close(format!("Each new size compiles again, so pad to a few. `:sweep {name}=1,8,64` shows the cost."));
     }
     let json = json!({
         "function": function.name, "signature": signature.to_string(), "key": signature.key(),

@@ -386,10 +386,13 @@ impl Session {
 
     /// Rewrites advice about an option as advice about its command, where commands are what is typed.
     pub fn phrase(&self, message: &str) -> String {
-        let options = ["fn", "input", "value", "dim", "output", "device"]
-            .into_iter()
-            .filter(|_| self.style == Style::Interactive);
-        options.fold(message.into(), |message, option| message.replace(&format!("`--{option}"), &format!("`:{option}")))
+        if self.style != Style::Interactive {
+            return message.into();
+        }
+        let options = ["fn", "input", "value", "dim", "output", "device"].into_iter();
+        options.fold(message.replace("`tfx check`", "`:check`"), |message, option| {
+            message.replace(&format!("`--{option}"), &format!("`:{option}"))
+        })
     }
 
     fn recut(&mut self) {

@@ -19,7 +19,7 @@ impl Kernels {
         let mut kernels = Self::default();
         for kernel in list.kernel {
             match kernel.device_type.as_str() {
-                "XLA_CPU_JIT" if kernel.label.is_empty() => {
+                tfx_proto::XLA_CPU if kernel.label.is_empty() => {
                     kernels.xla.entry(kernel.op.clone()).or_default().push(kernel)
                 }
                 "CPU" | "DEFAULT" => _ = kernels.cpu.insert(kernel.op),

@@ -59,9 +59,9 @@ impl FromStr for Device {
         match name.strip_prefix("cuda:").map(fs::read_to_string) {
             Some(Ok(description)) => Self::card(name, &description),
             _ if name.eq_ignore_ascii_case("cpu") => Ok(Self::Cpu),
-            _ if name.starts_with("tpu") => {
-                Err(format!("there is no device `{name}`: tfx reads TPU dumps, but does not compile for TPUs"))
-            }
+            _ if name.starts_with("tpu") => Err(format!(
+                "there is no device `{name}`: tfx does not compile for TPUs. Open a dump from one, and `:memory` gives its size"
+            )),
             _ => Err(format!(
                 "there is no device `{name}`. {} `cuda:FILE` takes a description of another card",
                 did_you_mean(name, Self::names())

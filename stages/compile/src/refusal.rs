@@ -25,7 +25,7 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
             ),
             "_Retval" => format!("XLA returns no value of the type of `{node}`. Choose another result with `--output`"),
             _ => format!(
-                "XLA refuses node `{node}`: it has no CPU kernel for {op}{dtypes}. Compile around it with `--input` or `--output`"
+                "XLA refuses node `{node}`: it has no CPU kernel for {op}{dtypes}. `tfx check` lists all blockers, and what to do about each"
             ),
         };
         return Error::Refused { message, node: Some(node.into()) };
@@ -78,7 +78,7 @@ fn needs_constant(node: &str, op: &str, plan: &Plan) -> String {
     let suspects = if for_this_op.is_empty() { plan.unmet.iter().collect() } else { for_this_op };
     if suspects.is_empty() {
         return format!(
-            "XLA refuses node `{node}`: {op} needs a compile-time constant, and gets a value that only a run gives"
+            "XLA refuses node `{node}`: {op} needs a compile-time constant, and gets a value that only a run gives. `tfx check` tells from where"
         );
     }
     format!(

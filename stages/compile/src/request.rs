@@ -49,7 +49,7 @@ impl<'p> Program<'p> {
     /// An op that XLA skips or drops, and that plain TensorFlow could run to some effect.
     pub fn unvetted_op(&self, kernels: &KernelList) -> Option<String> {
         let has_kernel =
-            |op: &str| kernels.kernel.iter().any(|kernel| kernel.op == op && kernel.device_type == "XLA_CPU_JIT");
+            |op: &str| kernels.kernel.iter().any(|kernel| kernel.op == op && kernel.device_type == tfx_proto::XLA_CPU);
         let is_function =
             |op: &str| self.functions.iter().flat_map(|function| &function.signature).any(|each| each.name == op);
         let writes = |op: &str| op.starts_with("Debug") || op.starts_with("Print");

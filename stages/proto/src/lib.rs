@@ -16,3 +16,6 @@ pub const MAX_MESSAGE_BYTES: u64 = i32::MAX as u64;
 
 /// How deeply messages, and calls between functions, may nest.
 pub const MAX_DEPTH: usize = 100;
+
+/// The device type under which TensorFlow registers XLA's kernels for the CPU.
+pub const XLA_CPU: &str = "XLA_CPU_JIT";

@@ -46,6 +46,8 @@ impl Cut {
         passed: &[Fact],
     ) -> Result<Self, String> {
         let graph = &function.graph;
+        let mut names = settings.inputs.keys().chain(settings.values.keys()).chain(&settings.outputs);
+        names.try_for_each(|name| refuse_in_callee(model, function, name))?;
         let mut ports = function.inputs.clone();
         let mut specs = FxHashMap::default();
         let mut values = FxHashMap::default();
@@ -203,6 +205,18 @@ fn find_port(function: &Function, ports: &[Port], name: &str) -> Option<Port> {
     let graph = &function.graph;
     let inner = || graph.find_tensor(name).map(|tensor| Port::of(graph, graph.tensor_name(tensor), tensor));
     ports.iter().find(|port| port.name == name).cloned().or_else(inner)
+}
+
+/// Keras puts all of a model's nodes in a function that its signature only calls.
+fn refuse_in_callee(model: &Model, function: &Function, name: &str) -> Result<(), String> {
+    let has = |function: &Function| function.graph.find(name).is_some() || function.graph.find_tensor(name).is_some();
+    if has(function) || function.inputs.iter().chain(&function.outputs).any(|port| port.name == name) {
+        return Ok(());
+    }
+    let callees = model.reachable(function.iter().flat_map(|(_, node)| node.callees()));
+    callees.into_iter().find(|callee| has(callee)).map_or(Ok(()), |Function { name: callee, .. }| {
+        Err(format!("`{name}` is in a function that `{}` calls. Choose that first: `--fn {callee}`", function.name))
+    })
 }
 
 fn unknown(function: &Function, ports: &[Port], role: &str, name: &str) -> String {

@@ -101,5 +101,7 @@ impl Compiler {
 }
 
 fn with_xla(bytes: &[u8]) -> Option<KernelList> {
-    KernelList::decode(bytes).ok().filter(|list| list.kernel.iter().any(|kernel| kernel.device_type == "XLA_CPU_JIT"))
+    KernelList::decode(bytes)
+        .ok()
+        .filter(|list| list.kernel.iter().any(|kernel| kernel.device_type == tfx_proto::XLA_CPU))
 }
