@@ -5,12 +5,12 @@ use itertools::Itertools;
 use ratatui::text::{Line, Span};
 use serde_json::{Value, json};
 use tfx_compile::{Compilation, Goal, Timeline};
-use tfx_views::text::{bar, duration, table};
+use tfx_views::text::{bar, duration, size, table};
 use tfx_views::{Bar, theme};
 
-use super::{Call, devices};
+use super::Call;
 use crate::report::{Body, Page, Reply, Report};
-use crate::session::{Record, Session};
+use crate::session::{Footprint, Record, Session};
 
 const SLOWEST_PASSES: usize = 8;
 const BAR_WIDTH: usize = 24;
@@ -109,20 +109,24 @@ fn page(record: &Record, compilation: &Compilation, passes_shown: usize) -> Page
         }
         false => format!("{} (cache miss)", duration(timeline.micros)),
     };
-    let collectives =
-        devices::collectives(compilation).iter().map(|(kind, count)| format!("{kind} ×{count}")).join(", ");
+    let footprint = record.footprint();
+    let collectives = footprint.iter().flat_map(|each| &each.collectives);
+    let collectives = collectives.map(|(kind, count)| format!("{kind} ×{count}")).join(", ");
+    let fits = footprint.and_then(|each| each.fits);
+    let verdict = fits.zip(record.device.memory_bytes()).map(|(fits, room)| {
+        format!(", which {} the card's {}", if fits { "fits" } else { "does not fit" }, size(room))
+    });
     let facts = [
         ("device", Some(format!("{} · {}", record.device, compilation.engine()))),
         ("assumed", (!record.assumed.is_empty()).then(|| record.assumed.join(", "))),
         ("changed", record.changed()),
         ("time", Some(time)),
-        ("memory", devices::memory(compilation, &record.device)),
+        ("memory", footprint.and_then(|each| Some(size(each.peak_bytes?) + &verdict.unwrap_or_default()))),
         ("collectives", Some(collectives).filter(|listed| !listed.is_empty())),
     ];
     let facts = facts.into_iter().filter_map(|(label, fact)| Some([label.into(), fact?]));
     let facts = facts.chain(record.caveats.iter().map(|caveat| ["note".into(), caveat.clone()]));
-    let mut page =
-        Page { is_finding: devices::fits(compilation, &record.device) == Some(false), ..Page::new("Timing") };
+    let mut page = Page { is_finding: fits == Some(false), ..Page::new("Timing") };
     page.section(record.signature.brief(), table([('<', theme::FAINT), ('<', theme::PLAIN)], facts));
     charted(page, timeline, passes_shown)
 }
@@ -165,10 +169,10 @@ pub fn as_json(record: &Record) -> Value {
             json["micros"] = json!(micros);
             json["phases"] = json!(phases);
             json["passes"] = json!(passes);
-            json["peak_bytes"] = json!(compilation.dump.peak_bytes());
-            json["fits"] = json!(devices::fits(compilation, &record.device));
-            json["collectives"] = json!(devices::collectives(compilation));
         }
+    }
+    if let Some(Footprint { peak_bytes, fits, collectives, .. }) = record.footprint() {
+        (json["peak_bytes"], json["fits"], json["collectives"]) = (json!(peak_bytes), json!(fits), json!(collectives));
     }
     json
 }

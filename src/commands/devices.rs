@@ -1,21 +1,15 @@
 //! `:device` and `:compare`.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use tfx_compile::{Compilation, Device, Error, Job, Watcher};
-use tfx_hlo::{Artifact, Module, arrays};
 use tfx_views::text::{duration, size, table};
 use tfx_views::theme;
 
 use super::Call;
 use crate::report::{Page, Reply, Report};
-use crate::session::Session;
-
-const COLLECTIVES: [&str; 6] =
-    ["all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-permute", "collective-broadcast"];
+use crate::session::{Footprint, Session};
 
 pub fn device(session: &mut Session, call: &Call) -> Result<Reply> {
     if call.forced || call.first().is_some() {
@@ -27,28 +21,6 @@ pub fn device(session: &mut Session, call: &Call) -> Result<Reply> {
         false => "it is shown as it was dumped".into(),
     };
     Ok(Report::note(message, json!({ "device": session.is_compiled_here().then_some(name) })).into())
-}
-
-/// Whether it fits, where the device has a size.
-pub fn fits(compilation: &Compilation, device: &Device) -> Option<bool> {
-    Some(device.memory_bytes()? >= compilation.dump.peak_bytes()?)
-}
-
-pub fn memory(compilation: &Compilation, device: &Device) -> Option<String> {
-    let verdict = fits(compilation, device).zip(device.memory_bytes()).map(|(fits, room)| {
-        format!(", which {} the card's {}", if fits { "fits" } else { "does not fit" }, size(room))
-    });
-    Some(size(compilation.dump.peak_bytes()?) + &verdict.unwrap_or_default())
-}
-
-fn optimized(compilation: &Compilation) -> Module {
-    Module::parse(compilation.dump.text(Artifact::OptimizedText).ok().flatten().unwrap_or_default())
-}
-
-/// By kind. One that is split into a start and an end counts once.
-pub fn collectives(compilation: &Compilation) -> BTreeMap<&'static str, usize> {
-    let kind = |opcode: &str| COLLECTIVES.into_iter().find(|kind| *kind == opcode.trim_end_matches("-start"));
-    optimized(compilation).instructions().filter_map(|each| kind(each.opcode())).counts().into_iter().collect()
 }
 
 pub fn compare(session: &mut Session, call: &Call) -> Result<Reply> {
@@ -69,23 +41,14 @@ pub fn compare(session: &mut Session, call: &Call) -> Result<Reply> {
     Ok(session.inquire("compiling for each device", work, |session, outcomes: Vec<_>| Ok(report(session, &outcomes))))
 }
 
-fn figures(device: &Device, compilation: &Compilation) -> Value {
-    let module = optimized(compilation);
-    let count = |opcode: &str| module.instructions().filter(|each| each.opcode() == opcode).count();
-    let stored = module.instructions().filter(|each| each.computation().fusion().is_none());
-    let padding =
-        stored.flat_map(|each| arrays(each.shape())).map(|array| array.padded_bytes().saturating_sub(array.bytes()));
-    json!({
-        "device": device.to_string(), "micros": compilation.timeline.xla_micros(),
-        "instructions": module.instructions().len(), "fusions": count("fusion"), "library_calls": count("custom-call"),
-        "peak_bytes": compilation.dump.peak_bytes(), "padding_bytes": padding.fold(0, u64::saturating_add),
-        "fits": fits(compilation, device),
-    })
-}
-
 fn report(session: &Session, outcomes: &[(Device, Result<Compilation, Error>)]) -> Report {
     let each = outcomes.iter().map(|(device, outcome)| match outcome {
-        Ok(compilation) => figures(device, compilation),
+        Ok(compilation) => {
+            let mut figures = json!(Footprint::of(compilation, device));
+            (figures["device"], figures["micros"]) =
+                (json!(device.to_string()), json!(compilation.timeline.xla_micros()));
+            figures
+        }
         Err(error) => json!({ "device": device.to_string(), "error": error.to_string() }),
     });
     let devices = each.collect_vec();

@@ -5,16 +5,14 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-use itertools::Itertools;
 use tfx_compile::engine::{CPU, Installing};
 use tfx_compile::{
     Compilation, Config, Device, Error, Expected, Goal, Input, Job, Plan, Progress, Signature, Timeline,
 };
 use tfx_shapes::Cut;
-use tfx_views::text::duration;
 
 use super::runner::{Runner, Ticket};
-use super::{Content, Made, Notice, Session, Style};
+use super::{Content, Made, Notice, Record, Session, Style};
 use crate::event::Event;
 use crate::stage::Stage;
 
@@ -55,22 +53,6 @@ pub enum Activity {
     Running(tfx_compile::Latencies),
 }
 
-pub struct Record {
-    pub generation: u64,
-    pub function: String,
-    /// How its signature differs from that of the same function's last compile, if there was one.
-    pub changes: Option<Vec<String>>,
-    pub signature: Signature,
-    pub goal: Goal,
-    pub device: Device,
-    /// Such as `batch=1`.
-    pub assumed: Vec<String>,
-    pub caveats: Vec<String>,
-    /// How long the user waited, which on a hit is far less than the compile took.
-    pub waited_micros: u64,
-    pub outcome: Result<Compilation, Error>,
-}
-
 impl Compiles {
     pub fn new(config: Config, events: Sender<Event>) -> Self {
         let engine_version = config.search.best(&CPU).ok().flatten().and_then(|engine| engine.version);
@@ -87,40 +69,6 @@ impl Compiles {
 impl Running {
     pub fn generation(&self) -> u64 {
         self.ticket.generation
-    }
-}
-
-impl Record {
-    /// Such as `x: dim 0, 8 -> 16`.
-    pub fn changed(&self) -> Option<String> {
-        const NAMED: usize = 4;
-        let changes = self.changes.as_ref()?;
-        let more = (changes.len() > NAMED).then(|| format!("and {} more", changes.len() - NAMED));
-        Some(if changes.is_empty() {
-            "the same signature".into()
-        } else {
-            changes.iter().take(NAMED).chain(&more).join("; ")
-        })
-    }
-
-    pub fn verdict(&self) -> &'static str {
-        match &self.outcome {
-            Ok(compilation) if compilation.cached => "cache hit",
-            Ok(_) => "cache miss",
-            Err(Error::Refused { .. }) => "refused",
-            Err(Error::Cancelled) => "cancelled",
-            Err(_) => "failed",
-        }
-    }
-
-    /// One line on a compile that succeeded, or its error.
-    pub fn summary(&self) -> Result<String, Error> {
-        let compilation = self.outcome.as_ref().map_err(Error::clone)?;
-        let (signature, engine) = (self.signature.brief(), compilation.engine());
-        let assumed =
-            if self.assumed.is_empty() { String::new() } else { format!(" · {} assumed", self.assumed.join(", ")) };
-        let caveats = self.changed().iter().chain(&self.caveats).map(|caveat| format!(" · {caveat}")).join("");
-        Ok(format!("{signature} · {} · {} · {engine}{assumed}{caveats}", duration(self.waited_micros), self.verdict()))
     }
 }
 
@@ -288,6 +236,7 @@ impl Session {
             caveats,
             waited_micros: started.elapsed().as_micros() as u64,
             outcome,
+            footprint: Default::default(),
         });
         Some(Notice::Compiled)
     }

@@ -39,11 +39,11 @@ pub struct Folds {
 }
 
 impl Content {
-    pub fn text(syntax: Syntax, text: String) -> Self {
+    pub fn text(syntax: Syntax, text: impl Into<Arc<String>>) -> Self {
         Self { document: Document::new(syntax, text), lines: Lines::Text, serialized: None }
     }
 
-    pub(super) fn hlo(text: String) -> Self {
+    pub(super) fn hlo(text: impl Into<Arc<String>>) -> Self {
         let module = Arc::new(Module::parse(text));
         Self {
             document: Document::new(Syntax::Hlo, module.text.clone()),

@@ -1,5 +1,6 @@
 //! What the user has open and has chosen. Commands change it, and front ends show it.
 
+mod choices;
 mod compiles;
 mod computations;
 mod content;
@@ -7,7 +8,9 @@ mod inquiries;
 mod listing;
 mod loading;
 mod others;
+mod record;
 mod runner;
+mod scope;
 mod stages;
 mod subject;
 mod view;
@@ -19,23 +22,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::Result;
 use itertools::Itertools;
 use tfx_compile::{Compilation, Config, Device, Error, Goal, Progress};
 use tfx_hlo::{Artifact, Dump, Steps};
-use tfx_model::{Function, Model, NodeId, OpenOptions, Tensor, did_you_mean, without_calls};
-use tfx_shapes::{Cut, Fact, Inference, Mismatch, Place, Settings, call_site};
+use tfx_model::{Function, Model, OpenOptions};
+use tfx_shapes::{Cut, Inference, Settings};
 
-pub use self::compiles::{Activity, Compiles, Record};
+pub use self::compiles::{Activity, Compiles};
 pub use self::computations::Computations;
 pub use self::content::{Content, Folds, Lines};
 pub use self::listing::remarks;
 pub use self::loading::Opened;
 pub use self::others::Work;
+pub use self::record::{Footprint, Record};
 pub use self::subject::{Functions, Spot, Subject};
 pub use self::view::{Colouring, View};
 use crate::event::Event;
-use crate::preferences;
 use crate::stage::Stage;
 
 /// How tfx is being driven.
@@ -240,148 +243,10 @@ impl Session {
         self.device.is_some() || self.stored().is_none_or(is_source)
     }
 
-    pub fn device(&self) -> Device {
-        self.device.as_ref().unwrap_or(&preferences::get().device).clone()
-    }
-
-    pub fn chosen_device(&self) -> Option<&Device> {
-        self.device.as_ref()
-    }
-
-    pub fn set_device(&mut self, device: Option<Device>) {
-        self.device = device;
-        self.start_over();
-        if self.stage == Stage::Ptx && !self.tabs().contains(&Stage::Ptx) {
-            self.stage = Stage::OptimizedHlo;
-        }
-    }
-
     /// With a width, diffs are side by side.
     pub fn set_split(&mut self, width: Option<usize>) {
         self.view.split = width;
         self.work.values_mut().for_each(|work| _ = work.made.stages.remove(&Stage::Passes));
-    }
-
-    pub fn cut(&self) -> Result<&Cut, Error> {
-        self.cut.as_ref().map_err(|message| Error::BadInput(message.clone()))
-    }
-
-    /// The indices of the current function, and of all that it calls.
-    pub fn scope(&self) -> Vec<usize> {
-        let callees = self.model.reachable(self.function().iter().flat_map(|(_, node)| node.callees()));
-        let callees = callees.into_iter().filter_map(|callee| self.model.library_index(&callee.name));
-        [self.function].into_iter().chain(callees.filter(|&callee| callee != self.function)).collect()
-    }
-
-    /// Like [`Session::scope`], with each function's nodes, less what the user's inputs and outputs cut away.
-    pub fn cut_scope(&self) -> Result<Vec<(usize, Vec<NodeId>)>, Error> {
-        let (cut, function) = (self.cut()?, self.function());
-        let inputs = cut.inputs.iter().map(|input| input.tensor.node);
-        let own = if cut.is_whole {
-            function.nodes.clone()
-        } else {
-            inputs.chain(cut.nodes.iter().copied()).unique().collect()
-        };
-        let callees = self.model.reachable(own.iter().flat_map(|&id| function.graph[id].callees()));
-        let callees = callees
-            .into_iter()
-            .filter_map(|callee| Some((self.model.library_index(&callee.name)?, callee.nodes.clone())));
-        Ok([(self.function, own.clone())]
-            .into_iter()
-            .chain(callees.filter(|(index, _)| *index != self.function))
-            .collect())
-    }
-
-    /// Those that are not cut away.
-    pub fn mismatches(&self) -> Vec<&Mismatch> {
-        let scope = self.inference().mismatches().next().and_then(|_| self.cut_scope().ok()).unwrap_or_default();
-        let nodes = scope.into_iter().flat_map(|(function, nodes)| nodes.into_iter().map(move |id| (function, id)));
-        nodes.filter_map(|(function, id)| self.inference().mismatch(function, id)).collect()
-    }
-
-    /// Looks in the current function, and then in those that it calls. `within` names one of them.
-    pub fn find_tensor(&self, name: &str, within: Option<&String>) -> Result<(usize, Tensor)> {
-        let (functions, mut scope) = (&self.model.functions, self.scope());
-        if let Some(within) = within {
-            let function = self.model.find_function(within).map_err(|error| anyhow!(error))?;
-            ensure!(scope.contains(&function), "`{}` does not call `{within}`", self.function().name);
-            scope = vec![function];
-        }
-        // The layers of calls around an export's real work repeat its inputs' names.
-        scope.sort_by_key(|&function| listing::only_forwards(&functions[function]));
-        let found = scope.iter().find_map(|&index| {
-            let (function, graph) = (&functions[index], &functions[index].graph);
-            let port = function.inputs.iter().chain(&function.outputs).find(|port| port.name == name);
-            let shortened = || {
-                function
-                    .iter()
-                    .find(|(_, node)| node.name().ends_with(name) && without_calls(node.name()) == name)
-                    .map(|(id, _)| id)
-            };
-            let inner = graph
-                .find_tensor(name)
-                .or_else(|| Some(Tensor { node: graph.find(name).or_else(shortened)?, port: 0 }));
-            Some((
-                index,
-                inner.filter(|tensor| function.nodes.contains(&tensor.node)).or(port.map(|port| port.tensor))?,
-            ))
-        });
-        found.with_context(|| {
-            let names = scope.iter().flat_map(|&index| functions[index].iter()).map(|(_, node)| node.name());
-            format!("there is no node `{name}`. {}", did_you_mean(name, names))
-        })
-    }
-
-    pub fn inference(&self) -> &Inference {
-        let inputs = || self.cut.as_ref().map(Cut::facts).unwrap_or_default();
-        self.inference.get_or_init(|| Inference::new(&self.model, self.function, inputs()))
-    }
-
-    /// What is inferred of a tensor of the current function, or of one that it calls.
-    pub fn fact(&self, function: usize, tensor: Tensor) -> &Fact {
-        self.inference().fact(Place { function, tensor })
-    }
-
-    pub fn settings(&self) -> Settings {
-        self.settings_of(self.function)
-    }
-
-    fn settings_of(&self, function: usize) -> Settings {
-        self.work.get(&function).map(|work| work.settings.clone()).unwrap_or_default()
-    }
-
-    /// Changes nothing if the settings do not fit the function, unless the present ones do not either.
-    pub fn set_settings(&mut self, settings: Settings) -> Result<()> {
-        let cut = self.cut_under(self.function, &settings, &self.dims);
-        if let (Err(message), Ok(_)) = (&cut, &self.cut) {
-            return Err(anyhow!("{message}"));
-        }
-        self.work.entry(self.function).or_default().settings = settings;
-        if self.function == self.clustered {
-            // Its clusters have the inputs and outputs that it had.
-            self.model = self.model.as_read().clone();
-            self.work.retain(|&function, _| function < self.model.functions.len());
-        }
-        // The functions that this one calls take their shapes from it.
-        self.start_over();
-        Ok(())
-    }
-
-    /// Differs after the user has chosen another model, function or setting. A reload leaves it as it is.
-    pub fn choice(&self) -> u64 {
-        self.edits
-    }
-
-    /// To be called after the user has changed a setting.
-    pub fn start_over(&mut self) {
-        self.edits += 1;
-        self.forget_results();
-    }
-
-    fn forget_results(&mut self) {
-        (self.compiles.running, self.compiles.inquiry) = (None, None);
-        self.work.values_mut().for_each(|work| work.made = Made::default());
-        self.recut();
     }
 
     /// Rewrites advice about an option as advice about its command, where commands are what is typed.
@@ -393,20 +258,6 @@ impl Session {
         options.fold(message.replace("`tfx check`", "`:check`"), |message, option| {
             message.replace(&format!("`--{option}"), &format!("`:{option}"))
         })
-    }
-
-    fn recut(&mut self) {
-        self.view.forget_graph();
-        (self.cut, self.inference) = (self.cut_under(self.function, &self.settings(), &self.dims), OnceCell::new());
-    }
-
-    pub fn cut_of(&self, function: usize) -> Result<Cut, Error> {
-        self.cut_under(function, &self.settings_of(function), &self.dims).map_err(Error::BadInput)
-    }
-
-    fn cut_under(&self, function: usize, settings: &Settings, dims: &BTreeMap<String, i64>) -> Result<Cut, String> {
-        let passed = call_site(&self.model, function, |caller| self.settings_of(caller));
-        Cut::new(&self.model, &self.model.functions[function], settings, dims, &passed)
     }
 
     fn made(&mut self) -> &mut Made {

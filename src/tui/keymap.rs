@@ -116,6 +116,8 @@ pub fn action(input: &Input) -> Option<Action> {
 /// Such as `j`, `Ctrl-d` or `PageDown`.
 pub fn name(key: &KeyEvent) -> String {
     let name = match key.code {
+        // So arrives an Enter that was typed while tfx was starting.
+        KeyCode::Char('j') if key.modifiers == KeyModifiers::CONTROL => return "Enter".into(),
         KeyCode::Char(' ') => "Space".into(),
         KeyCode::Char(c) => c.into(),
         KeyCode::BackTab => "Shift-Tab".into(),

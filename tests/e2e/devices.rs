@@ -1,8 +1,7 @@
 //! Compiles through PJRT plugins, with no card.
 
-use serde_json::{Value, json};
-
 use rustix::process::Signal;
+use serde_json::{Value, json};
 
 use crate::support::pty::{Pty, children, signal};
 use crate::support::{Home, sample};

@@ -112,3 +112,13 @@ fn a_sweep_warns_past_ten_signatures_and_leaves_the_sizes_alone() {
     assert_eq!(reports[3]["signature"], "main,float [77,4]");
     home.run(&["explore", "m.pbtxt", "-c", ":sweep bach=1"]).fails(2, &["`batch`"]);
 }
+
+#[test]
+fn a_cut_in_a_callee_names_the_function_to_choose() {
+    let home = Home::without_engine();
+    home.write("m.pbtxt", crate::support::graphs::calling("body", "Sin"));
+    for option in [["--input", "inner=2,4"], ["--output", "inner"]] {
+        home.run(&[&["shapes", "m.pbtxt"][..], &option].concat()).fails(2, &["`--fn body`"]);
+        home.run(&[&["shapes", "m.pbtxt", "--fn", "body"][..], &option].concat()).ok();
+    }
+}

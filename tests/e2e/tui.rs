@@ -5,7 +5,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::support::pty::{Pty, assert_ends, signal};
+use crate::support::pty::{Pty, assert_ends, children, eventually, signal};
 use crate::support::{Home, graphs, sample};
 
 const SMALL: (u16, u16) = (80, 24);
@@ -169,4 +169,30 @@ fn an_export_that_waits_is_not_made_of_something_else() {
     pty.send(":dim batch=7\r:export b.hlo hlo\r").sees("· lowering").send(":open other.pbtxt\r");
     pty.sees("b.hlo was not written").send("q").exits(0);
     assert!(!home.path("a.hlo").exists() && !home.path("b.hlo").exists());
+}
+
+#[test]
+fn a_worker_is_started_before_it_is_asked_for_and_again_after_a_cancel() {
+    let home = Home::new();
+    let mut pty = explore(&home, SMALL, &[&sample("mlp.pb")]);
+    eventually(|| !children(pty.pid()).is_empty());
+    let spare = pty.worker();
+    assert_eq!(pty.send("c").sees("cache miss").worker(), spare);
+
+    signal(spare, Signal::STOP);
+    pty.send(":compile!\r").sees("· lowering").send("\x03").sees("cancelled");
+    eventually(|| children(pty.pid()).iter().any(|&worker| worker != spare));
+}
+
+#[test]
+fn a_save_that_leaves_the_function_as_it_was_compiles_nothing() {
+    let home = Home::new();
+    let graph = graphs::unary("Sin");
+    home.write("m.pbtxt", &graph);
+    let mut pty = explore(&home, SMALL, &["m.pbtxt", "--watch", "--output", "y"]);
+    pty.send(":stage optimized_hlo\r").sees("cache miss");
+    // It could not answer now.
+    signal(pty.worker(), Signal::STOP);
+    home.write("m.pbtxt", graph + &graphs::node("z", "Cos", &["x"], graphs::FLOAT));
+    pty.sees("cache hit").sees(" sine(").send("q").exits(0);
 }

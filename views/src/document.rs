@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use aho_corasick::AhoCorasick;
+
 use crate::Syntax;
 
 #[derive(Debug)]
@@ -13,13 +15,13 @@ pub struct Document {
 }
 
 /// Text to look for. It ignores ASCII case unless it has a capital.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Query(pub String);
 
 impl Document {
     pub fn new(syntax: Syntax, text: impl Into<Arc<String>>) -> Self {
         let text = text.into();
-        let after_breaks = text.match_indices('\n').map(|(index, _)| index + 1);
+        let after_breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|index| index + 1);
         let starts = [0].into_iter().chain(after_breaks).filter(|&start| start < text.len()).collect();
         Self { syntax, text, starts }
     }
@@ -44,22 +46,26 @@ impl Document {
 
     /// The numbers of the lines that match.
     pub fn search(&self, query: &Query) -> Vec<usize> {
-        let mut lines: Vec<usize> = query
-            .matches(&self.text)
-            .iter()
-            .map(|found| self.starts.partition_point(|&start| start <= found.start) - 1)
-            .collect();
-        lines.dedup();
+        let Some(finder) = query.finder() else { return Vec::new() };
+        let (mut lines, mut from) = (Vec::new(), 0);
+        while let Some(found) = finder.find(&self.text[from..]) {
+            let line = lines.last().copied().unwrap_or(0);
+            let line =
+                line + self.starts[line..].iter().take_while(|&&start| start <= from + found.start()).count() - 1;
+            lines.push(line);
+            from = self.starts.get(line + 1).copied().unwrap_or(self.text.len());
+        }
         lines
     }
 }
 
 impl Query {
     pub fn matches(&self, text: &str) -> Vec<Range<usize>> {
-        if self.0.is_empty() {
-            return Vec::new();
-        }
-        let text = if self.0.contains(char::is_uppercase) { text } else { &text.to_ascii_lowercase() };
-        text.match_indices(&self.0).map(|(start, found)| start..start + found.len()).collect()
+        self.finder().iter().flat_map(|finder| finder.find_iter(text)).map(|found| found.range()).collect()
+    }
+
+    fn finder(&self) -> Option<AhoCorasick> {
+        let ignores_case = !self.0.contains(char::is_uppercase);
+        AhoCorasick::builder().ascii_case_insensitive(ignores_case).build([&self.0]).ok().filter(|_| !self.0.is_empty())
     }
 }

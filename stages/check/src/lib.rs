@@ -4,11 +4,10 @@ mod demand;
 mod flow;
 mod kernels;
 
-use tfx_model::{DType, NodeId};
-use tfx_shapes::Place;
-
 pub use flow::check;
 pub use kernels::Kernels;
+use tfx_model::{DType, NodeId};
+use tfx_shapes::Place;
 
 #[derive(Debug, Default)]
 pub struct Findings {

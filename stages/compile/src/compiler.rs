@@ -29,7 +29,7 @@ pub struct Config {
     pub op_libraries: Vec<PathBuf>,
     pub cache: Option<Cache>,
     pub offline: bool,
-    /// Has a new worker compile an empty function, so that no compile is charged for XLA's own start.
+    /// Has a new worker compile a small function, so that no compile is charged for XLA's own start.
     pub warms_up: bool,
     pub timeout: Option<Duration>,
 }

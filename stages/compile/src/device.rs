@@ -1,9 +1,8 @@
 //! What a function is compiled for.
 
-use std::fmt;
-use std::fs;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::{fmt, fs};
 
 use tfx_model::did_you_mean;
 

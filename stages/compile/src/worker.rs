@@ -1,12 +1,11 @@
 //! Starts, feeds and ends the process that holds the engine.
 
-use std::env;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread;
 use std::time::{Duration, SystemTime};
+use std::{env, thread};
 
 use itertools::Itertools;
 use tfx_proto::worker::{self, END_OF_JOB, Reply, Request};

@@ -4,13 +4,15 @@ use std::ffi::CStr;
 use std::path::PathBuf;
 
 use prost::Message;
-use tfx_proto::tensorflow::{FunctionDef, NodeDef, OpDef};
+use tfx_proto::tensorflow::op_def::ArgDef;
+use tfx_proto::tensorflow::{AttrValue, FunctionDef, NodeDef, OpDef, attr_value};
 use tfx_proto::worker::{Argument, Compile, Job, Reply};
 
 use crate::api::Api;
 use crate::eager::{Attr, Context, Handle};
 use crate::session::Session;
 
+const DT_FLOAT: i32 = 1;
 const DT_RESOURCE: i32 = 20;
 
 /// Also pays for the process's first context, so that it counts as engine start.
@@ -26,11 +28,10 @@ pub fn run(api: &'static Api, job: &Job) -> Result<Reply, String> {
         Job::Compile(request) => compile(api, request).map(|()| Reply::default()),
         Job::Place(graph) => Session::new(api)?.extend(graph).map(|()| Reply::default()),
         Job::Rehearse(request) => Session::new(api)?.rehearse(request).map(|()| Reply::default()),
-        Job::WarmUp(_) => compile_nodes(api, Vec::new()).map(|()| Reply::default()),
+        Job::WarmUp(_) => compile_op(api, "Tanh").map(|()| Reply::default()),
         Job::ListKernels(_) => {
             // XLA registers its kernels when it first looks for one. An op that has none spares the rest of a compile.
-            let _ =
-                compile_nodes(api, vec![NodeDef { name: "now".into(), op: "Timestamp".into(), ..NodeDef::default() }]);
+            let _ = compile_op(api, "Spence");
             Ok(Reply { data: api.kernels()?, ..Reply::default() })
         }
         Job::Execute(request) => {
@@ -41,10 +42,27 @@ pub fn run(api: &'static Api, job: &Job) -> Result<Reply, String> {
     }
 }
 
-fn compile_nodes(api: &'static Api, node_def: Vec<NodeDef>) -> Result<(), String> {
-    let signature = Some(OpDef { name: "nothing".into(), ..OpDef::default() });
-    let functions = vec![FunctionDef { signature, node_def, ..FunctionDef::default() }.encode_to_vec()];
-    compile(api, &Compile { functions, entry: "nothing".into(), ..Compile::default() })
+/// Compiles `y = op(x)`.
+fn compile_op(api: &'static Api, op: &str) -> Result<(), String> {
+    let float = |name: &str| vec![ArgDef { name: name.into(), r#type: DT_FLOAT, ..ArgDef::default() }];
+    let attr = [("T".into(), AttrValue { value: Some(attr_value::Value::Type(DT_FLOAT)) })].into();
+    let function = FunctionDef {
+        signature: Some(OpDef { name: "f".into(), input_arg: float("x"), output_arg: float("y"), ..OpDef::default() }),
+        node_def: vec![NodeDef {
+            name: "n".into(),
+            op: op.into(),
+            input: vec!["x".into()],
+            attr,
+            ..NodeDef::default()
+        }],
+        ret: [("y".into(), "n:y:0".into())].into(),
+        ..FunctionDef::default()
+    };
+    let parameters = vec![Argument { dtype: DT_FLOAT, dims: vec![8], bytes: 32, content: Vec::new() }];
+    compile(
+        api,
+        &Compile { functions: vec![function.encode_to_vec()], entry: "f".into(), parameters, ..Compile::default() },
+    )
 }
 
 /// Compiles without running. XLA leaves the results in its dump folder.

@@ -12,11 +12,10 @@ mod timed;
 mod zeros;
 
 use std::fs::File;
-use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::thread;
+use std::{io, thread};
 
 use tfx_proto::worker::{self, END_OF_JOB, Job, Reply, Request};
 

@@ -55,7 +55,8 @@ pub struct DumpedModule {
     /// Such as `module_0002.jit_f`.
     pub name: String,
     pub(crate) files: Vec<PathBuf>,
-    pub(crate) held: BTreeMap<Artifact, Arc<Vec<u8>>>,
+    pub(crate) held_text: Option<(Artifact, Arc<String>)>,
+    pub(crate) held_proto: Option<(Artifact, Arc<Vec<u8>>)>,
     /// The lines of its file that come before it.
     pub first_line: usize,
 }
@@ -143,15 +144,23 @@ impl DumpedModule {
         self.matching(artifact.suffix()).next()
     }
 
+    fn held(&self, artifact: Artifact) -> Option<&[u8]> {
+        match (&self.held_text, &self.held_proto) {
+            (Some((held, text)), _) if *held == artifact => Some(text.as_bytes()),
+            (_, Some((held, bytes))) if *held == artifact => Some(bytes),
+            _ => None,
+        }
+    }
+
     pub fn has(&self, artifact: Artifact) -> bool {
-        self.held.contains_key(&artifact)
+        self.held(artifact).is_some()
             || self.file(artifact).is_some()
             || twin(artifact).is_some_and(|proto| self.has(proto))
     }
 
     /// `None` if the dump has no such file. Text is made from a proto where there is only that.
     pub fn read(&self, artifact: Artifact) -> io::Result<Option<Vec<u8>>> {
-        if let Some(bytes) = self.held.get(&artifact) {
+        if let Some(bytes) = self.held(artifact) {
             return Ok(Some(bytes.to_vec()));
         }
         if matches!(artifact, Artifact::LlvmIr | Artifact::Ptx) {
@@ -181,14 +190,17 @@ impl DumpedModule {
         }
     }
 
-    pub fn text(&self, artifact: Artifact) -> io::Result<Option<String>> {
-        self.read(artifact)?.map(read_text).transpose()
+    pub fn text(&self, artifact: Artifact) -> io::Result<Option<Arc<String>>> {
+        match &self.held_text {
+            Some((held, text)) if *held == artifact => Ok(Some(text.clone())),
+            _ => self.read(artifact)?.map(|bytes| read_text(bytes).map(Arc::new)).transpose(),
+        }
     }
 
     pub fn memory(&self) -> Option<Memory> {
         let [buffers, ranges] =
             [Artifact::BufferAssignment, Artifact::LiveRange].map(|artifact| self.text(artifact).ok().flatten());
-        Some(Memory::parse(&(buffers? + "\n" + &ranges.unwrap_or_default())))
+        Some(Memory::parse(&format!("{}\n{}", buffers?, ranges.unwrap_or_default())))
             .filter(|memory| !memory.allocated.is_empty())
     }
 

@@ -38,7 +38,7 @@ pub(crate) fn read_text(bytes: Vec<u8>) -> io::Result<String> {
         text => Some(text.into_owned()),
     };
     let text = decoded.map_or_else(|| String::from_utf8(bytes).map_err(io::Error::other), Ok)?;
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })
+    Ok(if memchr::memchr(b'\r', text.as_bytes()).is_some() { text.replace("\r\n", "\n") } else { text })
 }
 
 impl Dump {
@@ -65,12 +65,12 @@ impl Dump {
             // TensorFlow appends the function's attributes.
             let name = name.split('[').next().unwrap_or_default().into();
             let artifact = if is_scheduled || is_named_optimized { Artifact::OptimizedProto } else { Artifact::Proto };
-            DumpedModule { name, held: [(artifact, Arc::new(bytes))].into(), ..DumpedModule::default() }
+            DumpedModule { name, held_proto: Some((artifact, Arc::new(bytes))), ..DumpedModule::default() }
         };
         if let Some(hlo_proto) = proto::unwrap_binary(&bytes) {
             return Ok(Self::of(vec![from_proto(hlo_proto)], false));
         }
-        let text = read_text(bytes)?;
+        let text = Arc::new(read_text(bytes)?);
         let head = &text[..text.floor_char_boundary(HEAD_BYTES)];
         let mut starts = memmem::find_iter(text.as_bytes(), "HloModule")
             .filter(|&at| text[..at].trim_end_matches([' ', '\t']).bytes().next_back().is_none_or(|byte| byte == b'\n'))
@@ -90,7 +90,7 @@ impl Dump {
                 return Ok(Self::of(
                     vec![DumpedModule {
                         name,
-                        held: [(Artifact::StableHlo, Arc::new(text.into_bytes()))].into(),
+                        held_text: Some((Artifact::StableHlo, text.clone())),
                         ..DumpedModule::default()
                     }],
                     false,
@@ -113,7 +113,10 @@ impl Dump {
             let name = Some(header.name()).filter(|name| !name.is_empty()).unwrap_or("module").into();
             let module = DumpedModule {
                 name,
-                held: [(artifact, Arc::new(text[start..end].into()))].into(),
+                held_text: Some((
+                    artifact,
+                    if end - start == text.len() { text.clone() } else { Arc::new(text[start..end].into()) },
+                )),
                 first_line,
                 ..DumpedModule::default()
             };

@@ -39,6 +39,8 @@ pub fn read(source: &Source) -> Result<Contents, OpenError> {
         binary(source, &head)
     } else if let Some(error) = foreign::by_text(&start) {
         Err(error)
+    } else if start.lines().any(|line| line.starts_with("HloModule ")) {
+        Err(OpenError::NotAModel)
     } else {
         from_text(&encoding_rs::UTF_8.decode(&part(0, source.length)?).0)
     };

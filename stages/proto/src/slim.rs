@@ -162,7 +162,8 @@ mod tests {
     use prost::Message;
 
     use super::*;
-    use crate::tensorflow::{AttrValue, GraphDef, NodeDef, TensorProto, attr_value::Value};
+    use crate::tensorflow::attr_value::Value;
+    use crate::tensorflow::{AttrValue, GraphDef, NodeDef, TensorProto};
 
     fn graph_with(tensor: &TensorProto) -> Vec<u8> {
         let value = AttrValue { value: Some(Value::Tensor(Box::new(tensor.clone()))) };

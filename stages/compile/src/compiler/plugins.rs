@@ -91,7 +91,7 @@ pub(super) fn setup(engine: &Engine, flags: &str, goal: Goal) -> Setup {
 fn request(module: &DumpedModule, device: &Device) -> Result<PjrtCompile, Error> {
     let unread = || Error::io("read the program");
     let (format, partitioning, program) = if let Some(text) = module.text(Artifact::StableHlo).map_err(unread())? {
-        ("mlir", Partitioning::of_stablehlo(&text), text.into_bytes())
+        ("mlir", Partitioning::of_stablehlo(&text), text.as_bytes().to_vec())
     } else if let Some(proto) = module.read(Artifact::Proto).map_err(unread())? {
         let program = tfx_hlo::module_bytes(&proto).map_err(|error| Error::BadInput(error.to_string()))?;
         let text = module.text(Artifact::Text).map_err(unread())?.unwrap_or_default();

@@ -1,0 +1,187 @@
+//! What an instruction tells of itself, read from its text when it is asked for.
+
+use super::{CALLS, Computation, Instruction, InstructionData, Module, TABLES};
+use crate::scan::{field, split, unbraced, until};
+
+impl<'m> Instruction<'m> {
+    pub(super) fn data(self) -> &'m InstructionData {
+        &self.module.instructions[self.index]
+    }
+
+    pub fn name(self) -> &'m str {
+        self.module.at(self.data().name)
+    }
+
+    pub fn module(self) -> &'m Module {
+        self.module
+    }
+
+    pub fn shape(self) -> &'m str {
+        self.module.at(self.data().shape)
+    }
+
+    pub fn opcode(self) -> &'m str {
+        self.module.at(self.data().opcode)
+    }
+
+    /// What is between its parentheses: operands, a literal, or a parameter's number.
+    pub fn arguments(self) -> &'m str {
+        self.module.at(self.data().arguments)
+    }
+
+    pub fn line(self) -> usize {
+        self.data().line as usize
+    }
+
+    pub fn computation(self) -> Computation<'m> {
+        Computation { module: self.module, index: self.data().computation as usize }
+    }
+
+    /// Within its computation.
+    pub fn position(self) -> usize {
+        self.index - self.computation().data().instructions.0 as usize
+    }
+
+    pub fn is_root(self) -> bool {
+        self.position() == self.computation().data().root as usize
+    }
+
+    pub fn parameter_number(self) -> Option<usize> {
+        (self.opcode() == "parameter").then(|| self.arguments().trim().parse().ok())?
+    }
+
+    pub fn operands(self) -> impl ExactSizeIterator<Item = Self> + Clone {
+        self.module.operands[self.data().operands.range()]
+            .iter()
+            .map(move |&index| Self { index: index as usize, ..self })
+    }
+
+    /// By operand, the indices of a tuple read that is written into it, such as `#0`.
+    pub fn tuple_reads(self) -> impl Iterator<Item = &'m str> {
+        let written = if self.operands().len() > 0 && self.arguments().contains('#') { self.arguments() } else { "" };
+        split(written, b',')
+            .map(|operand| operand.find('#').map_or("", |at| &operand[at..]))
+            .chain(std::iter::repeat(""))
+    }
+
+    pub fn operand_shape(self, index: usize) -> &'m str {
+        let (shape, read) = self
+            .operands()
+            .zip(self.tuple_reads())
+            .nth(index)
+            .map_or(("", ""), |(operand, read)| (operand.shape(), read));
+        let element = |shape: &'m str, index: &str| {
+            split(shape.strip_prefix('(')?.strip_suffix(')')?, b',').nth(index.parse().ok()?)
+        };
+        read.split('#').skip(1).try_fold(shape, element).unwrap_or_default()
+    }
+
+    pub fn control_predecessors(self) -> impl Iterator<Item = Self> {
+        let names = split(unbraced(self.attribute("control-predecessors").unwrap_or_default()), b',');
+        // They lie close before it.
+        let before = move || {
+            self.computation().instructions().take(self.position()).rev().chain(self.computation().instructions())
+        };
+        names.filter_map(move |name| before().find(|other| other.name() == name.trim_start_matches('%')))
+    }
+
+    pub fn users(self) -> impl Iterator<Item = Self> {
+        self.computation().instructions().filter(move |user| user.operands().any(|operand| operand.index == self.index))
+    }
+
+    pub fn attributes(self) -> impl Iterator<Item = (&'m str, &'m str)> + Clone {
+        self.module.pairs(self.data().attributes)
+    }
+
+    /// Those that bear on what it computes, and name nothing.
+    pub fn settings(self) -> impl Iterator<Item = (&'m str, &'m str)> {
+        self.attributes().filter(|(key, _)| {
+            !CALLS.contains(key) && !["metadata", "control-predecessors", "origin", "statistics"].contains(key)
+        })
+    }
+
+    pub fn attribute(self, key: &str) -> Option<&'m str> {
+        self.attributes().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    /// An attribute such as `{0,1}`.
+    pub fn numbers(self, key: &str) -> Vec<usize> {
+        unbraced(self.attribute(key).unwrap_or_default())
+            .split(',')
+            .filter_map(|number| number.trim().parse().ok())
+            .collect()
+    }
+
+    /// A field of `metadata`, such as `op_name`.
+    pub fn metadata(self, key: &str) -> Option<&'m str> {
+        field(self.attribute("metadata")?, key).filter(|value| !value.is_empty())
+    }
+
+    /// Such as `train.py:12`.
+    pub fn source(self) -> Option<String> {
+        let module = self.module;
+        let framed = || {
+            let location =
+                module.row(2, field(module.row(3, self.metadata("stack_frame_id")?)?, "file_location_id")?)?;
+            module.row(0, field(location, "file_name_id")?).zip(field(location, "line"))
+        };
+        let (file, line) = self.metadata("source_file").zip(self.metadata("source_line")).or_else(framed)?;
+        // TensorFlow's stand-in, where it has no stack trace.
+        (file != "dummy_file_name").then(|| format!("{file}:{line}"))
+    }
+
+    /// Each with the attribute that names it.
+    pub fn callees(self) -> impl Iterator<Item = (&'m str, Computation<'m>)> {
+        let calls = self.attributes().filter(|(key, _)| CALLS.contains(key));
+        calls.flat_map(move |(key, names)| {
+            unbraced(names).split(',').filter_map(move |name| Some((key, self.module.find_computation(name.trim())?)))
+        })
+    }
+
+    /// The outermost fusion that holds it, or else itself.
+    pub fn outside_fusions(self) -> Self {
+        std::iter::successors(Some(self), |inner| inner.computation().fusion())
+            .take(tfx_proto::MAX_DEPTH)
+            .last()
+            .unwrap_or(self)
+    }
+
+    /// On one line, with no metadata.
+    pub fn text(self) -> String {
+        let root = if self.is_root() { "ROOT " } else { "" };
+        let attributes =
+            self.attributes().filter(|(key, _)| *key != "metadata").map(|(key, value)| format!(", {key}={value}"));
+        let text = format!(
+            "{root}%{} = {} {}({}){}",
+            self.name(),
+            self.shape(),
+            self.opcode(),
+            self.arguments(),
+            attributes.collect::<String>()
+        );
+        text.replace(['\n', '\r'], " ")
+    }
+}
+
+/// The text as XLA prints it when told to leave metadata out.
+pub fn without_metadata(text: &str) -> String {
+    let mut stripped = String::with_capacity(text.len());
+    let mut lines = text.lines();
+    while let Some(line) = lines.next() {
+        if TABLES.contains(&line) {
+            lines.find(|line| line.is_empty());
+            continue;
+        }
+        let (mut separator, mut rest) = ("", line);
+        loop {
+            let end = until(rest.as_bytes(), 0, b",").filter(|&end| rest[end..].starts_with(',')).unwrap_or(rest.len());
+            if !rest.starts_with(" metadata={") {
+                stripped.extend([separator, &rest[..end]]);
+            }
+            let Some(next) = rest.get(end + 1..) else { break };
+            (separator, rest) = (",", next);
+        }
+        stripped.push('\n');
+    }
+    stripped
+}
