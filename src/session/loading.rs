@@ -6,6 +6,7 @@ use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
 use itertools::Itertools;
+use tfx_compile::Error;
 use tfx_hlo::{Dump, OpenError as HloError};
 use tfx_model::{Changes, Model, OpenOptions, Source, Stamp, counterparts};
 use tfx_views::text::count;
@@ -126,11 +127,12 @@ impl Session {
             _ if asked => self.loader.outcome = Some(outcome),
             Ok(message) => return Some(Notice::Reloaded(message)),
             Err(error) => {
-                let cause = error.to_string();
-                return Some(Notice::Warning(format!(
-                    "{}. Keeping the last good model",
-                    cause.split(". ").next().unwrap_or_default()
-                )));
+                let error = error.to_string();
+                let cause = error.split(". ").next().unwrap_or_default();
+                if let Some(failure @ Error::ModelChanged) = &mut self.made().failure {
+                    *failure = Error::Io(format!("{failure}, and now {cause}"));
+                }
+                return Some(Notice::Warning(format!("{cause}. Keeping the last good model")));
             }
         }
         None
