@@ -57,6 +57,9 @@ fn report(session: &Session, findings: &Findings) -> Result<Report> {
         page.linked_section(reason, lines);
     }
     let mismatches = session.mismatches().len();
+    let scope = session.scope().into_iter().map(|index| &model.functions[index].name).collect_vec();
+    let problems =
+        model.problems.iter().filter(|problem| problem.function.iter().any(|name| scope.contains(&name))).count();
     let notes = [
         Some(match blockers.len() {
             0 => {
@@ -67,6 +70,7 @@ fn report(session: &Session, findings: &Findings) -> Result<Report> {
             found => format!("`{name}` has {}.", count(found, "blocker")),
         }),
         (mismatches > 0).then(|| format!("Its shapes clash at {}, which `:shapes` lists.", count(mismatches, "node"))),
+        (problems > 0).then(|| format!("The file has {} in it, which `:info` lists.", count(problems, "problem"))),
         (!findings.is_complete).then(|| "Calls nest too many times to follow them all.".into()),
     ];
     page.close(notes.into_iter().flatten().join(" "));

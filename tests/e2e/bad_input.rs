@@ -101,3 +101,30 @@ fn a_function_that_calls_itself_is_refused() {
         home.run(&[&["compile", "m.pbtxt"], cache].concat()).fails(2, &["`f`", "calls itself"]);
     }
 }
+
+#[test]
+fn a_cycle_is_refused_and_check_points_to_it() {
+    let home = Home::new();
+    let pair =
+        graphs::node("a", "AddV2", &["x", "b"], graphs::FLOAT) + &graphs::node("b", "Neg", &["a"], graphs::FLOAT);
+    home.write("m.pbtxt", graphs::placeholder("x", &[2]) + &pair);
+    home.run(&["compile", "m.pbtxt", "--output", "b"]).fails(1, &["in a cycle"]);
+    assert!(home.run(&["check", "m.pbtxt", "--output", "b"]).ok().contains("1 problem in it"));
+}
+
+#[test]
+fn hlo_and_a_card_are_read_however_they_were_saved() {
+    let home = Home::without_engine();
+    let hlo = "HloModule m\nENTRY e {\n  a = f32[6] parameter(0)\n  ROOT b = f32[6] add(a, a)\n}\n";
+    let ways: [fn(&str) -> Vec<u8>; 4] = [
+        |text| text.replace('\n', "\r\n").into(),
+        |text| text.replace('\n', "\r").into(),
+        |text| format!("\u{feff}{}", text.trim_end()).into(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ];
+    for saved in ways {
+        home.write("m.hlo", saved(hlo));
+        home.write("card", saved("# mine\ngpu_device_info { device_memory_size: 64\n}\n"));
+        assert_eq!(home.run(&["ir", "m.hlo", "--device", "cuda:card"]).ok().trim_end(), hlo.trim_end());
+    }
+}

@@ -1,7 +1,6 @@
 //! Asks TensorFlow's own pass which auto-clusters a session would make of a function.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,7 +13,7 @@ use tfx_proto::tensorflow::{AttrValue, FunctionDefLibrary, GraphDef, NodeDef, Ve
 use tfx_proto::worker::{self, Rehearse};
 use tfx_shapes::{Cut, Input};
 
-use crate::Error;
+use crate::{Error, graph_dumps};
 
 /// Dumps the graph around the pass that makes functions of clusters, and logs why nodes are left out.
 pub const VMODULE: &str =
@@ -109,9 +108,9 @@ impl ClusterPlan {
 
     /// `None` if TensorFlow did not get as far as clustering.
     pub(crate) fn read(&self, dumps: &Path, reasons: HashMap<String, String>) -> Option<Clustering> {
-        let marked = Model::open(&dumps.join("encapsulate_subgraphs_before.pb"), &OpenOptions::default()).ok()?;
-        let mut host =
-            GraphDef::decode(fs::read(dumps.join("encapsulate_subgraphs_after.pb")).ok()?.as_slice()).ok()?;
+        let marked =
+            Model::open(&graph_dumps::file(dumps, "encapsulate_subgraphs_before")?, &OpenOptions::default()).ok()?;
+        let mut host = graph_dumps::read(dumps, "encapsulate_subgraphs_after")?;
         // A session names a fed tensor `_arg_NODE_PORT_INDEX`.
         let feed = |name: &str| name.strip_prefix("_arg_")?.rsplitn(3, '_').last().map(String::from);
         host.node.retain(|node| feed(&node.name).as_deref() != Some(worker::TRIPWIRE));

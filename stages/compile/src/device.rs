@@ -37,7 +37,6 @@ impl Device {
     }
 
     fn card(name: &str, description: &str) -> Result<Self, String> {
-        let description = description.trim_start_matches('\u{feff}');
         let code = description.lines().map(|line| line.split('#').next().unwrap_or_default());
         let mut words =
             code.flat_map(|line| line.split([' ', '\t', ':', ',', '{', '}'])).filter(|word| !word.is_empty());
@@ -55,8 +54,8 @@ impl FromStr for Device {
         if let Some((name, description)) = CARDS.iter().find(|(card, _)| card.eq_ignore_ascii_case(name)) {
             return Self::card(name, description);
         }
-        match name.strip_prefix("cuda:").map(fs::read_to_string) {
-            Some(Ok(description)) => Self::card(name, &description),
+        match name.strip_prefix("cuda:").map(fs::read) {
+            Some(Ok(bytes)) => Self::card(name, &encoding_rs::UTF_8.decode(&bytes).0.replace('\r', "\n")),
             _ if name.eq_ignore_ascii_case("cpu") => Ok(Self::Cpu),
             _ if name.starts_with("tpu") => Err(format!(
                 "there is no device `{name}`: tfx does not compile for TPUs. Open a dump from one, and `:memory` gives its size"

@@ -9,6 +9,7 @@ mod digest;
 pub mod engine;
 mod entry;
 mod error;
+mod graph_dumps;
 mod job;
 pub mod log;
 mod plan;

@@ -9,6 +9,9 @@ use crate::{Argument, Error, Plan};
 const LONGEST_CAUSE: usize = 600;
 
 pub fn explain(error: &str, plan: &Plan) -> Error {
+    if error.starts_with(tfx_proto::worker::NO_ROOM) {
+        return Error::Io(error.into());
+    }
     // Inlining puts the calls that led to a node before its name.
     let calls = Regex::new(r"\b(?:Stateful)?PartitionedCall(?:_\d+)?/");
     let error = &*calls.map_or(error.into(), |calls| calls.replace_all(error, ""));
@@ -57,6 +60,7 @@ pub fn cause(error: &str) -> String {
         r" for '\{\{node [^}]*\}\} = .*\)'",
         r"\{\{node [^}]*\}\}",
         r" in binary running on .*",
+        r" Local lookup failed with: .*",
     ];
     let is_trailer = |line: &str| {
         line.is_empty()

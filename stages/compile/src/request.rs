@@ -1,6 +1,5 @@
 //! A plan in the form that the worker takes, which can need the engine's help.
 
-use std::fs;
 use std::path::Path;
 
 use itertools::Itertools;
@@ -13,7 +12,7 @@ use tfx_proto::tensorflow::{
 };
 use tfx_proto::worker;
 
-use crate::{Error, Plan, Role};
+use crate::{Error, Plan, Role, graph_dumps};
 
 /// TensorFlow dumps this once it has turned `Switch` and `Merge` into `If` and `While`.
 const FUNCTIONALIZED: &str = "functionalize_control_flow_after";
@@ -121,9 +120,7 @@ impl<'p> Program<'p> {
 
     /// Takes the functions from what placing the launcher dumped into `folder`.
     pub fn adopt_functionalized(&mut self, folder: &Path) -> Option<()> {
-        let mut files = fs::read_dir(folder).ok()?.flatten();
-        let file = files.find(|file| file.file_name().to_string_lossy().starts_with(FUNCTIONALIZED))?;
-        let graph = GraphDef::decode(fs::read(file.path()).ok()?.as_slice()).ok()?;
+        let graph = graph_dumps::read(folder, FUNCTIONALIZED)?;
         let rewritten = &Attrs::new(&graph.node.first()?.attr).function("function")?.name;
         let name = &self.plan.signature.function;
         self.functions = graph.library?.function;

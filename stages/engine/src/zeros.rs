@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use rustix::mm::{self, MapFlags, ProtFlags};
-use tfx_proto::worker::Argument;
+use tfx_proto::worker::{Argument, NO_ROOM};
 
 use crate::api::{self, Api};
 
@@ -20,7 +20,7 @@ impl Tensor {
         let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
         // SAFETY: a new anonymous mapping overlaps nothing.
         let data = unsafe { mm::mmap_anonymous(ptr::null_mut(), bytes.max(1), protection, flags) }
-            .map_err(|error| format!("there is no address space for an argument of {bytes} bytes: {error}"))?;
+            .map_err(|error| format!("{NO_ROOM} for an argument of {bytes} bytes: {error}"))?;
         // SAFETY: the mapping has room for the content, and TensorFlow takes it over with `unmap`.
         let raw = unsafe {
             ptr::copy_nonoverlapping(argument.content.as_ptr(), data.cast(), argument.content.len());

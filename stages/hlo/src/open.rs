@@ -38,7 +38,11 @@ pub(crate) fn read_text(bytes: Vec<u8>) -> io::Result<String> {
         text => Some(text.into_owned()),
     };
     let text = decoded.map_or_else(|| String::from_utf8(bytes).map_err(io::Error::other), Ok)?;
-    Ok(if memchr::memchr(b'\r', text.as_bytes()).is_some() { text.replace("\r\n", "\n") } else { text })
+    Ok(if memchr::memchr(b'\r', text.as_bytes()).is_some() {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text
+    })
 }
 
 impl Dump {

@@ -10,6 +10,9 @@ pub const END_OF_JOB: &str = "tfx: end of job";
 /// Leads a log line with whether a call was XLA's, and its nanoseconds.
 pub const LATENCY: &str = "tfx: latency ";
 
+/// Leads an error that is the machine's, and no refusal of XLA's.
+pub const NO_ROOM: &str = "there is no address space";
+
 /// The placeholder that the worker adds to a graph that it rehearses.
 pub const TRIPWIRE: &str = "tfx.tripwire";
 

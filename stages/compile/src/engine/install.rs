@@ -167,7 +167,7 @@ fn download(wheel: &Wheel, staging: &Path, start: Installing, report: Report) ->
     let succeeded = pip.wait().is_ok_and(|status| status.success());
     children(staging).find(|path| succeeded && path.extension().is_some_and(|extension| extension == "whl")).ok_or_else(|| {
         let log = fs::read_to_string(log).unwrap_or_default();
-        let cause = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason");
+        let cause = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason, as when the disk is full");
         Error::NoEngine(format!(
             "pip could not fetch {} ({cause}). Check pip's network and mirror settings, or name a library with `--engine` or `--plugin`",
             wheel.requirement
