@@ -1,5 +1,6 @@
 //! Drives tfx as a script does, with no engine.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -9,6 +10,8 @@ use tempfile::TempDir;
 use tfx::cli::{Cli, Command};
 use tfx::console::Console;
 use tfx::session::Style;
+use tfx_model::{Model, OpenOptions};
+use tfx_shapes::{Cut, Inference, Settings, constant_inputs};
 
 static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| TempDir::with_prefix("tfx-fuzz").unwrap());
 
@@ -23,6 +26,21 @@ pub fn file_of(bytes: &[u8]) -> PathBuf {
 
 pub fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../samples").join(name)
+}
+
+/// A whole session is far slower than a parser, so only some inputs get one.
+pub fn takes_the_long_way(input: &[u8]) -> bool {
+    input.len().is_multiple_of(8)
+}
+
+pub fn infer(file: &Path) {
+    let Ok(model) = Model::open(file, &OpenOptions::default()) else { return };
+    for (index, function) in model.functions.iter().enumerate() {
+        if let Ok(cut) = Cut::new(&model, function, &Settings::default(), &BTreeMap::new(), &[]) {
+            Inference::new(&model, index, cut.facts());
+            constant_inputs(&model, function, &cut);
+        }
+    }
 }
 
 /// An error is a fine outcome. A panic, a hang or a vast allocation is a finding.

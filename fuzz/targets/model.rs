@@ -5,5 +5,10 @@
 const SCRIPT: [&str; 7] = ["info", "shapes", "stage graph", "unfold", "stage graph_dot", "signature", "compile"];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    tfx_fuzz::explore(&tfx_fuzz::file_of(bytes), bytes.len().is_multiple_of(4), SCRIPT);
+    let file = tfx_fuzz::file_of(bytes);
+    if tfx_fuzz::takes_the_long_way(bytes) {
+        tfx_fuzz::explore(&file, bytes.len().is_multiple_of(16), SCRIPT);
+    } else {
+        tfx_fuzz::infer(&file);
+    }
 });

@@ -2,15 +2,13 @@
 
 #![no_main]
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use prost::Message;
-use tfx_model::{DType, Model, OpenOptions, Shape, Value, ops};
+use tfx_model::{DType, Shape, Value, ops};
 use tfx_proto::tensorflow::attr_value::{ListValue, Value as Attr};
 use tfx_proto::tensorflow::{AttrValue, GraphDef, NodeDef, OpDef, VersionDef};
-use tfx_shapes::{Cut, Inference, Settings, constant_inputs};
 
 const WORDS: [&str; 8] = ["SAME", "VALID", "EXPLICIT", "NHWC", "NCHW", "NDHWC", "ab,bc->ac", "...a,a...->..."];
 
@@ -23,13 +21,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         nodes.push(node);
     }
     let versions = Some(VersionDef { producer: 1000, ..VersionDef::default() });
-    let file = tfx_fuzz::file_of(&GraphDef { node: nodes, versions, ..GraphDef::default() }.encode_to_vec());
-    if let Ok(model) = Model::open(&file, &OpenOptions::default())
-        && let Ok(cut) = Cut::new(&model, model.main(), &Settings::default(), &BTreeMap::new(), &[])
-    {
-        Inference::new(&model, 0, cut.facts());
-        constant_inputs(&model, model.main(), &cut);
-    }
+    tfx_fuzz::infer(&tfx_fuzz::file_of(&GraphDef { node: nodes, versions, ..GraphDef::default() }.encode_to_vec()));
 });
 
 fn node(choices: &mut Unstructured, index: usize) -> Result<NodeDef> {
