@@ -23,6 +23,13 @@ const FILES: [(&str, &str); 4] = [
     ("~/.local/state/tfx/history", "The commands that were typed"),
 ];
 
+const ENVIRONMENT: [(&str, &str); 4] = [
+    ("TFX_ENGINE, TFX_CACHE_SIZE", "Stand for --engine and --cache-size"),
+    ("VIRTUAL_ENV, CONDA_PREFIX", "Where an engine is looked for"),
+    ("XLA_FLAGS, TF_XLA_FLAGS", "Are passed on to the engine"),
+    ("NO_COLOR", "Turns colour off"),
+];
+
 pub fn completions(shell: Shell) -> io::Result<()> {
     // The generator panics if its pipe closes.
     let mut script = Vec::new();
@@ -50,7 +57,7 @@ pub fn page() -> io::Result<()> {
     let (man, mut out, mut roff) = (Man::new(cli.clone()), io::stdout().lock(), Roff::new());
     man.render_title(&mut out)?;
     man.render_name_section(&mut out)?;
-    roff.control("SH", ["SYNOPSIS"]).text([bold("tfx"), roman(" SUBCOMMAND [OPTIONS] PATH")]);
+    roff.control("SH", ["SYNOPSIS"]).text([bold("tfx"), roman(" SUBCOMMAND [OPTIONS] [PATH]...")]);
 
     let shared = cli.find_subcommand("info").into_iter().flat_map(arguments).collect_vec();
     roff.control("SH", ["SUBCOMMANDS"]);
@@ -69,6 +76,7 @@ pub fn page() -> io::Result<()> {
     section(&mut roff, "COMMANDS", COMMANDS.iter().map(|command| (command.synopsis(), command.summary)));
     section(&mut roff, "STAGES", Stage::ALL.iter().map(|(_, name, summary)| (name, summary)));
     section(&mut roff, "KEYS", KEYMAP.iter().map(|binding| (binding.keys.join(", "), binding.help)));
+    section(&mut roff, "ENVIRONMENT", ENVIRONMENT);
     section(&mut roff, "FILES", FILES);
     roff.control("SH", ["EXIT STATUS"]).text([roman(EXIT_STATUS.trim_start_matches("Exit status: "))]);
     roff.control("SH", ["LICENCE"]).text([roman(include_str!("../NOTICE").trim())]);

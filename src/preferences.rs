@@ -21,6 +21,7 @@ pub struct Preferences {
     #[serde(deserialize_with = "device")]
     pub device: Device,
     pub engine: Option<PathBuf>,
+    #[serde(deserialize_with = "size")]
     pub cache_size: Option<ByteSize>,
 }
 
@@ -61,4 +62,10 @@ fn device<'de, D: Deserializer<'de>>(text: D) -> Result<Device, D::Error> {
     let name = String::deserialize(text)?;
     let file = name.strip_prefix("cuda:").map(|file| beside_settings(Path::new(file))).filter(|file| file.is_file());
     file.map_or(name, |file| format!("cuda:{}", file.display())).parse().map_err(de::Error::custom)
+}
+
+fn size<'de, D: Deserializer<'de>>(text: D) -> Result<Option<ByteSize>, D::Error> {
+    let size = String::deserialize(text).ok().filter(|text| text.ends_with(char::is_alphabetic));
+    let size = size.and_then(|text| text.parse().ok());
+    size.map(Some).ok_or_else(|| de::Error::custom(r#"write a size with its unit, such as "10 GB""#))
 }

@@ -144,7 +144,7 @@ fn explain(session: &Session, blocker: &Blocker) -> [String; 2] {
         ],
         Fault::Argument(dtype) => [
             format!("XLA takes no argument of type {}", dtype.python_name()),
-            "Turn it into numbers before the compiled function, or cut the graph after it with `--input NODE=SHAPE`"
+            "Turn it into numbers before the compiled function, or cut the graph at the node that does, with `--input NODE=SHAPE`"
                 .into(),
         ],
         Fault::Result(dtype) => [

@@ -51,7 +51,7 @@ fn export_dump(session: &mut Session, folder: PathBuf) -> Result<Reply> {
     let regret = format!("{shown} was not written, since you changed what is compiled");
     Ok(Reply::while_unchanged(session, Some(regret), move |session| {
         let Some(timed) = session.compilation(Goal::Compiled)? else { return Ok(None) };
-        let Some(mut whole) = session.compilation(Goal::Passes)? else { return Ok(None) };
+        let Some(mut whole) = session.dumped(Goal::Passes)? else { return Ok(None) };
         whole.timeline = timed.timeline;
         whole.export(&folder).map_err(|error| anyhow!("cannot write {shown}: {}", error.kind()))?;
         Ok(Some(Report::note(format!("wrote the dump to {shown}"), json!({ "path": shown }))))

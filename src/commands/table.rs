@@ -267,7 +267,7 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: "pass",
-        usage: "[NAME|NUMBER|next|prev]",
+        usage: "[NAME|NUMBER|next|prev] [INSTRUCTION]",
         summary: "Show what a pass changed, or list the passes",
         complete: |_, _| vec!["next".into(), "prev".into()],
         run: hlo::passes::pass,

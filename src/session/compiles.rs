@@ -88,6 +88,16 @@ impl Session {
         self.made().failure.clone().map_or(Ok(None), Err)
     }
 
+    /// Like [`Session::compilation`], for reading its files. The cache is disposable, so they may have to be made again.
+    pub fn dumped(&mut self, goal: Goal) -> Result<Option<Compilation>, Error> {
+        let is_lost = |compilation: &Compilation| compilation.dump.folder().is_some_and(|folder| !folder.exists());
+        if self.is_compiled_here() && self.made().compilations.get(&goal).is_some_and(is_lost) {
+            self.made().compilations.remove(&goal);
+            self.made().steps.take_if(|_| goal == Goal::Passes);
+        }
+        self.compilation(goal)
+    }
+
     /// For a front end that is about to wait for the user.
     pub fn stand_by(&mut self) {
         let expected = (self.style == Style::Interactive && self.is_compiled_here()).then(|| Expected {

@@ -38,7 +38,7 @@ impl Session {
                 self.content(Stage::Hlo)?.map(|hlo| Content::hlo(tfx_hlo::without_metadata(hlo.document.text())))
             }
             Stage::Passes => self.passes()?,
-            _ => self.dumped(stage)?,
+            _ => self.read_stage(stage)?,
         };
         Ok(content.map(|content| self.made().stages.entry(stage).or_insert(Arc::new(content)).clone()))
     }
@@ -74,7 +74,7 @@ impl Session {
         Ok(self.content(self.hlo_stage())?.and_then(|content| content.module().cloned()))
     }
 
-    fn dumped(&mut self, stage: Stage) -> Coming<Content> {
+    fn read_stage(&mut self, stage: Stage) -> Coming<Content> {
         let goal = match stage {
             Stage::Hlo if self.style == Style::OneShot => Goal::Lowered,
             Stage::LlvmIr => Goal::Passes,
@@ -88,14 +88,14 @@ impl Session {
         if stored.is_some() || stage == Stage::StableHlo {
             return stored.ok_or_else(|| self.lacks(stage))?.map(Some).map_err(unreadable);
         }
-        let Some(compilation) = self.compilation(goal)? else { return Ok(None) };
+        let Some(compilation) = self.dumped(goal)? else { return Ok(None) };
         match Content::from_dump(stage, &compilation.dump) {
             Ok(Some(content)) => Ok(Some(content)),
             Ok(None) if stage.drawn() != stage && stage == stage.as_dot() => {
                 Ok(self.content(stage.drawn())?.and_then(|hlo| Some(dot(hlo.module()?))))
             }
             Ok(None) => Err(self.lacks(stage)),
-            // The cache is disposable, so a dump can go between the compile and the reading.
+            // Another tfx has replaced the entry, whose files then have other names.
             Err(error) if error.kind() == io::ErrorKind::NotFound && self.is_compiled_here() => {
                 self.compile(goal, true);
                 Ok(None)
@@ -119,8 +119,8 @@ impl Session {
     }
 
     pub fn steps(&mut self) -> Coming<Arc<Steps>> {
+        let Some(compilation) = self.dumped(Goal::Passes)? else { return Ok(None) };
         if self.made().steps.is_none() {
-            let Some(compilation) = self.compilation(Goal::Passes)? else { return Ok(None) };
             let steps = Steps::of(&compilation.dump).map_err(unreadable)?;
             if steps.steps.is_empty() {
                 return Err(self.lacks(Stage::Passes));

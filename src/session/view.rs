@@ -41,6 +41,8 @@ pub struct View {
     /// The width at which diffs are side by side, if they are, and that of the pane that would show them.
     pub split: Option<usize>,
     pub width: Option<usize>,
+    /// The instruction that the next diff of a pass is to open at.
+    pub sought: Option<String>,
     /// Counts the user's selections, and the times that nodes got other indices.
     pub moves: u64,
     pub renumberings: u64,

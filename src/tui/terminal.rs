@@ -1,6 +1,7 @@
 //! Takes the terminal over, and gives it back whatever happens.
 
 use std::io::{self, BufWriter, Stdout};
+use std::mem::ManuallyDrop;
 use std::panic;
 
 use crossterm::clipboard::CopyToClipboard;
@@ -11,7 +12,10 @@ use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_ra
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
-pub struct Terminal(ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+type Screen = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+
+/// ratatui's own drop panics on a terminal that has closed.
+pub struct Terminal(ManuallyDrop<Screen>);
 
 impl Terminal {
     pub fn enter() -> io::Result<Self> {
@@ -21,7 +25,7 @@ impl Terminal {
             report(panic);
             std::process::exit(2);
         }));
-        let terminal = Self(screen()?);
+        let terminal = Self(ManuallyDrop::new(screen()?));
         take_over().map(|()| terminal)
     }
 
@@ -38,7 +42,7 @@ impl Terminal {
         restore();
         crate::signals::suspend()?;
         // A new one remembers nothing of what was on the screen.
-        self.0 = screen()?;
+        *self.0 = screen()?;
         take_over()
     }
 }
@@ -49,7 +53,7 @@ impl Drop for Terminal {
     }
 }
 
-fn screen() -> io::Result<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
+fn screen() -> io::Result<Screen> {
     ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))
 }
 

@@ -140,3 +140,11 @@ fn a_fusion_reads_only_its_slice() {
     home.write("m", format!("HloModule m\n{body}{entry}"));
     assert_eq!(last(&home, "m", ":cost")["total"]["bytes"], 2 * 4 + 2 * 4);
 }
+
+#[test]
+fn the_history_of_a_copy_leads_to_its_line_in_the_diff() {
+    let home = Home::without_engine();
+    let mut pty = Pty::start(&home, (80, 24), &["explore", &sample("jax_dump")]);
+    pty.sees("ENTRY").send("/copy(\rH").sees("made by copy-insertion").send("\r");
+    pty.until(|screen| screen.lines().any(|line| line.contains('▶') && line.contains("+ %copy.6 = ")));
+}

@@ -31,7 +31,8 @@ fn a_mistake_is_named_with_its_line() {
         ("them = 'dark'", "unknown field `them`"),
         ("theme = 'pink'", "`terminal`, `light`, `dark`, `none`"),
         ("device = 'cuda:h10'", "Did you mean `cuda:h100`?"),
-        ("cache_size = 'lots'", "lots"),
+        ("cache_size = 'lots'", "10 GB"),
+        ("cache_size = 10", "10 GB"),
         ("theme = dark", "quoted"),
     ] {
         home.write("settings.toml", format!("# mine\n{line}\n"));

@@ -48,7 +48,7 @@ fn a_full_disk_leaves_no_half_of_a_compile_or_of_an_export() {
         assert!(status == Some(2) && message.contains("cannot write out/"), "{message}");
     }
     assert_eq!(fs::read_to_string(home.path("out/kept.hlo")).unwrap(), "mine");
-    assert_eq!((names(&home, "out").len(), names(&home, "out/dump").len()), (2, 0));
+    assert_eq!(names(&home, "out"), ["kept.hlo"]);
 }
 
 #[test]
@@ -116,4 +116,44 @@ fn a_hangup_ends_tfx_and_its_spare_worker() {
         assert_ends(worker);
         assert_eq!(names(&home, "cache/compiles"), [""; 0]);
     }
+}
+
+#[test]
+fn a_terminal_that_closes_leaves_nothing_in_the_cache() {
+    let home = Home::new();
+    let script = "import os, pty, sys
+pid, terminal = pty.fork()
+if pid == 0: os.execv(sys.argv[1], sys.argv[1:])
+while not os.path.exists('cache/compiles') or not os.listdir('cache/compiles'): pass
+os.close(terminal)
+os.waitpid(pid, 0)";
+    assert!(home.process("python3", &["-c", script, BINARY, "explore", &sample("mlp.pb")]).status().unwrap().success());
+    assert_eq!(names(&home, "cache/compiles"), [""; 0]);
+}
+
+#[test]
+fn a_session_outlives_its_entries_in_the_cache() {
+    let home = Home::new();
+    let script = ["-c", ":export a/", "-c", ":memory", "-c", ":export b/", "-c", ":cost", "-c", ":pass 1"];
+    // Each compile evicts the one before.
+    let printed = home.run(&[&["explore", &sample("mlp.pb"), "--cache-size", "1"][..], &script].concat()).ok();
+    assert!(printed.contains("XLA allocates") && names(&home, "a").len() > 9);
+    assert_eq!(names(&home, "a").len(), names(&home, "b").len());
+}
+
+#[test]
+fn an_export_fills_a_folder_that_exists_and_does_not_replace_it() {
+    let home = Home::new();
+    fs::create_dir(home.path("here")).unwrap();
+    let script = r#"cd here && "$0" explore "$1" -c ':export ./' && "$0" info ."#;
+    assert!(home.process("sh", &["-c", script, BINARY, &sample("mlp.pb")]).output().unwrap().status.success());
+    assert!(names(&home, "here").iter().all(|name| !name.starts_with('.')));
+}
+
+#[test]
+fn a_recompile_that_fails_keeps_the_entry() {
+    let (home, mlp) = (Home::new(), sample("mlp.pb"));
+    home.run(&["compile", &mlp]).ok();
+    home.run(&["explore", &mlp, "--timeout", "0.001", "-c", ":compile!"]).fails(2, &["stopped"]);
+    assert_eq!(home.json(&["compile", &mlp])["cached"], true);
 }

@@ -70,7 +70,7 @@ pub fn diff(session: &mut Session, call: &Call) -> Result<Reply> {
 
 fn with_current(session: &Session, mut then: impl FnMut(&mut Session, Side) -> Result<Report> + 'static) -> Reply {
     Reply::while_unchanged(session, None, move |session| {
-        let Some(compilation) = session.compilation(Goal::Compiled)? else { return Ok(None) };
+        let Some(compilation) = session.dumped(Goal::Compiled)? else { return Ok(None) };
         then(session, Side { label: session.name(), dump: compilation.dump, stage: None }).map(Some)
     })
 }
@@ -105,7 +105,7 @@ fn against(session: &Session, stage: Option<Stage>, label: String, work: crate::
     let mut next = Some((label, work));
     Reply::once(
         session,
-        |session| session.compilation(Goal::Compiled).map_err(Into::into),
+        |session| session.dumped(Goal::Compiled).map_err(Into::into),
         move |session, ours| {
             let (label, work) = next.take().context("the comparison was started twice")?;
             let name = label.parse::<tfx_compile::Device>().ok().map(|_| session.device().to_string());

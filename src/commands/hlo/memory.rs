@@ -21,7 +21,7 @@ const PLOT: (usize, usize) = (62, 6);
 
 pub fn memory(session: &mut Session, _: &Call) -> Result<Reply> {
     Ok(Reply::while_unchanged(session, None, |session| {
-        let Some(compilation) = session.compilation(Goal::Compiled)? else { return Ok(None) };
+        let Some(compilation) = session.dumped(Goal::Compiled)? else { return Ok(None) };
         let memory = compilation.dump.memory().with_context(|| {
             format!(
                 "`{}` has no buffer assignment. A dump folder has one beside the optimized module",

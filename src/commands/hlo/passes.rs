@@ -16,6 +16,7 @@ use crate::stage::Stage;
 
 pub fn pass(session: &mut Session, call: &Call) -> Result<Reply> {
     let wanted = call.first().map(String::from);
+    session.view.sought = call.arguments.get(1).cloned();
     session.allow_retry();
     let chosen = Reply::while_unchanged(session, None, move |session| {
         let Some(steps) = session.content(Stage::Passes)?.and(session.steps()?) else { return Ok(None) };
@@ -76,7 +77,15 @@ pub fn history(session: &mut Session, call: &Call) -> Result<Reply> {
             let heading = pass.zip(number).map_or("there from the start".into(), |(pass, number)| {
                 format!("{} by {pass} (pass {number})", event.what)
             });
-            let link = number.map(|number| Link::new("pass", [&number.to_string()]));
+            let link = number.map(|number| {
+                Link::new(
+                    "pass",
+                    [
+                        &number.to_string(),
+                        event.text.split(" = ").next().unwrap_or_default().trim_start_matches("ROOT "),
+                    ],
+                )
+            });
             let mut lines = vec![(Line::from(format!("  {}", elide(&event.text, 300))), link)];
             lines.extend(event.inferred.then(|| {
                 (

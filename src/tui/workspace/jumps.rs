@@ -1,6 +1,7 @@
 //! Going from a node to another, and keeping a text's cursor with the selection.
 
 use ratatui::text::Line;
+use tfx_views::Query;
 
 use super::{Workspace, content};
 use crate::report::{Link, Page};
@@ -65,6 +66,13 @@ impl Workspace {
         let at_first = session.dump.is_none().then_some(0);
         if self.followed.insert(session.stage, session.view.moves).or(at_first) != Some(session.view.moves) {
             self.put_cursor_on_selection(session);
+        }
+        if let Some(diff) = session.pass().and_then(|_| content(session))
+            && let Some(name) = session.view.sought.take()
+        {
+            let definition = format!("%{} = ", name.trim_start_matches('%'));
+            let lines = diff.document.search(&Query(definition));
+            lines.last().into_iter().for_each(|&line| self.viewport(session).jump(line));
         }
     }
 

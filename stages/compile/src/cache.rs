@@ -52,6 +52,10 @@ impl Cache {
         Ok(folder)
     }
 
+    pub(crate) fn remove(&self, key: &Hash) {
+        self.discard(&self.entries().join(key.to_string()));
+    }
+
     /// Renames first, so that no reader finds half an entry.
     fn discard(&self, entry: &Path) {
         if let Ok(scratch) = self.scratch() {

@@ -46,15 +46,21 @@ impl Compilation {
         format!("{} {}", self.engine_title, self.engine_version).trim().into()
     }
 
-    /// Writes an ordinary dump, whole or not at all, with a record that [`Compilation::stored`] reads.
+    /// Writes an ordinary dump, with a record that [`Compilation::stored`] reads. A new folder appears whole or not at all.
     pub fn export(&self, folder: &Path) -> io::Result<()> {
-        fs::create_dir_all(folder)?;
-        let folder = folder.canonicalize()?;
-        let staging = tempfile::tempdir_in(folder.parent().unwrap_or(&folder))?;
-        fs::set_permissions(&staging, folder.metadata()?.permissions())?;
-        self.dump.copy_to(staging.path())?;
-        fs::write(staging.path().join(RECORD), serde_json::to_vec(self)?)?;
-        fs::rename(&staging, folder)
+        // One that exists may be a mount point or a shell's own, so it is filled and not replaced.
+        let (folder, exists) = (std::path::absolute(folder)?, folder.exists());
+        let near = folder.parent().filter(|_| !exists).unwrap_or(&folder);
+        fs::create_dir_all(near)?;
+        let staging = tempfile::tempdir_in(near)?;
+        let whole = staging.path().join("dump");
+        self.dump.copy_to(&whole)?;
+        fs::write(whole.join(RECORD), serde_json::to_vec(self)?)?;
+        if !exists {
+            return fs::rename(whole, folder.components().as_path());
+        }
+        let files: Vec<_> = fs::read_dir(whole)?.collect::<io::Result<_>>()?;
+        files.iter().try_for_each(|file| fs::rename(file.path(), folder.join(file.file_name())))
     }
 
     pub(crate) fn read(folder: &Path, goal: Goal) -> Option<Self> {

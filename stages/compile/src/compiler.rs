@@ -85,16 +85,17 @@ impl Compiler {
             engine_version: worker.version.clone(),
             ..Compilation::default()
         };
-        self.finish(compilation, outcome, run, worker, key)
+        self.finish(job, compilation, outcome, run, worker, key)
     }
 
     fn find(&self, job: &Job, goal: Goal, key: &Hash) -> Option<Compilation> {
-        self.config.cache.as_ref()?.find(key, |folder| Compilation::read(folder, goal).filter(|_| !job.afresh))
+        self.config.cache.as_ref().filter(|_| !job.afresh)?.find(key, |folder| Compilation::read(folder, goal))
     }
 
     /// Keeps the dump, and the worker if it can serve again.
     fn finish(
         &mut self,
+        job: &Job,
         mut compilation: Compilation,
         outcome: Result<(), Error>,
         run: Run,
@@ -103,12 +104,16 @@ impl Compiler {
     ) -> Result<Compilation, Error> {
         compilation.timeline = run.recorder.finish(SystemTime::now());
         let kept = match outcome {
-            Ok(()) => compilation.keep(&worker.scratch.dump(), run.goal, self.config.cache.as_ref().zip(key.as_ref())),
+            Ok(()) => {
+                let place = self.config.cache.as_ref().zip(key.as_ref());
+                place.iter().filter(|_| job.afresh).for_each(|(cache, key)| cache.remove(key));
+                compilation.keep(&worker.scratch.dump(), job.goal, place)
+            }
             refused @ Err(Error::Refused { .. }) => refused,
             Err(error) => return Err(error),
         };
         // A worker that was left mid-compile is dropped, which kills it.
-        if !run.goal.stops_early() {
+        if !job.goal.stops_early() {
             self.release(worker);
         }
         kept.map(|()| compilation)

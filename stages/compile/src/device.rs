@@ -58,7 +58,7 @@ impl FromStr for Device {
             Some(Ok(bytes)) => Self::card(name, &encoding_rs::UTF_8.decode(&bytes).0.replace('\r', "\n")),
             _ if name.eq_ignore_ascii_case("cpu") => Ok(Self::Cpu),
             _ if name.starts_with("tpu") => Err(format!(
-                "there is no device `{name}`: tfx does not compile for TPUs. Open a dump from one, and `:memory` gives its size"
+                "there is no device `{name}`: tfx does not compile for TPUs. `--device cuda:h100` gives a rough size, and `:memory` on a dump from a TPU the exact one"
             )),
             _ => Err(format!(
                 "there is no device `{name}`. {} `cuda:FILE` takes a description of another card",

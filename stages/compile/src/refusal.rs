@@ -24,7 +24,10 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
         let node = result.filter(|_| op == "_Retval").map_or(node, String::as_str);
         let message = match op {
             "_Arg" => format!(
-                "XLA takes no argument of the type of `{node}`. Cut the graph after it with `--input NODE=SHAPE`"
+                "XLA takes no argument of the type of `{node}`{}. `tfx check` lists all blockers, and what to do about each",
+                captures(r"T=DT_(\w+)", error)
+                    .map(|[dtype]| format!(" ({})", dtype.to_lowercase()))
+                    .unwrap_or_default()
             ),
             "_Retval" => format!("XLA returns no value of the type of `{node}`. Choose another result with `--output`"),
             _ => format!(

@@ -294,7 +294,7 @@ impl DumpedModule {
 
     pub fn copy_to(&self, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        let mut files = self.files.iter().filter(|file| numbered(file).is_some() && file.is_file());
+        let mut files = self.files.iter().filter(|file| numbered(file).is_some() && !file.is_dir());
         files.try_for_each(|file| fs::copy(file, folder.join(file.file_name().unwrap_or_default())).map(drop))
     }
 }

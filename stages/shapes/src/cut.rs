@@ -58,12 +58,13 @@ impl Cut {
             values.insert(feed(function, name, &mut ports)?, value);
         }
         let is_whole = settings.outputs.is_empty() && ports.len() == function.inputs.len();
-        let (outputs, effects) = match settings.outputs.is_empty() {
+        let (outputs, mut effects) = match settings.outputs.is_empty() {
             true => (function.outputs.clone(), function.effects.clone()),
             false => fetches(function, &settings.outputs)?,
         };
 
         let fed: FxHashSet<Tensor> = ports.iter().map(|port| port.tensor).collect();
+        effects.retain(|&node| !fed.contains(&Tensor { node, port: 0 }));
         let results = outputs.iter().map(|output| output.tensor).filter(|tensor| !fed.contains(tensor));
         // TensorFlow runs every stateful node of a function, read or not.
         let stateful =
@@ -75,7 +76,7 @@ impl Cut {
         let read = needed.iter().flat_map(|&id| graph[id].inputs.iter().flatten().copied());
         let read = read.chain(outputs.iter().map(|output| output.tensor));
         let read: FxHashMap<Tensor, usize> = read.unique().zip(0..).collect();
-        let keeps_unread = function.kind == Kind::Library || function.kind == Kind::Signature && is_whole;
+        let keeps_unread = matches!(function.kind, Kind::Library | Kind::Signature) && is_whole;
         let (mut ports, idle): (Vec<_>, Vec<_>) =
             ports.into_iter().partition(|port| keeps_unread || read.contains_key(&port.tensor));
         // A signature can leave a placeholder out, and a variable is an argument to XLA.

@@ -67,7 +67,7 @@ impl Compiler {
             device: job.device.to_string(),
             ..Compilation::default()
         };
-        self.finish(compilation, outcome, run, worker, Some(key))
+        self.finish(job, compilation, outcome, run, worker, Some(key))
     }
 }
 

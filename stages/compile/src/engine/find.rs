@@ -65,7 +65,7 @@ impl Search {
         if let Some(path) = &self.given {
             let missing = || {
                 Error::NoEngine(format!(
-                    "there is no {LIBRARY} at {}. Name that file, or an environment that has TensorFlow",
+                    "there is no {LIBRARY} at {}, where `--engine`, TFX_ENGINE or the settings file points. Name that file, or an environment that has TensorFlow",
                     path.display()
                 ))
             };
