@@ -16,7 +16,7 @@ TFX = ROOT / "target/release/tfx"
 STEPS = ROOT / "target/release/examples/steps"
 PEERS: list[str | Path] = [sys.executable, ROOT / "benches/peers.py"]
 MODELS = ROOT / "target/models"
-ROUNDS = 1
+ROUNDS = 5
 
 Command = Sequence[str | Path]
 
