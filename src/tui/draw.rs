@@ -22,6 +22,9 @@ use crate::stage::Stage;
 const FUNCTIONS_FROM: u16 = 110;
 const INSPECTOR_FROM: u16 = 140;
 
+/// On a lower screen than this, the stage needs the row more.
+const HINTS_FROM: u16 = 8;
+
 const MESSAGE_LINES: usize = 4;
 
 type Shown = Result<Option<Arc<Content>>, Error>;
@@ -38,7 +41,8 @@ impl Workspace {
             self.follow_selection(session);
         }
         let status = self.status(session, &shown, screen.width.into());
-        let heights = [1, u16::MAX, timing::height(&session.compiles, screen), status.len() as u16, 1];
+        let hint_rows = u16::from(screen.height >= HINTS_FROM);
+        let heights = [1, u16::MAX, timing::height(&session.compiles, screen), status.len() as u16, hint_rows];
         let rows =
             heights.map(|height| if height == u16::MAX { Constraint::Fill(1) } else { Constraint::Length(height) });
         let [top, middle, timing_area, status_area, bottom] = screen.layout(&Layout::vertical(rows));

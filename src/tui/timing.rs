@@ -16,6 +16,7 @@ pub fn height(compiles: &Compiles, screen: Rect) -> u16 {
     match (screen.width, screen.height) {
         _ if compiles.running.is_none() && compiles.history.is_empty() => 0,
         _ if compiles.running.is_none() && matches!(&compiles.history[..], [only] if only.outcome.is_err()) => 0,
+        (_, ..12) => 0,
         (_, ..18) => 4,
         (102.., 30..) => 8,
         _ => 6,
