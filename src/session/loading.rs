@@ -103,9 +103,13 @@ impl Session {
     }
 
     pub(super) fn reload(&mut self) {
-        if !matches!(self.loader.wanted, Some((_, true))) {
+        if !self.is_opening_another() {
             self.load(self.path.clone(), false);
         }
+    }
+
+    fn is_opening_another(&self) -> bool {
+        matches!(self.loader.wanted, Some((_, true)))
     }
 
     fn load(&mut self, path: PathBuf, asked: bool) {
@@ -117,6 +121,14 @@ impl Session {
         thread::spawn(move || {
             events.send(Event::Session(Update::Loaded(generation, Opened::read(&path, &options)))).is_ok()
         });
+    }
+
+    pub(super) fn on_saved(&mut self, path: PathBuf, model: Result<Opened>) -> Option<Notice> {
+        if path != self.path || self.is_opening_another() {
+            return None;
+        }
+        self.loader.wanted = Some((path, false));
+        self.on_loaded(self.loader.generation, model)
     }
 
     pub(super) fn on_loaded(&mut self, generation: u64, model: Result<Opened>) -> Option<Notice> {
@@ -182,7 +194,8 @@ impl Session {
 
     pub fn set_watching(&mut self, on: bool) -> Result<()> {
         ensure!(!on || self.path != Path::new("-"), "standard input cannot be watched");
-        self.loader.watch = on.then(|| Watch::start(self.path.clone(), self.loader.stamp, self.events.clone()));
+        let Loader { options, stamp, watch, .. } = &mut self.loader;
+        *watch = on.then(|| Watch::start(self.path.clone(), options.clone(), *stamp, self.events.clone()));
         Ok(())
     }
 }

@@ -57,7 +57,8 @@ pub enum Update {
     /// An inquiry or a layout is done.
     Answered,
     Loaded(u64, Result<Opened>),
-    FileChanged,
+    /// What a watched path now holds.
+    Saved(PathBuf, Result<Opened>),
 }
 
 /// Something that happened by itself, which the user is to be told.
@@ -172,7 +173,7 @@ impl Session {
             Update::Progress(generation, progress) => self.on_progress(generation, progress),
             Update::Compiled(generation, outcome) => return self.on_compiled(generation, *outcome),
             Update::Loaded(generation, model) => return self.on_loaded(generation, model),
-            Update::FileChanged => self.reload(),
+            Update::Saved(path, model) => return self.on_saved(path, model),
             Update::Answered => {}
         }
         None
