@@ -41,7 +41,7 @@ def session() -> None:
         with Terminal(model, "--repl", "--json") as terminal:
             terminal.settle(WARM)
             terminal.send(":compile\r")
-            output = terminal.settle(WARM).decode()
+            output = terminal.answer("waited_micros")
         report, _ = json.JSONDecoder().raw_decode(output, output.index('{"'))
         return {"waited": report["waited_micros"] / 1e6, "own": own_seconds(report["phases"])}
 

@@ -45,13 +45,23 @@ class Terminal:
         self.cache.cleanup()
         os.close(self.controller)
 
+    def read(self) -> bytes:
+        if not select.select([self.controller], [], [], PATIENCE)[0]:
+            raise TimeoutError("\n".join(self.screen.display))
+        return os.read(self.controller, 1 << 16)
+
+    def answer(self, text: str) -> str:
+        """The whole of the REPL's answer that holds this text."""
+        output = b""
+        while text.encode() not in output:
+            output += self.read()
+        return (output + self.settle(0.5)).decode()
+
     def frame(self) -> float:
         """Waits for the end of a frame, and gives the time at which it came."""
         output = b""
         while not END_OF_FRAME.search(output[-20:]):
-            if not select.select([self.controller], [], [], PATIENCE)[0]:
-                raise TimeoutError("\n".join(self.screen.display))
-            output += os.read(self.controller, 1 << 16)
+            output += self.read()
         came = time.perf_counter()
         self.stream.feed(output)
         return came
