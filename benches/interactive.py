@@ -16,6 +16,7 @@ from terminal import Terminal
 
 DEBOUNCE = 0.15
 WARM = 3
+KEYS = ["j", "k", "G", "g", "\x04", "v", "v", "i", "q", "f", "\x1b", "/", "add", "\r", "n", "]", "\x03"]
 
 
 def own_seconds(phases: list[dict[str, Any]]) -> float:
@@ -115,7 +116,7 @@ def size() -> None:
             opened = terminal.frame() - terminal.started
             terminal.settle(1.5)
             megabytes, times = terminal.megabytes(), dict[str, float]()
-            for key in ["j", "k", "G", "g", "\x04", "v", "v", "i", "q", "f", "\x1b", "/", "add", "\r", "n", "]", "\x03"]:
+            for key in KEYS:
                 times[key] = max(terminal.press(key), times.get(key, 0))
                 terminal.settle(0.1)
         return {"opened": opened, "megabytes": megabytes} | times
