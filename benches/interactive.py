@@ -16,7 +16,8 @@ from terminal import Terminal
 
 DEBOUNCE = 0.15
 WARM = 3
-KEYS = ["j", "k", "G", "g", "\x04", "v", "v", "i", "q", "f", "\x1b", "/", "add", "\r", "n", "]", "\x03"]
+# The last starts a compile, and the screen is not still again until that ends.
+KEYS = ["j", "k", "G", "g", "\x04", "v", "v", "i", "q", "f", "\x1b", "/", "add", "\r", "n", "]"]
 
 
 def own_seconds(phases: list[dict[str, Any]]) -> float:
@@ -117,8 +118,8 @@ def size() -> None:
             terminal.settle(1.5)
             megabytes, times = terminal.megabytes(), dict[str, float]()
             for key in KEYS:
-                times[key] = max(terminal.press(key), times.get(key, 0))
                 terminal.settle(0.1)
+                times[key] = max(terminal.press(key), times.get(key, 0))
         return {"opened": opened, "megabytes": megabytes} | times
 
     table("First frame of", "At a tenth", "At full size", "Time ratio", "Memory ratio", "Median key", "Slowest key")
