@@ -34,7 +34,8 @@ def first_frame() -> None:
 
     table("Model", "With no engine", "With an engine", "Ratio")
     for name, model in [("MLP", ROOT / "samples/mlp.pb"), ("ResNet-50", MODELS / "resnet50")]:
-        times = repeat(partial(measure, model))
+        # So short a time varies by a fifth from one start to the next.
+        times = repeat(partial(measure, model), count=41)
         row(name, duration(times["without"]), duration(times["with"]), f"{times['with'] / times['without']:.2f}x")
 
 

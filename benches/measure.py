@@ -72,9 +72,9 @@ def speedup(peer: Cost, ours: Cost) -> str:
     return f"{ratio:.{int(ratio < 10)}f}x"
 
 
-def repeat(measure: Callable[[], Mapping[str, float]]) -> dict[str, float]:
+def repeat(measure: Callable[[], Mapping[str, float]], count: int = ROUNDS) -> dict[str, float]:
     """The median of each figure."""
-    rounds = [measure() for _ in range(ROUNDS)]
+    rounds = [measure() for _ in range(count)]
     numbers = (name for name, value in rounds[0].items() if isinstance(value, int | float))
     return {name: statistics.median(each[name] for each in rounds) for name in numbers}
 
