@@ -17,9 +17,11 @@ impl Session {
         let (model, name) = (&other.model, &self.function().name);
         if let Some(dump) = &other.dump {
             let function = self.stored().map_or(name.as_str(), |module| module.function());
-            let named = || dump.modules.iter().rfind(|module| module.function() == function);
-            let same = self.stored().map_or_else(named, |module| module.counterpart(&dump.modules));
-            let module = same
+            let paired = self.dump.as_ref().zip(self.stored()).and_then(|(ours, stored)| {
+                ours.pairs(dump).into_iter().find(|[old, _]| old.is_some_and(|old| std::ptr::eq(old, stored)))?[1]
+            });
+            let module = paired
+                .or_else(|| dump.modules.iter().rfind(|module| module.function() == function))
                 .or(dump.modules.first().filter(|_| dump.modules.len() == 1))
                 .with_context(|| format!("the other dump has no module of `{function}`"))?;
             if !module.has(tfx_hlo::Artifact::Text) && !module.has(tfx_hlo::Artifact::OptimizedText) {

@@ -133,6 +133,21 @@ fn dumps_pair_by_arguments_and_what_is_unfinished_does_not_pass() {
 }
 
 #[test]
+fn one_module_has_the_partner_that_it_has_among_all() {
+    let home = Home::without_engine();
+    let write = |module: &str, rows: &str| {
+        home.write(&format!("{module}.m.before_optimizations.txt"), MODULE.replace("[8,", &format!("[{rows},")));
+    };
+    write("a/module_0001", "8");
+    write("a/module_0002", "9");
+    write("b/module_0005", "8");
+    write("b/module_0006", "7");
+    write("b/module_0007", "6");
+    let shown = home.run(&["diff", "a", "b", "--fn", "module_0002.m"]).out;
+    assert!(shown.contains("f32[7,4]") && !shown.contains("f32[8,4]"), "{shown}");
+}
+
+#[test]
 fn a_fusion_reads_only_its_slice() {
     let home = Home::without_engine();
     let body = "f {\n p = f32[100] parameter(0)\n ROOT s = f32[2] slice(p), slice={[0:2]}\n}\n";

@@ -1,14 +1,13 @@
 //! `:diff`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use itertools::{Either, EitherOrBoth, Itertools};
+use itertools::Itertools;
 use ratatui::text::Line;
 use serde_json::{Value, json};
 use tfx_compile::Goal;
-use tfx_hlo::{Artifact, Diff, Dump, DumpedModule, Module, Steps};
+use tfx_hlo::{Artifact, Diff, DumpedModule, Module, Steps};
 use tfx_views::text::{count, size, table};
 use tfx_views::{diff as diff_view, theme};
 
@@ -59,7 +58,12 @@ pub fn diff(session: &mut Session, call: &Call) -> Result<Reply> {
     let opened = Opened::read(&path, &Default::default())?;
     match (&session.dump, &opened.dump) {
         (Some(ours), Some(theirs)) if !session.is_function_chosen && !session.is_compiled_here() => {
-            report(session, pairs([ours, theirs], stage)).map(Reply::Done)
+            let side = |module: Option<&DumpedModule>| Side {
+                label: module.map_or("nothing", |module| &module.name).into(),
+                dump: module.cloned().unwrap_or_default(),
+                stage,
+            };
+            report(session, ours.pairs(theirs).into_iter().map(|pair| pair.map(side)).collect()).map(Reply::Done)
         }
         _ => {
             let work = session.compile_counterpart(&opened)?;
@@ -120,33 +124,6 @@ fn against(session: &Session, stage: Option<Stage>, label: String, work: crate::
             }))
         },
     )
-}
-
-/// Each function's modules pair by their arguments, and the rest in order. Two single modules are a pair whatever their names.
-fn pairs(dumps: [&Arc<Dump>; 2], stage: Option<Stage>) -> Vec<[Side; 2]> {
-    let side = |module: &DumpedModule| Side { label: module.name.clone(), dump: module.clone(), stage };
-    let absent = || Side { label: "nothing".into(), dump: DumpedModule::default(), stage };
-    if let ([old], [new]) = (&dumps[0].modules[..], &dumps[1].modules[..]) {
-        return vec![[side(old), side(new)]];
-    }
-    let mut functions: BTreeMap<&str, [Vec<Side>; 2]> = BTreeMap::new();
-    for (index, dump) in dumps.into_iter().enumerate() {
-        dump.modules
-            .iter()
-            .for_each(|module| functions.entry(module.function()).or_default()[index].push(side(module)));
-    }
-    let each = functions.into_values().flat_map(|[old, new]| {
-        let mut new = new.into_iter().map(|side| (side.dump.arguments(), side)).collect_vec();
-        let (same, old): (Vec<_>, Vec<_>) = old.into_iter().partition_map(|side| {
-            let arguments = side.dump.arguments();
-            match new.iter().position(|(theirs, _)| *theirs == arguments) {
-                Some(at) => Either::Left(EitherOrBoth::Both(side, new.remove(at).1)),
-                None => Either::Right(side),
-            }
-        });
-        same.into_iter().chain(old.into_iter().zip_longest(new.into_iter().map(|(_, side)| side)))
-    });
-    each.map(|pair| pair.or_else(absent, absent).into()).collect()
 }
 
 fn report(session: &Session, pairs: Vec<[Side; 2]>) -> Result<Report> {

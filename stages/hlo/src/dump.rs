@@ -123,12 +123,6 @@ impl DumpedModule {
         function_of(&self.name)
     }
 
-    /// The one of `others` that is the same compile: with equal arguments, or else the first.
-    pub fn counterpart<'o>(&self, others: &'o [Self]) -> Option<&'o Self> {
-        let (arguments, same) = (self.arguments(), others.iter().filter(|other| other.function() == self.function()));
-        same.min_by_key(|other| (other.arguments() != arguments, other.name != self.name))
-    }
-
     pub fn folder(&self) -> Option<&Path> {
         self.files.last()?.parent()
     }

@@ -6,6 +6,7 @@ mod dump;
 mod memory;
 mod module;
 mod open;
+mod pairing;
 mod parse;
 mod partitioning;
 mod passes;
