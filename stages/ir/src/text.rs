@@ -1,0 +1,86 @@
+//! Numbers and names as plain text.
+
+use std::borrow::Cow;
+
+use bytesize::ByteSize;
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
+
+/// Stands between the two sides of a diff.
+pub const DIFF_DIVIDER: &str = " │ ";
+
+/// Escapes control characters, so that text from a file cannot steer the terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() })
+        .collect::<String>()
+        .into()
+}
+
+pub fn duration(micros: u64) -> String {
+    match micros {
+        0 => "0 ms".into(),
+        1..1_000 => format!("{micros} µs"),
+        1_000..9_950 => format!("{:.1} ms", micros as f64 / 1e3),
+        9_950..999_500 => format!("{:.0} ms", micros as f64 / 1e3),
+        _ => format!("{:.2} s", micros as f64 / 1e6),
+    }
+}
+
+/// Such as `1.5 MB`.
+pub fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().si().to_string()
+}
+
+/// Such as `1 node` or `2 nodes`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Such as `7.45 G`.
+pub fn magnitude(count: u64) -> String {
+    let power = (count.max(1).ilog10() / 3).min(6);
+    if power == 0 {
+        count.to_string()
+    } else {
+        format!("{:.2} {}", count as f64 / 1000f64.powi(power as i32), &"kMGTPE"[power as usize - 1..][..1])
+    }
+}
+
+/// Cuts the middle out of `text` if it is too wide, since names differ most at their two ends.
+pub fn elide(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    let (start, _) = text.unicode_truncate(width / 2);
+    let (end, _) = text.unicode_truncate_start(width.saturating_sub(1) / 2);
+    format!("{start}…{end}").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_become_text() {
+        assert_eq!(printable("a\x1b[2J\n\u{9b}é"), r"a\u{1b}[2J\n\u{9b}é");
+    }
+
+    #[test]
+    fn durations_keep_three_digits() {
+        assert_eq!(
+            [999, 1_440, 9_960, 999_499, 999_500].map(duration),
+            ["999 µs", "1.4 ms", "10 ms", "999 ms", "1.00 s"]
+        );
+    }
+
+    #[test]
+    fn text_is_fitted_by_its_width_on_screen() {
+        assert_eq!(elide("__inference_call_123", 9), "__in…_123");
+        assert_eq!(elide("模型模型模型", 7), "模…型");
+    }
+}
