@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Error, Result};
 use tfx_model::{Model, OpenOptions};
-use tfx_shapes::{Cut, Inference, Settings};
+use tfx_shapes::{Inference, Settings, Subgraph};
 
 #[derive(Default)]
 struct Stopwatch(BTreeMap<&'static str, f64>);
@@ -39,8 +39,8 @@ fn load_and_infer(path: &Path, stopwatch: &mut Stopwatch) -> Result<()> {
     let model = stopwatch.time("load", || Model::open(path, &options))?;
     let function = model.default_function();
     let _inference = stopwatch.time("inference", || {
-        let cut = Cut::new(&model, &model.functions[function], &Settings::default(), &BTreeMap::new(), &[]);
-        cut.map(|cut| Inference::new(&model, function, cut.facts())).map_err(Error::msg)
+        let subgraph = Subgraph::new(&model, &model.functions[function], &Settings::default(), &BTreeMap::new(), &[]);
+        subgraph.map(|subgraph| Inference::new(&model, function, subgraph.input_infos())).map_err(Error::msg)
     })?;
     Ok(())
 }

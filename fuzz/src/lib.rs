@@ -11,7 +11,7 @@ use tfx::cli::{Cli, Command};
 use tfx::console::Console;
 use tfx::session::Style;
 use tfx_model::{Model, OpenOptions};
-use tfx_shapes::{Cut, Inference, Settings, constant_inputs};
+use tfx_shapes::{Inference, Settings, Subgraph, constant_inputs};
 
 static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| TempDir::with_prefix("tfx-fuzz").unwrap());
 
@@ -36,9 +36,9 @@ pub fn takes_the_long_way(input: &[u8]) -> bool {
 pub fn infer(file: &Path) {
     let Ok(model) = Model::open(file, &OpenOptions::default()) else { return };
     for (index, function) in model.functions.iter().enumerate() {
-        if let Ok(cut) = Cut::new(&model, function, &Settings::default(), &BTreeMap::new(), &[]) {
-            Inference::new(&model, index, cut.facts());
-            constant_inputs(&model, function, &cut);
+        if let Ok(subgraph) = Subgraph::new(&model, function, &Settings::default(), &BTreeMap::new(), &[]) {
+            Inference::new(&model, index, subgraph.input_infos());
+            constant_inputs(&model, function, &subgraph);
         }
     }
 }

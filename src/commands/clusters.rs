@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use serde_json::{Value, json};
 use tfx_compile::{ClusterPlan, Clustering, Role};
 use tfx_model::{Function, Graph, Node, NodeId, Tensor, without_calls};
-use tfx_shapes::{Fact, Inference, Place};
+use tfx_shapes::{Inference, Place, TensorInfo};
 use tfx_views::text::{count, table};
 use tfx_views::theme;
 
@@ -23,8 +23,8 @@ const LISTED: usize = 8;
 struct Cluster<'a> {
     name: &'a str,
     nodes: Vec<&'a Node>,
-    inputs: Vec<(Role, &'a str, &'a Fact)>,
-    outputs: Vec<(&'a str, &'a Fact)>,
+    inputs: Vec<(Role, &'a str, &'a TensorInfo)>,
+    outputs: Vec<(&'a str, &'a TensorInfo)>,
 }
 
 struct LeftOut<'a> {
@@ -70,7 +70,7 @@ pub fn then(
 
 fn report(session: &Session, clustering: &Clustering) -> Result<Report> {
     let (model, host) = (&clustering.model, clustering.host);
-    let inference = Inference::new(model, host, session.cut_of(host)?.facts());
+    let inference = Inference::new(model, host, session.cut_of(host)?.input_infos());
     let (clusters, left_out) = (made(clustering, &inference), left_out(session, clustering));
     let in_file = marks(session.scope().into_iter().map(|function| &model.functions[function]));
 
@@ -115,7 +115,7 @@ fn report(session: &Session, clustering: &Clustering) -> Result<Report> {
 
     let names = |nodes: &[&Node]| nodes.iter().map(|node| node.name()).collect::<Value>();
     let clusters = clusters.iter().map(|cluster| {
-        let tensor = |name: &str, fact: &Fact| json!({ "name": name, "dtype": fact.dtype, "shape": fact.shape });
+        let tensor = |name: &str, fact: &TensorInfo| json!({ "name": name, "dtype": fact.dtype, "shape": fact.shape });
         let inputs = cluster.inputs.iter().map(|(role, name, fact)| {
             let mut json = tensor(name, held(fact));
             json["role"] = json!(role);
@@ -145,7 +145,7 @@ fn marks<'a>(functions: impl Iterator<Item = &'a Function>) -> BTreeMap<&'a str,
 
 fn made<'a>(clustering: &'a Clustering, inference: &'a Inference) -> Vec<Cluster<'a>> {
     let (model, host) = (&clustering.model, &clustering.model.functions[clustering.host]);
-    let fact = |tensor| inference.fact(Place { function: clustering.host, tensor });
+    let fact = |tensor| inference.info(Place { function: clustering.host, tensor });
     let each = marks([clustering.marked.main()].into_iter()).into_iter().filter_map(|(name, nodes)| {
         let (id, function) = host.graph.find(name).zip(model.library_function(name))?;
         let call = &host.graph[id];
@@ -211,7 +211,7 @@ fn reached<'a>(
     reached
 }
 
-fn held(fact: &Fact) -> &Fact {
+fn held(fact: &TensorInfo) -> &TensorInfo {
     fact.parts().first().unwrap_or(fact)
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tfx_compile::{Compilation, Device, Error, Job, Watcher};
+use tfx_compile::{Compilation, Device, Error, Job, TaskContext};
 use tfx_views::text::{duration, size, table};
 use tfx_views::theme;
 
@@ -29,9 +29,9 @@ pub fn compare(session: &mut Session, call: &Call) -> Result<Reply> {
     let devices: Vec<Device> =
         names.iter().map(|name| name.parse().map_err(|error: String| anyhow!(error))).try_collect()?;
     let job = session.job()?;
-    let work = move |compiler: &mut tfx_compile::Compiler, mut watcher: Watcher| {
+    let work = move |compiler: &mut tfx_compile::Compiler, mut watcher: TaskContext| {
         let each = devices.into_iter().map(|device| {
-            match compiler.run(&Job { device: device.clone(), ..job.clone() }, watcher.again()) {
+            match compiler.run(&Job { device: device.clone(), ..job.clone() }, watcher.reborrow()) {
                 Err(Error::Cancelled) => Err(Error::Cancelled),
                 outcome => Ok((device, outcome)),
             }

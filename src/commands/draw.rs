@@ -18,7 +18,7 @@ pub const DEFAULT_DEPTH: usize = 2;
 
 pub fn draw(session: &mut Session, call: &Call) -> Result<Reply> {
     let options = session.options();
-    (options.focus, options.shows_idle) = (Focus::Whole, call.forced);
+    (options.focus, options.shows_unused) = (Focus::Whole, call.forced);
     Ok(shown())
 }
 

@@ -24,7 +24,7 @@ pub fn run(session: &mut Session, _: &Call) -> Result<Reply> {
     let (function, cut) = (session.function(), session.cut()?);
     let trial = Trial::new(Plan::new(&session.model, function, cut)?, function, cut)?;
     let (heading, random, flags) = (trial.plan.signature.brief(), trial.random.clone(), session.xla_flags.clone());
-    let work = move |compiler: &mut tfx_compile::Compiler, watcher: tfx_compile::Watcher| {
+    let work = move |compiler: &mut tfx_compile::Compiler, watcher: tfx_compile::TaskContext| {
         compiler.measure(trial, &flags, watcher)
     };
     Ok(session.inquire("running", work, move |_, measured| Ok(report(&heading, &random, &measured))))

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use serde_json::json;
 use tfx_model::did_you_mean;
-use tfx_shapes::{Cut, Given, Settings, parse_dim};
+use tfx_shapes::{InputValue, Settings, Subgraph, parse_dim};
 use tfx_views::text::count;
 
 use super::Call;
@@ -24,7 +24,7 @@ pub fn input(session: &mut Session, call: &Call) -> Result<Reply> {
 
 pub fn value(session: &mut Session, call: &Call) -> Result<Reply> {
     let mut settings = session.settings();
-    if assign(&mut settings.values, call, "size=4,32", Given::parse)? {
+    if assign(&mut settings.values, call, "size=4,32", InputValue::parse)? {
         session.set_settings(settings)?;
     }
     confirm(session)
@@ -118,7 +118,7 @@ pub fn assign<T>(
 }
 
 /// Such as `x = f32[batch=1 (assumed),16] · 4 variables`.
-pub fn inputs_line(cut: &Cut) -> String {
+pub fn inputs_line(cut: &Subgraph) -> String {
     let (variables, inputs): (Vec<_>, Vec<_>) = cut.inputs.iter().partition(|input| input.is_variable);
     let inputs = inputs.iter().map(|input| {
         let value = input.value.as_ref().map(|value| format!(" {value}"));

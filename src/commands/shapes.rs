@@ -5,7 +5,7 @@ use itertools::Itertools;
 use ratatui::text::Line;
 use serde_json::{Map, Value, json};
 use tfx_model::{Node, NodeId, Tensor, some_of};
-use tfx_shapes::{Content, Fact, Mismatch};
+use tfx_shapes::{Content, Mismatch, TensorInfo};
 use tfx_views::text::{count, table};
 use tfx_views::theme;
 
@@ -73,7 +73,7 @@ fn tensors<'s>(
     session: &'s Session,
     function: usize,
     nodes: &[NodeId],
-) -> impl Iterator<Item = (&'s Node, Tensor, &'s Fact)> {
+) -> impl Iterator<Item = (&'s Node, Tensor, &'s TensorInfo)> {
     nodes.iter().flat_map(move |&id| {
         let node = &session.model.functions[function].graph[id];
         let tensors = (0..node.outputs.len()).map(move |port| Tensor { node: id, port });

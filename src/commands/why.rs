@@ -21,7 +21,7 @@ pub fn why(session: &mut Session, call: &Call) -> Result<Reply> {
     );
     let place = Place { function, tensor };
     let (function, inference) = (&session.model.functions[place.function], session.inference());
-    let fact = inference.fact(place);
+    let fact = inference.info(place);
     let mut page = Page::new("Why");
     let op = function.graph[place.tensor.node].op();
     let heading = format!("{} = {fact}", function.graph.tensor_name(place.tensor));

@@ -120,7 +120,7 @@ impl Console {
             return Ok(line);
         }
         loop {
-            self.session.stand_by();
+            self.session.prewarm();
             match self.events.next() {
                 Event::Line(line) => return Ok(line),
                 Event::Signal(signal) => self.on_signal(signal)?,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 use tfx_compile::{Device, Error};
-use tfx_shapes::{Cut, Settings, call_site};
+use tfx_shapes::{Settings, Subgraph, call_site};
 
 use super::{Made, Session};
 use crate::preferences;
@@ -28,7 +28,7 @@ impl Session {
         }
     }
 
-    pub fn cut(&self) -> Result<&Cut, Error> {
+    pub fn cut(&self) -> Result<&Subgraph, Error> {
         self.cut.as_ref().map_err(|message| Error::BadInput(message.clone()))
     }
 
@@ -79,7 +79,7 @@ impl Session {
         (self.cut, self.inference) = (self.cut_under(self.function, &self.settings(), &self.dims), OnceCell::new());
     }
 
-    pub fn cut_of(&self, function: usize) -> Result<Cut, Error> {
+    pub fn cut_of(&self, function: usize) -> Result<Subgraph, Error> {
         self.cut_under(function, &self.settings_of(function), &self.dims).map_err(Error::BadInput)
     }
 
@@ -88,8 +88,8 @@ impl Session {
         function: usize,
         settings: &Settings,
         dims: &BTreeMap<String, i64>,
-    ) -> Result<Cut, String> {
+    ) -> Result<Subgraph, String> {
         let passed = call_site(&self.model, function, |caller| self.settings_of(caller));
-        Cut::new(&self.model, &self.model.functions[function], settings, dims, &passed)
+        Subgraph::new(&self.model, &self.model.functions[function], settings, dims, &passed)
     }
 }

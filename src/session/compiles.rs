@@ -9,7 +9,7 @@ use tfx_compile::engine::{CPU, Installing};
 use tfx_compile::{
     Compilation, Config, Device, Error, Expected, Goal, Input, Job, Plan, Progress, Signature, Timeline,
 };
-use tfx_shapes::Cut;
+use tfx_shapes::Subgraph;
 
 use super::runner::{Runner, Ticket};
 use super::{Content, Made, Notice, Record, Session, Style};
@@ -99,7 +99,7 @@ impl Session {
     }
 
     /// For a front end that is about to wait for the user.
-    pub fn stand_by(&mut self) {
+    pub fn prewarm(&mut self) {
         let expected = (self.style == Style::Interactive && self.is_compiled_here()).then(|| Expected {
             is_tensorflow: self.dump.is_none(),
             device: self.device(),
@@ -109,10 +109,10 @@ impl Session {
     }
 
     /// Replaces whatever is running.
-    pub fn compile(&mut self, goal: Goal, afresh: bool) {
+    pub fn compile(&mut self, goal: Goal, bypass_cache: bool) {
         self.compiles.running = None;
         self.made().compilations.remove(&goal);
-        self.made().failure = self.cut().cloned().and_then(|cut| self.start(&cut, goal, afresh, false)).err();
+        self.made().failure = self.cut().cloned().and_then(|cut| self.start(&cut, goal, bypass_cache, false)).err();
     }
 
     /// Compiles at these sizes, and leaves the user's own as they are. Gives the generation of its record.
@@ -128,7 +128,7 @@ impl Session {
         self.job_of(self.cut()?)
     }
 
-    fn job_of(&self, cut: &Cut) -> Result<Job, Error> {
+    fn job_of(&self, cut: &Subgraph) -> Result<Job, Error> {
         Ok(self.job_from(match self.stored() {
             Some(module) => Input::Module(module.clone()),
             None => Input::Plan(Arc::new(Plan::new(&self.model, self.function(), cut)?)),
@@ -136,12 +136,18 @@ impl Session {
     }
 
     pub(super) fn job_from(&self, input: Input) -> Job {
-        Job { input, device: self.device(), goal: Goal::Compiled, xla_flags: self.xla_flags.clone(), afresh: false }
+        Job {
+            input,
+            device: self.device(),
+            goal: Goal::Compiled,
+            xla_flags: self.xla_flags.clone(),
+            bypass_cache: false,
+        }
     }
 
-    fn start(&mut self, cut: &Cut, goal: Goal, afresh: bool, is_aside: bool) -> Result<u64, Error> {
+    fn start(&mut self, cut: &Subgraph, goal: Goal, bypass_cache: bool, is_aside: bool) -> Result<u64, Error> {
         let started = Instant::now();
-        let job = Job { goal, afresh, ..self.job_of(cut)? };
+        let job = Job { goal, bypass_cache, ..self.job_of(cut)? };
         let (signature, assumed, mut caveats) = match &job.input {
             Input::Plan(plan) => (
                 plan.signature.clone(),

@@ -33,12 +33,12 @@ impl Subject for Computations {
             let tucked = |operand: Instruction| nodes.get(operand.position()).map(|node| node.role.clone());
             let role = match instruction.opcode() {
                 "constant" if instruction.arguments().len() < 20 && !instruction.arguments().contains("...") => {
-                    Role::Tucked(printable(instruction.arguments()).into())
+                    Role::Inlined(printable(instruction.arguments()).into())
                 }
-                "constant" => Role::Tucked(shape.clone()),
+                "constant" => Role::Inlined(shape.clone()),
                 // A model's weights would crowd out its data.
                 "parameter" if is_weighty && instruction.parameter_number() != Some(0) => {
-                    Role::Tucked(format!("{} {shape}", instruction.name()))
+                    Role::Inlined(format!("{} {shape}", instruction.name()))
                 }
                 "broadcast" | "bitcast" | "reshape" => {
                     instruction.operands().next().and_then(tucked).unwrap_or_default()

@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 
 use anyhow::Result;
-use tfx_compile::{Clustering, Compiler, Error, Watcher};
+use tfx_compile::{Clustering, Compiler, Error, TaskContext};
 use tfx_shapes::{Settings, Spec};
 
 use super::compiles::Inquiry;
@@ -15,7 +15,7 @@ impl Session {
     pub fn inquire<T: Send + 'static>(
         &mut self,
         label: &'static str,
-        work: impl FnOnce(&mut Compiler, Watcher) -> Result<T, Error> + Send + 'static,
+        work: impl FnOnce(&mut Compiler, TaskContext) -> Result<T, Error> + Send + 'static,
         mut then: impl FnMut(&mut Self, T) -> Result<Report> + 'static,
     ) -> Reply {
         let (sender, answers) = mpsc::channel();

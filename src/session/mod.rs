@@ -25,9 +25,9 @@ use std::sync::mpsc::Sender;
 use anyhow::Result;
 use itertools::Itertools;
 use tfx_compile::{Compilation, Config, Device, Error, Goal, Progress};
-use tfx_hlo::{Artifact, Dump, Steps};
+use tfx_hlo::{Artifact, Dump, Pipeline};
 use tfx_model::{Function, Model, OpenOptions};
-use tfx_shapes::{Cut, Inference, Settings};
+use tfx_shapes::{Inference, Settings, Subgraph};
 
 pub use self::compiles::{Activity, Compiles};
 pub use self::computations::Computations;
@@ -97,7 +97,7 @@ pub struct Session {
     clustered: usize,
     work: HashMap<usize, State>,
     /// The current function under its settings, which a reload can leave invalid.
-    cut: Result<Cut, String>,
+    cut: Result<Subgraph, String>,
     /// Of the current function, made when it is first looked at.
     inference: OnceCell<Inference>,
     /// Counts the user's changes to the model and the settings.
@@ -117,7 +117,7 @@ struct State {
 struct Made {
     stages: HashMap<Stage, Arc<Content>>,
     compilations: HashMap<Goal, Compilation>,
-    steps: Option<Arc<Steps>>,
+    steps: Option<Arc<Pipeline>>,
     /// The step whose diff the stage `passes` shows.
     pass: Option<usize>,
     /// Stands until something changes or the user asks again, so that a failed compile is not retried in a loop.

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use tfx_compile::{Compilation, Compiler, Error, Input, Job, Plan, Watcher};
-use tfx_shapes::{Cut, call_site};
+use tfx_compile::{Compilation, Compiler, Error, Input, Job, Plan, TaskContext};
+use tfx_shapes::{Subgraph, call_site};
 
 use super::{Opened, Session};
 
 /// For [`Session::inquire`].
-pub type Work = Box<dyn FnOnce(&mut Compiler, Watcher) -> Result<Compilation, Error> + Send>;
+pub type Work = Box<dyn FnOnce(&mut Compiler, TaskContext) -> Result<Compilation, Error> + Send>;
 
 impl Session {
     /// The function of the same name in another file, under the same settings.
@@ -38,7 +38,7 @@ impl Session {
             model.default_function()
         };
         let passed = call_site(model, function, |_| Default::default());
-        let cut = Cut::new(model, &model.functions[function], &self.settings(), &self.dims, &passed)
+        let cut = Subgraph::new(model, &model.functions[function], &self.settings(), &self.dims, &passed)
             .map_err(|error| anyhow!(error))?;
         let plan = Arc::new(Plan::new(model, &model.functions[function], &cut)?);
         let job = self.job_from(Input::Plan(plan));
@@ -56,6 +56,6 @@ impl Session {
             .as_ref()
             .zip(self.model.find_function(name).ok())
             .map(|(dump, index)| Compilation::stored(&dump.modules[index]));
-        Ok(module.map(|compilation| Box::new(move |_: &mut Compiler, _: Watcher| Ok(compilation)) as Work))
+        Ok(module.map(|compilation| Box::new(move |_: &mut Compiler, _: TaskContext| Ok(compilation)) as Work))
     }
 }

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
-use tfx_compile::{Compilation, Compiler, Config, Error, Expected, Watcher};
+use tfx_compile::{Compilation, Compiler, Config, Error, Expected, TaskContext};
 
 use super::Update;
 use crate::event::Event;
 
 /// Gives a compile's outcome. Other work sends its answer by its own means.
-type Job = Box<dyn FnOnce(&mut Compiler, Watcher) -> Option<Result<Compilation, Error>> + Send>;
+type Job = Box<dyn FnOnce(&mut Compiler, TaskContext) -> Option<Result<Compilation, Error>> + Send>;
 
 enum Order {
     Run(u64, Job, Arc<AtomicBool>),
@@ -40,7 +40,7 @@ impl Runner {
 
     pub fn start(
         &mut self,
-        job: impl FnOnce(&mut Compiler, Watcher) -> Option<Result<Compilation, Error>> + Send + 'static,
+        job: impl FnOnce(&mut Compiler, TaskContext) -> Option<Result<Compilation, Error>> + Send + 'static,
     ) -> Ticket {
         self.generation += 1;
         let ticket = Ticket { generation: self.generation, cancelled: Arc::default() };
@@ -66,14 +66,14 @@ fn serve(mut compiler: Compiler, queue: &Receiver<Order>, events: &Sender<Event>
     let mut expected = None;
     loop {
         let order = queue.try_recv().or_else(|error| {
-            expected.iter().filter(|_| error == mpsc::TryRecvError::Empty).for_each(|next| compiler.stand_by(next));
+            expected.iter().filter(|_| error == mpsc::TryRecvError::Empty).for_each(|next| compiler.prewarm(next));
             queue.recv()
         });
         match order {
             Ok(Order::Run(_, _, cancelled)) if cancelled.load(Ordering::Relaxed) => {}
             Ok(Order::Run(generation, job, cancelled)) => {
                 let report = &mut |progress| send(Update::Progress(generation, progress));
-                let outcome = job(&mut compiler, Watcher { cancelled: &cancelled, report });
+                let outcome = job(&mut compiler, TaskContext { cancelled: &cancelled, report });
                 send(outcome.map_or(Update::Answered, |outcome| Update::Compiled(generation, Box::new(outcome))));
             }
             Ok(Order::Expect(next)) => expected = next,

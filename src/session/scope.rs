@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 use tfx_compile::Error;
 use tfx_model::{NodeId, Tensor, did_you_mean, without_calls};
-use tfx_shapes::{Cut, Fact, Inference, Mismatch, Place};
+use tfx_shapes::{Inference, Mismatch, Place, Subgraph, TensorInfo};
 
 use super::{Session, listing};
 
@@ -76,12 +76,12 @@ impl Session {
     }
 
     pub fn inference(&self) -> &Inference {
-        let inputs = || self.cut.as_ref().map(Cut::facts).unwrap_or_default();
+        let inputs = || self.cut.as_ref().map(Subgraph::input_infos).unwrap_or_default();
         self.inference.get_or_init(|| Inference::new(&self.model, self.function, inputs()))
     }
 
     /// What is inferred of a tensor of the current function, or of one that it calls.
-    pub fn fact(&self, function: usize, tensor: Tensor) -> &Fact {
-        self.inference().fact(Place { function, tensor })
+    pub fn fact(&self, function: usize, tensor: Tensor) -> &TensorInfo {
+        self.inference().info(Place { function, tensor })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use tfx_compile::{Error, Goal};
-use tfx_hlo::{Diff, DumpedModule, Module, Step, Steps};
+use tfx_hlo::{Diff, DumpedModule, Module, Pipeline, Step};
 use tfx_layout::{Folded, Options};
 use tfx_views::text::duration;
 use tfx_views::{Syntax, diff};
@@ -118,10 +118,10 @@ impl Session {
         Error::BadInput(format!("`{}` has no stage `{stage}`. {advice}", self.function().name))
     }
 
-    pub fn steps(&mut self) -> Coming<Arc<Steps>> {
+    pub fn steps(&mut self) -> Coming<Arc<Pipeline>> {
         let Some(compilation) = self.dumped(Goal::Passes)? else { return Ok(None) };
         if self.made().steps.is_none() {
-            let steps = Steps::of(&compilation.dump).map_err(unreadable)?;
+            let steps = Pipeline::of(&compilation.dump).map_err(unreadable)?;
             if steps.steps.is_empty() {
                 return Err(self.lacks(Stage::Passes));
             }

@@ -70,8 +70,8 @@ impl Subject for Functions<'_> {
                 results: results.collect(),
             };
             drawn.role = match tucked(function, node, &drawn, &nodes) {
-                _ if !is_busy[id.index()] => Role::Idle,
-                text => text.map_or(Role::Plain, Role::Tucked),
+                _ if !is_busy[id.index()] => Role::Unused,
+                text => text.map_or(Role::Plain, Role::Inlined),
             };
             nodes[id.index()] = drawn;
         }
@@ -189,7 +189,7 @@ fn busy(function: &Function) -> Vec<bool> {
 /// What stands for a constant, a variable or a read of one inside its users.
 fn tucked(function: &Function, node: &Node, drawn: &Drawn, earlier: &[Drawn]) -> Option<String> {
     let text_of = |operand: &Operand| {
-        if let Role::Tucked(text) = &earlier[operand.node].role { Some(text.clone()) } else { None }
+        if let Role::Inlined(text) = &earlier[operand.node].role { Some(text.clone()) } else { None }
     };
     let named = || {
         let name = drawn

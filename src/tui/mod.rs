@@ -76,7 +76,7 @@ pub fn run(session: Session, events: &Events) -> Result<()> {
     });
     while !app.quit {
         terminal.draw(|frame| app.draw(frame))?;
-        app.session.stand_by();
+        app.session.prewarm();
         // All that is waiting is taken at once, so that a slow terminal never falls behind.
         let mut next = Some(events.next());
         while let Some(event) = next.filter(|_| !app.quit) {

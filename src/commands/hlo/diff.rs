@@ -7,7 +7,7 @@ use itertools::Itertools;
 use ratatui::text::Line;
 use serde_json::{Value, json};
 use tfx_compile::Goal;
-use tfx_hlo::{Artifact, Diff, DumpedModule, Module, Steps};
+use tfx_hlo::{Artifact, Diff, DumpedModule, Module, Pipeline};
 use tfx_views::text::{count, size, table};
 use tfx_views::{diff as diff_view, theme};
 
@@ -191,7 +191,7 @@ fn compare(session: &Session, page: &mut Page, sides @ [old, new]: &[Side; 2]) -
     let is_optimized = artifacts == [Artifact::OptimizedText; 2];
     let memory = old.dump.peak_bytes().zip(new.dump.peak_bytes()).filter(|_| is_optimized);
     let steps = (is_optimized && !diff.equal && sides.iter().all(|side| side.dump.has_passes()))
-        .then(|| [old, new].map(|side| Steps::of(&side.dump)));
+        .then(|| [old, new].map(|side| Pipeline::of(&side.dump)));
     let steps = steps.map(|[old, new]| old.and_then(|old| Ok((old, new?)))).transpose()?;
     let parted = steps.as_ref().map(|(old, new)| old.first_divergence(new)).transpose()?.flatten();
     let parted = parted.map(|step| step.and_then(|step| step.pass.as_deref()).unwrap_or("before_optimizations"));

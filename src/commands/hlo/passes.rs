@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
 use serde_json::{Value, json};
-use tfx_hlo::Steps;
+use tfx_hlo::Pipeline;
 use tfx_model::did_you_mean;
 use tfx_views::text::elide;
 use tfx_views::theme;
@@ -28,7 +28,7 @@ pub fn pass(session: &mut Session, call: &Call) -> Result<Reply> {
 }
 
 /// A name means its next run.
-fn choose(steps: &Steps, current: Option<usize>, wanted: &str) -> Result<usize> {
+fn choose(steps: &Pipeline, current: Option<usize>, wanted: &str) -> Result<usize> {
     let later = steps.passes().filter(|&step| Some(step) > current);
     let name = |step: usize| steps.steps[step].pass.as_deref().unwrap_or_default();
     match (wanted, wanted.parse::<usize>()) {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tfx_model::{DType, Function, Model, Node, NodeId, Tensor, ops};
 use tfx_proto::MAX_DEPTH;
-use tfx_shapes::{Content, Cut, Inference, Place, constant_inputs, constant_operands};
+use tfx_shapes::{Content, Inference, Place, Subgraph, constant_inputs, constant_operands};
 
 use crate::demand::{DYNAMIC, Level, SIZE_READERS, demand, is_always_constant};
 use crate::{Blocker, Fault, Findings, Kernels, Source};
@@ -52,12 +52,12 @@ struct Flow<'a> {
     stack: Vec<usize>,
 }
 
-pub fn check(model: &Model, index: usize, cut: &Cut, inference: &Inference, kernels: &Kernels) -> Findings {
+pub fn check(model: &Model, index: usize, subgraph: &Subgraph, inference: &Inference, kernels: &Kernels) -> Findings {
     let (keeps, links, suspects) = (vec![Vec::new()], Vec::new(), Vec::new());
     let mut flow =
         Flow { model, inference, kernels, keeps, links, suspects, assigned: FxHashMap::default(), stack: vec![index] };
     let mut frame = flow.frame(index);
-    for (input, (_, value)) in cut.inputs.iter().zip(constant_inputs(model, &model.functions[index], cut)) {
+    for (input, (_, value)) in subgraph.inputs.iter().zip(constant_inputs(model, &model.functions[index], subgraph)) {
         let source = if input.is_variable { Source::Variable } else { Source::Input };
         let fed = match value {
             Some(_) => Value::at(0, Level::Constant),
@@ -69,14 +69,14 @@ pub fn check(model: &Model, index: usize, cut: &Cut, inference: &Inference, kern
             flow.suspect(0, &frame, input.tensor.node, Fault::Argument(input.dtype));
         }
     }
-    cut.nodes.iter().for_each(|&id| flow.visit(&mut frame, id));
-    for output in &cut.outputs {
+    subgraph.nodes.iter().for_each(|&id| flow.visit(&mut frame, id));
+    for output in &subgraph.outputs {
         flow.keeps[0].push(frame.value(output.tensor).instance);
         if !kernels.takes("_Retval", output.dtype) {
             flow.suspect(0, &frame, output.tensor.node, Fault::Result(output.dtype));
         }
     }
-    flow.keeps[0].extend(cut.effects.iter().map(|effect| frame.base + effect.index()));
+    flow.keeps[0].extend(subgraph.effects.iter().map(|effect| frame.base + effect.index()));
     flow.findings()
 }
 
@@ -232,16 +232,16 @@ impl<'a> Flow<'a> {
     }
 
     fn integers(&self, frame: &Frame, node: &Node, operand: usize) -> Option<Vec<i64>> {
-        let fact = self.inference.fact(frame.place((*node.inputs.get(operand)?)?));
-        fact.integers()?.iter().map(|value| value.number()).collect()
+        let info = self.inference.info(frame.place((*node.inputs.get(operand)?)?));
+        info.integers()?.iter().map(|value| value.number()).collect()
     }
 
     fn result(&mut self, frame: &Frame, tensor: Tensor, operands: &[Value]) -> Value {
         let (place, instance) = (frame.place(tensor), frame.base + tensor.node.index());
-        let (node, fact) = (&self.model.functions[frame.function].graph[tensor.node], self.inference.fact(place));
+        let (node, info) = (&self.model.functions[frame.function].graph[tensor.node], self.inference.info(place));
         let is_stateful = node.registered.is_none_or(|op| op.is_stateful);
         let is_inferred =
-            matches!(&fact.content, Content::Integers(values) if values.iter().all(|value| value.is_known()));
+            matches!(&info.content, Content::Integers(values) if values.iter().all(|value| value.is_known()));
         let reads_dynamic_shape = operands.iter().any(|operand| operand.has_dynamic_shape);
         // The first of the least known operands is the one to blame.
         let worst =
@@ -267,7 +267,7 @@ impl<'a> Flow<'a> {
         let is_sized_late = constant_operands(node)
             .any(|(index, _)| operands.get(index).is_some_and(|operand| operand.level > Level::Constant));
         value.has_dynamic_shape =
-            !fact.is_known() && (reads_dynamic_shape || is_sized_late || DYNAMIC.contains(&node.op()));
+            !info.is_known() && (reads_dynamic_shape || is_sized_late || DYNAMIC.contains(&node.op()));
         value
     }
 

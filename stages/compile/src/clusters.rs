@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tfx_model::{DType, Function, Model, NodeId, OpenOptions, Shape, Tensor};
 use tfx_proto::tensorflow::attr_value::Value;
 use tfx_proto::tensorflow::{AttrValue, FunctionDefLibrary, GraphDef, NodeDef, VersionDef};
-use tfx_proto::worker::{self, Rehearse};
-use tfx_shapes::{Cut, Input};
+use tfx_proto::worker::{self, DryRun};
+use tfx_shapes::{Input, Subgraph};
 
 use crate::{Error, graph_dumps};
 
@@ -42,18 +42,23 @@ pub struct ClusterPlan {
 }
 
 impl ClusterPlan {
-    pub fn new(model: &Arc<Model>, function: &Function, cut: &Cut, min_size: Option<u32>) -> Result<Self, Error> {
+    pub fn new(
+        model: &Arc<Model>,
+        function: &Function,
+        subgraph: &Subgraph,
+        min_size: Option<u32>,
+    ) -> Result<Self, Error> {
         let graph = &function.graph;
-        let kept: FxHashSet<NodeId> = cut.nodes.iter().copied().collect();
+        let kept: FxHashSet<NodeId> = subgraph.nodes.iter().copied().collect();
         let stand_ins =
-            cut.inputs.iter().map(|input| (input, stand_in(function, input, kept.contains(&input.tensor.node))));
+            subgraph.inputs.iter().map(|input| (input, stand_in(function, input, kept.contains(&input.tensor.node))));
         let stand_ins = stand_ins.collect_vec();
         let fed: FxHashMap<Tensor, &String> =
             stand_ins.iter().map(|(input, node)| (input.tensor, &node.name)).collect();
         let name = |tensor: Tensor| fed.get(&tensor).map_or_else(|| graph.tensor_name(tensor), |name| (*name).clone());
 
         let mut nodes = stand_ins.iter().map(|(_, node)| node.clone()).collect_vec();
-        for node in cut.nodes.iter().map(|&id| &graph[id]) {
+        for node in subgraph.nodes.iter().map(|&id| &graph[id]) {
             let dangling = || Error::BadInput(format!("node `{}` has an input that does not exist", node.name()));
             let mut input: Vec<String> =
                 node.inputs.iter().map(|input| input.map(name).ok_or_else(dangling)).try_collect()?;
@@ -72,8 +77,8 @@ impl ClusterPlan {
         }
         let feeds = stand_ins.iter().filter(|(input, _)| !input.is_variable);
         let targets =
-            cut.effects.iter().filter(|id| kept.contains(id)).map(|&id| graph[id].name().into()).collect_vec();
-        if cut.outputs.is_empty() && targets.is_empty() {
+            subgraph.effects.iter().filter(|id| kept.contains(id)).map(|&id| graph[id].name().into()).collect_vec();
+        if subgraph.outputs.is_empty() && targets.is_empty() {
             return Err(Error::BadInput(format!("`{}` has no results. Name one with `--output NODE`", function.name)));
         }
         Ok(Self {
@@ -81,7 +86,7 @@ impl ClusterPlan {
             model: model.clone(),
             function: function.name.clone(),
             feeds: feeds.map(|(input, node)| (node.name.clone(), input.name.clone())).collect(),
-            fetches: cut.outputs.iter().map(|output| name(output.tensor)).unique().collect(),
+            fetches: subgraph.outputs.iter().map(|output| name(output.tensor)).unique().collect(),
             targets,
             graph: GraphDef {
                 node: nodes,
@@ -92,13 +97,13 @@ impl ClusterPlan {
         })
     }
 
-    pub(crate) fn request(&self) -> Result<Rehearse, Error> {
+    pub(crate) fn request(&self) -> Result<DryRun, Error> {
         let mut graph = self.graph.clone();
         let functions = graph.library.iter_mut().flat_map(|library| &mut library.function);
         for node in graph.node.iter_mut().chain(functions.flat_map(|function| &mut function.node_def)) {
             self.model.restore(node)?;
         }
-        Ok(Rehearse {
+        Ok(DryRun {
             graph: graph.encode_to_vec(),
             feeds: self.feeds.iter().map(|(node, _)| node.clone()).collect(),
             fetches: self.fetches.clone(),

@@ -1,6 +1,6 @@
 //! Takes a job from the cache, or through a worker.
 
-mod inquiries;
+mod engine_tasks;
 mod plugins;
 mod workers;
 
@@ -16,7 +16,7 @@ use crate::engine::{CPU, Engine, Package, Search};
 use crate::request::Program;
 use crate::run::Run;
 use crate::worker::{Setup, Worker};
-use crate::{Cache, Compilation, Device, Error, Goal, Input, Job, Plan, Progress, Watcher, digest};
+use crate::{Cache, Compilation, Device, Error, Goal, Input, Job, Plan, Progress, TaskContext, digest};
 
 /// Changes when an entry of the cache is to hold something else.
 const CACHE_FORMAT: &str = "4";
@@ -45,8 +45,8 @@ impl Compiler {
         Self { config, idle: Vec::new() }
     }
 
-    pub fn run(&mut self, job: &Job, watcher: Watcher) -> Result<Compilation, Error> {
-        let compilation = self.find_or_compile(job, watcher)?;
+    pub fn run(&mut self, job: &Job, context: TaskContext) -> Result<Compilation, Error> {
+        let compilation = self.find_or_compile(job, context)?;
         // XLA itself dumps into the worker's folder.
         let flags = job.xla_flags.split_whitespace();
         if let Some(folder) = flags.filter_map(|flag| flag.strip_prefix("--xla_dump_to=")).next_back() {
@@ -56,18 +56,18 @@ impl Compiler {
         Ok(compilation)
     }
 
-    fn find_or_compile(&mut self, job: &Job, watcher: Watcher) -> Result<Compilation, Error> {
+    fn find_or_compile(&mut self, job: &Job, context: TaskContext) -> Result<Compilation, Error> {
         match &job.input {
             Input::Plan(plan) if job.device == Device::Cpu || job.goal == Goal::Lowered => {
-                self.through_tensorflow(job, plan, watcher)
+                self.through_tensorflow(job, plan, context)
             }
-            _ => self.through_plugin(job, watcher),
+            _ => self.through_plugin(job, context),
         }
     }
 
-    fn through_tensorflow(&mut self, job: &Job, plan: &Plan, mut watcher: Watcher) -> Result<Compilation, Error> {
-        let engine = self.engine(&CPU, &mut watcher)?;
-        let mut run = Run::new(watcher, job.goal, self.config.timeout);
+    fn through_tensorflow(&mut self, job: &Job, plan: &Plan, mut context: TaskContext) -> Result<Compilation, Error> {
+        let engine = self.engine(&CPU, &mut context)?;
+        let mut run = Run::new(context, job.goal, self.config.timeout);
         let content = self.config.cache.as_ref().map(|_| digest::of(plan)).transpose()?;
         let setup_for = |goal| self.tensorflow_setup(&engine, &job.xla_flags, goal);
         let key_for = |goal| Some(key(&setup_for(goal), goal, &[content?.as_bytes(), host_cpu().as_bytes()]));
@@ -89,7 +89,7 @@ impl Compiler {
     }
 
     fn find(&self, job: &Job, goal: Goal, key: &Hash) -> Option<Compilation> {
-        self.config.cache.as_ref().filter(|_| !job.afresh)?.find(key, |folder| Compilation::read(folder, goal))
+        self.config.cache.as_ref().filter(|_| !job.bypass_cache)?.find(key, |folder| Compilation::read(folder, goal))
     }
 
     /// Keeps the dump, and the worker if it can serve again.
@@ -106,7 +106,7 @@ impl Compiler {
         let kept = match outcome {
             Ok(()) => {
                 let place = self.config.cache.as_ref().zip(key.as_ref());
-                place.iter().filter(|_| job.afresh).for_each(|(cache, key)| cache.remove(key));
+                place.iter().filter(|_| job.bypass_cache).for_each(|(cache, key)| cache.remove(key));
                 compilation.keep(&worker.scratch.dump(), job.goal, place)
             }
             refused @ Err(Error::Refused { .. }) => refused,
@@ -132,7 +132,7 @@ impl Compiler {
     }
 
     /// Installs one if there is none.
-    fn engine(&self, package: &Package, Watcher { cancelled, report }: &mut Watcher) -> Result<Engine, Error> {
+    fn engine(&self, package: &Package, TaskContext { cancelled, report }: &mut TaskContext) -> Result<Engine, Error> {
         let name = package.name;
         match (self.config.search.best(package)?, package.terms) {
             (Some(engine), _) => Ok(engine),

@@ -1,4 +1,4 @@
-//! Writes a cut as a `FunctionDef` whose arguments are in the order that the engine wants.
+//! Writes a subgraph as a `FunctionDef` whose arguments are in the order that the engine wants.
 
 mod references;
 
@@ -10,22 +10,22 @@ use tfx_model::{DType, Function, Graph, Node, NodeId, Tensor};
 use tfx_proto::tensorflow::attr_value::Value;
 use tfx_proto::tensorflow::op_def::ArgDef;
 use tfx_proto::tensorflow::{AttrValue, FunctionDef, NodeDef, OpDef};
-use tfx_shapes::Cut;
+use tfx_shapes::Subgraph;
 
 use crate::{Argument, Error, Role};
 
 pub fn build(
     name: &str,
     function: &Function,
-    cut: &Cut,
+    subgraph: &Subgraph,
     arguments: &[(Tensor, Argument)],
 ) -> Result<FunctionDef, Error> {
     let mut entry = Entry {
         graph: &function.graph,
-        kept: cut.nodes.iter().copied().collect(),
+        kept: subgraph.nodes.iter().copied().collect(),
         fed: FxHashMap::default(),
         handles: FxHashMap::default(),
-        updates_variables: cut.updates_variables,
+        updates_variables: subgraph.updates_variables,
         added: FxHashSet::default(),
         def: FunctionDef::default(),
         signature: OpDef { name: name.into(), ..OpDef::default() },
@@ -33,15 +33,15 @@ pub fn build(
     for (tensor, argument) in arguments {
         entry.argument(*tensor, argument);
     }
-    for &id in &cut.nodes {
+    for &id in &subgraph.nodes {
         entry.node(id)?;
     }
-    for (index, output) in cut.outputs.iter().enumerate() {
+    for (index, output) in subgraph.outputs.iter().enumerate() {
         let name = entry.fresh_name(&format!("result_{index}"));
         entry.def.ret.insert(name.clone(), entry.reference(output.tensor));
         entry.signature.output_arg.push(ArgDef { name, r#type: output.dtype.number(), ..ArgDef::default() });
     }
-    for &id in cut.effects.iter().filter(|id| entry.kept.contains(id)).collect_vec() {
+    for &id in subgraph.effects.iter().filter(|id| entry.kept.contains(id)).collect_vec() {
         entry.effect(function.graph[id].name());
     }
     Ok(FunctionDef { signature: Some(entry.signature), ..entry.def })

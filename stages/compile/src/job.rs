@@ -36,7 +36,7 @@ pub struct Job {
     pub goal: Goal,
     pub xla_flags: String,
     /// Compiles even if the cache has the result.
-    pub afresh: bool,
+    pub bypass_cache: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -51,15 +51,15 @@ pub enum Progress {
 }
 
 /// How the caller follows a job, and stops it.
-pub struct Watcher<'a> {
+pub struct TaskContext<'a> {
     pub cancelled: &'a AtomicBool,
     pub report: &'a mut dyn FnMut(Progress),
 }
 
-impl Watcher<'_> {
+impl TaskContext<'_> {
     /// For a step of the same job.
-    pub fn again(&mut self) -> Watcher<'_> {
-        Watcher { cancelled: self.cancelled, report: self.report }
+    pub fn reborrow(&mut self) -> TaskContext<'_> {
+        TaskContext { cancelled: self.cancelled, report: self.report }
     }
 }
 

@@ -29,7 +29,7 @@ pub use compilation::Compilation;
 pub use compiler::{Compiler, Config, Expected};
 pub use device::Device;
 pub use error::Error;
-pub use job::{Goal, Input, Job, Progress, Watcher};
+pub use job::{Goal, Input, Job, Progress, TaskContext};
 pub use plan::Plan;
 pub use signature::{Argument, Role, Signature};
 pub use timeline::{Pass, Phase, PhaseTime, Recorder, Timeline};

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tfx_model::{DType, Function, Model, Node, ops, some_of};
 use tfx_proto::MAX_DEPTH;
 use tfx_proto::tensorflow::FunctionDef;
-use tfx_shapes::{Cut, Input, Need, constant_inputs};
+use tfx_shapes::{Input, Need, Subgraph, constant_inputs};
 
 use crate::{Argument, Error, Role, Signature, entry};
 
@@ -27,15 +27,18 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(model: &Arc<Model>, function: &Function, cut: &Cut) -> Result<Self, Error> {
-        if cut.outputs.is_empty() && cut.effects.is_empty() && function.header.is_none() {
+    pub fn new(model: &Arc<Model>, function: &Function, subgraph: &Subgraph) -> Result<Self, Error> {
+        if subgraph.outputs.is_empty() && subgraph.effects.is_empty() && function.header.is_none() {
             return Err(Error::BadInput(format!("`{}` has no results. Name one with `--output NODE`", function.name)));
         }
         if let Some(name) = function.dangling.first() {
             return Err(Error::BadInput(format!("`{}` names `{name}`, which does not exist", function.name)));
         }
-        let unknown: Vec<&Input> =
-            cut.inputs.iter().filter(|input| cut.sizes(input).is_none() || input.dtype == DType::UNKNOWN).collect();
+        let unknown: Vec<&Input> = subgraph
+            .inputs
+            .iter()
+            .filter(|input| subgraph.sizes(input).is_none() || input.dtype == DType::UNKNOWN)
+            .collect();
         if let Some(first) = unknown.first() {
             let names = some_of(unknown.iter().map(|input| &input.name));
             let example = if first.dtype == DType::UNKNOWN { "f32[1,8]" } else { "1,8" };
@@ -47,8 +50,8 @@ impl Plan {
 
         let mut unmet = Vec::new();
         let mut inputs = Vec::new();
-        for (input, (need, value)) in cut.inputs.iter().zip(constant_inputs(model, function, cut)) {
-            let shape = cut.sizes(input).unwrap_or_default();
+        for (input, (need, value)) in subgraph.inputs.iter().zip(constant_inputs(model, function, subgraph)) {
+            let shape = subgraph.sizes(input).unwrap_or_default();
             let role = match value {
                 _ if input.is_variable => Role::Resource,
                 Some(_) => Role::Constant,
@@ -61,14 +64,18 @@ impl Plan {
                 } else {
                     "its size overflows"
                 };
-                return Err(Error::BadInput(format!("input `{}` is {}: {reason}", input.name, cut.describe(input))));
+                return Err(Error::BadInput(format!(
+                    "input `{}` is {}: {reason}",
+                    input.name,
+                    subgraph.describe(input)
+                )));
             }
             unmet.extend(need.filter(|_| argument.value.is_none()).map(|need| (argument.clone(), need)));
             inputs.push((input.tensor, argument));
         }
         inputs.sort_by_key(|(_, argument)| argument.role);
 
-        let nodes = || cut.nodes.iter().map(|&id| &function.graph[id]);
+        let nodes = || subgraph.nodes.iter().map(|&id| &function.graph[id]);
         let mut depths = FxHashMap::default();
         for callee in nodes().flat_map(Node::callees) {
             call_depth(model, callee, MAX_DEPTH, &mut depths)?;
@@ -79,15 +86,15 @@ impl Plan {
             )
         });
         let aliasing = "updated variables are not aliased, so copies and memory differ from jit_compile=True";
-        let caveats = caveats.chain(cut.updates_variables.then(|| aliasing.into())).collect();
+        let caveats = caveats.chain(subgraph.updates_variables.then(|| aliasing.into())).collect();
 
         let name = entry_name(model, function);
-        let entry = entry::build(&name, function, cut, &inputs)?;
+        let entry = entry::build(&name, function, subgraph, &inputs)?;
         let signature =
             Signature { function: name, arguments: inputs.into_iter().map(|(_, argument)| argument).collect() };
-        let assumed = cut.bindings.iter().filter(|(_, binding)| binding.assumed);
+        let assumed = subgraph.bindings.iter().filter(|(_, binding)| binding.assumed);
         let assumed = assumed.map(|(name, binding)| format!("{name}={}", binding.size)).collect();
-        let results = cut.outputs.iter().map(|output| output.name.clone()).collect();
+        let results = subgraph.outputs.iter().map(|output| output.name.clone()).collect();
         Ok(Self { signature, assumed, caveats, results, model: model.clone(), entry, unmet })
     }
 

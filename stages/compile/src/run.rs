@@ -15,7 +15,7 @@ use crate::log::Entry;
 use crate::request::Program;
 use crate::timeline::Recorder;
 use crate::worker::{Heard, Worker};
-use crate::{Error, Goal, Latencies, Phase, Plan, Progress, Watcher, refusal};
+use crate::{Error, Goal, Latencies, Phase, Plan, Progress, TaskContext, refusal};
 
 /// How often progress is reported, and a cancel noticed.
 const TICK: Duration = Duration::from_millis(15);
@@ -24,7 +24,7 @@ const TICK: Duration = Duration::from_millis(15);
 const PASS_TICK: Duration = Duration::from_millis(1);
 
 pub struct Run<'a> {
-    pub watcher: Watcher<'a>,
+    pub context: TaskContext<'a>,
     pub recorder: Recorder,
     /// By node, the first reason that the log gave for not clustering it.
     pub left_out: HashMap<String, String>,
@@ -35,10 +35,10 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(watcher: Watcher<'a>, goal: Goal, timeout: Option<Duration>) -> Self {
+    pub fn new(context: TaskContext<'a>, goal: Goal, timeout: Option<Duration>) -> Self {
         let (recorder, deadline) = (Recorder::new(SystemTime::now()), timeout.map(|limit| (Instant::now(), limit)));
         Self {
-            watcher,
+            context,
             recorder,
             left_out: HashMap::new(),
             latencies: Latencies::default(),
@@ -99,7 +99,7 @@ impl<'a> Run<'a> {
     /// Follows the log until the worker replies, or until the job's goal is met without that.
     pub fn wait(&mut self, worker: &mut Worker) -> Result<Reply, Error> {
         loop {
-            if self.watcher.cancelled.load(Ordering::Relaxed) {
+            if self.context.cancelled.load(Ordering::Relaxed) {
                 return Err(Error::Cancelled);
             }
             if let Some((_, limit)) = self.deadline.filter(|(start, limit)| start.elapsed() > *limit) {
@@ -131,7 +131,7 @@ impl<'a> Run<'a> {
                         if self.goal.stops_early() {
                             return Ok(Reply::default());
                         }
-                        (self.watcher.report)(Progress::Lowered(
+                        (self.context.report)(Progress::Lowered(
                             fs::read_to_string(file).map_err(Error::io("read XLA's dump"))?,
                         ));
                     }
@@ -149,7 +149,7 @@ impl<'a> Run<'a> {
             }
             if self.reported.elapsed() >= interval {
                 self.reported = Instant::now();
-                (self.watcher.report)(match self.latencies.xla.is_empty() {
+                (self.context.report)(match self.latencies.xla.is_empty() {
                     true => Progress::Timing(self.recorder.snapshot(SystemTime::now())),
                     false => Progress::Calls(self.latencies.clone()),
                 });

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tfx_model::{Checkpoint, DType, Function, Value};
-use tfx_shapes::Cut;
+use tfx_shapes::Subgraph;
 
 use crate::{Argument, Error, Plan};
 
@@ -31,7 +31,7 @@ pub struct Measured {
 }
 
 impl Trial {
-    pub fn new(plan: Plan, function: &Function, cut: &Cut) -> Result<Self, Error> {
+    pub fn new(plan: Plan, function: &Function, subgraph: &Subgraph) -> Result<Self, Error> {
         let bytes = plan.signature.arguments.iter().filter_map(Argument::bytes).fold(0, u64::saturating_add);
         if bytes > tfx_proto::MAX_MESSAGE_BYTES {
             return Err(Error::BadInput(format!(
@@ -41,7 +41,7 @@ impl Trial {
         let (checkpoint, mut generator) = (Checkpoint::of(&plan.model, function), fastrand::Rng::with_seed(0));
         let (mut random, mut contents) = (Vec::new(), Vec::new());
         for argument in &plan.signature.arguments {
-            let input = cut.inputs.iter().find(|input| input.name == argument.name);
+            let input = subgraph.inputs.iter().find(|input| input.name == argument.name);
             let given = argument.value.clone().or_else(|| input?.value.clone()).map(Arc::unwrap_or_clone);
             let known =
                 given.or_else(|| checkpoint.as_ref()?.value(input.filter(|input| input.is_variable)?.tensor.node));

@@ -27,7 +27,7 @@ pub fn run(api: &'static Api, job: &Job) -> Result<Reply, String> {
     match job {
         Job::Compile(request) => compile(api, request).map(|()| Reply::default()),
         Job::Place(graph) => Session::new(api)?.extend(graph).map(|()| Reply::default()),
-        Job::Rehearse(request) => Session::new(api)?.rehearse(request).map(|()| Reply::default()),
+        Job::DryRun(request) => Session::new(api)?.dry_run(request).map(|()| Reply::default()),
         Job::WarmUp(_) => compile_op(api, "Tanh").map(|()| Reply::default()),
         Job::ListKernels(_) => {
             // XLA registers its kernels when it first looks for one. An op that has none spares the rest of a compile.

@@ -6,7 +6,7 @@ use std::ptr;
 use prost::Message;
 use tfx_proto::tensorflow::attr_value::Value;
 use tfx_proto::tensorflow::{AttrValue, DataType, GraphDef, NodeDef};
-use tfx_proto::worker::{Argument, Rehearse, TRIPWIRE};
+use tfx_proto::worker::{Argument, DryRun, TRIPWIRE};
 
 use crate::api::{self, Api};
 use crate::zeros::Tensor;
@@ -39,7 +39,7 @@ impl Session {
     /// Gives the error that stops the run. A session checks its feeds' types after all its passes and before any op,
     /// so one more placeholder is fed the wrong type. `TF_PRunSetup` would not do: it starts each op that needs no feed,
     /// and its feeds can be dead, which changes the clusters.
-    pub fn rehearse(&self, request: &Rehearse) -> Result<(), String> {
+    pub fn dry_run(&self, request: &DryRun) -> Result<(), String> {
         let attr = [("dtype".into(), AttrValue { value: Some(Value::Type(DataType::DtBool.into())) })].into();
         let tripwire = NodeDef { name: TRIPWIRE.into(), op: "Placeholder".into(), attr, ..NodeDef::default() };
         // Grappler passes over a graph of under four nodes, which a signature is once its savers are cut away.

@@ -16,7 +16,7 @@ use crate::{Memory, Module, proto};
 /// Enough for the header of a module with thousands of arguments.
 const HEAD_BYTES: u64 = 1 << 18;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Artifact {
     Text,
     Proto,

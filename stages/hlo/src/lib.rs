@@ -22,6 +22,6 @@ pub use memory::{Buffer, Memory};
 pub use module::{Computation, Instruction, Module, Problem, without_metadata};
 pub use open::{Dump, OpenError};
 pub use partitioning::Partitioning;
-pub use passes::{Event, Step, Steps};
+pub use passes::{Event, Pipeline, Step};
 pub use proto::{Summary, module_bytes};
 pub use shape::{Array, arrays, size_of};

@@ -26,7 +26,7 @@ pub struct Step {
     file: usize,
 }
 
-pub struct Steps {
+pub struct Pipeline {
     pub steps: Vec<Step>,
     dump: DumpedModule,
     /// The module before all passes, after each that was dumped, and at the end.
@@ -45,7 +45,7 @@ pub struct Event {
     pub text: String,
 }
 
-impl Steps {
+impl Pipeline {
     /// Reads every dumped state once.
     pub fn of(dump: &DumpedModule) -> io::Result<Self> {
         let mut files = dump.pass_files();

@@ -1,4 +1,4 @@
-//! Makes blocks of a graph's nodes: a scope that is folded, or a node with its constants tucked in.
+//! Makes blocks of a graph's nodes: a scope that is folded, or a node with its constants inlined.
 
 use std::collections::BTreeMap;
 
@@ -11,12 +11,12 @@ use crate::scopes::{Scopes, enclosing};
 use crate::{Class, Focus, Graph, Node, Operand, Role};
 
 const TEXT_WIDTH: usize = 34;
-const TUCKED_LINES: usize = 2;
+const INLINED_LINES: usize = 2;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
     pub focus: Focus,
-    pub shows_idle: bool,
+    pub shows_unused: bool,
     /// Whether each scope is unfolded, where the user has said.
     pub scopes: BTreeMap<String, bool>,
     /// The same for all other scopes. With `None`, their sizes decide.
@@ -49,9 +49,9 @@ pub struct Folded {
     pub name: String,
     pub blocks: Vec<Block>,
     pub edges: Vec<Edge>,
-    /// By node. A tucked one has the block of a user.
+    /// By node. An inlined one has the block of a user.
     pub block_of: Vec<Option<usize>>,
-    /// The number of idle nodes that are left out.
+    /// The number of unused nodes that are left out.
     pub hidden: usize,
 }
 
@@ -59,23 +59,23 @@ impl Options {
     /// Opens the scopes around a node.
     pub fn reveal(&mut self, node: &Node) {
         self.scopes.extend(enclosing(&node.name).map(|scope| (scope.into(), true)));
-        self.shows_idle |= node.role == Role::Idle;
+        self.shows_unused |= node.role == Role::Unused;
     }
 }
 
 impl Folded {
     pub fn new(graph: &Graph, options: &Options) -> Self {
         let (nodes, within) = (&graph.nodes, graph.within(options.focus));
-        let shows_idle = options.shows_idle || options.focus != Focus::Whole;
+        let shows_unused = options.shows_unused || options.focus != Focus::Whole;
         let is_shown = |node: usize| {
-            within[node] && nodes[node].role != Role::Absent && (shows_idle || nodes[node].role != Role::Idle)
+            within[node] && nodes[node].role != Role::Absent && (shows_unused || nodes[node].role != Role::Unused)
         };
-        let mut is_tucked = vec![false; nodes.len()];
+        let mut is_inlined = vec![false; nodes.len()];
         for operand in (0..nodes.len()).filter(|&node| is_shown(node)).flat_map(|node| &nodes[node].operands) {
             let is_focus = matches!(options.focus, Focus::Around(node, _) | Focus::Between(node, _) | Focus::Between(_, node) if node == operand.node);
-            is_tucked[operand.node] = matches!(nodes[operand.node].role, Role::Tucked(_)) && !is_focus;
+            is_inlined[operand.node] = matches!(nodes[operand.node].role, Role::Inlined(_)) && !is_focus;
         }
-        let boxed = (0..nodes.len()).filter(|&node| is_shown(node) && !is_tucked[node]).collect_vec();
+        let boxed = (0..nodes.len()).filter(|&node| is_shown(node) && !is_inlined[node]).collect_vec();
         let unfolded = Options { all_open: Some(true), ..Options::default() };
         let is_close_up = matches!(options.focus, Focus::Around(..));
         let scopes = Scopes::new(
@@ -83,7 +83,7 @@ impl Folded {
             if is_close_up { &unfolded } else { options },
         );
 
-        let hidden = nodes.iter().filter(|node| node.role == Role::Idle && !shows_idle).count();
+        let hidden = nodes.iter().filter(|node| node.role == Role::Unused && !shows_unused).count();
         let mut folded =
             Self { name: graph.name.clone(), block_of: vec![None; nodes.len()], hidden, ..Self::default() };
         let mut by_scope: FxHashMap<&str, usize> = FxHashMap::default();
@@ -95,9 +95,9 @@ impl Folded {
             folded.block_of[node] = Some(block);
         }
         folded.edges = folded.edges_of(graph, &boxed);
-        folded.tuck(graph, &boxed, &is_tucked);
+        folded.inline(graph, &boxed, &is_inlined);
         let shared = shared_scope(boxed.iter().map(|&node| nodes[node].name.as_str()));
-        folded.blocks.iter_mut().for_each(|block| block.describe(graph, shared, &is_tucked, &folded.block_of));
+        folded.blocks.iter_mut().for_each(|block| block.describe(graph, shared, &is_inlined, &folded.block_of));
         folded
     }
 
@@ -117,10 +117,10 @@ impl Folded {
             .collect()
     }
 
-    fn tuck(&mut self, graph: &Graph, boxed: &[usize], is_tucked: &[bool]) {
+    fn inline(&mut self, graph: &Graph, boxed: &[usize], is_inlined: &[bool]) {
         let mut users = boxed.iter().rev().copied().collect_vec();
         while let Some(user) = users.pop() {
-            for operand in graph.nodes[user].operands.iter().filter(|operand| is_tucked[operand.node]) {
+            for operand in graph.nodes[user].operands.iter().filter(|operand| is_inlined[operand.node]) {
                 if self.block_of[operand.node].is_none() {
                     self.block_of[operand.node] = self.block_of[user];
                     users.push(operand.node);
@@ -131,7 +131,7 @@ impl Folded {
 }
 
 impl Block {
-    fn describe(&mut self, graph: &Graph, shared: &str, is_tucked: &[bool], block_of: &[Option<usize>]) {
+    fn describe(&mut self, graph: &Graph, shared: &str, is_inlined: &[bool], block_of: &[Option<usize>]) {
         let nodes = || self.nodes.iter().map(|&node| &graph.nodes[node]);
         let Some(first) = nodes().next() else { return };
         let short = |name: &str| name.strip_prefix(shared).unwrap_or(name).to_owned();
@@ -156,7 +156,7 @@ impl Block {
         let data = || first.operands.iter().filter(|operand| operand.port.is_some());
         let wired = data()
             .enumerate()
-            .filter(|(_, operand)| !is_tucked[operand.node])
+            .filter(|(_, operand)| !is_inlined[operand.node])
             .filter_map(|(index, operand)| Some((block_of[operand.node]?, index)));
         let commutes =
             ["add", "mul", "max", "min", "merge"].iter().any(|start| first.op.to_lowercase().starts_with(start));
@@ -165,9 +165,9 @@ impl Block {
                 !commutes && (2..10).contains(&order.len()) && order.iter().map(|(block, _)| block).all_unique()
             })
             .unwrap_or_default();
-        // A dot holds the place of a wire that comes after something tucked.
+        // A dot holds the place of a wire that comes after something inlined.
         let texts = data().map(|operand| match &graph.nodes[operand.node].role {
-            Role::Tucked(text) if is_tucked[operand.node] => Some(text.clone()),
+            Role::Inlined(text) if is_inlined[operand.node] => Some(text.clone()),
             _ => None,
         });
         let is_mixed = !commutes && texts.clone().skip_while(Option::is_none).any(|text| text.is_none());
@@ -176,10 +176,10 @@ impl Block {
             texts.coalesce(
                 |a, b| if a.width() + b.width() + 4 <= TEXT_WIDTH { Ok(format!("{a}, {b}")) } else { Err((a, b)) },
             );
-        let mut lines = lines.take(TUCKED_LINES + 1).collect_vec();
-        if lines.len() > TUCKED_LINES {
-            lines.truncate(TUCKED_LINES);
-            lines[TUCKED_LINES - 1] += ", …";
+        let mut lines = lines.take(INLINED_LINES + 1).collect_vec();
+        if lines.len() > INLINED_LINES {
+            lines.truncate(INLINED_LINES);
+            lines[INLINED_LINES - 1] += ", …";
         }
         self.notes = lines.iter().map(|line| format!("◂ {}", start_of(line, TEXT_WIDTH - 2))).collect();
     }

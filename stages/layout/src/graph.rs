@@ -45,13 +45,13 @@ pub enum Role {
     #[default]
     Plain,
     /// Shown by this text inside its users, if it has any.
-    Tucked(String),
+    Inlined(String),
     /// Shown only on request, as savers and initializers are.
-    Idle,
+    Unused,
     Absent,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Focus {
     #[default]
     Whole,

@@ -17,7 +17,7 @@ fn graphs() -> impl Strategy<Value = Graph> {
         let each = nodes.into_iter().enumerate().map(|(index, (scope, width, operands))| Node {
             name: format!("{scope}n{index}"),
             op: "x".repeat(width),
-            role: if operands.is_empty() && width % 3 == 0 { Role::Tucked("constant".into()) } else { Role::Plain },
+            role: if operands.is_empty() && width % 3 == 0 { Role::Inlined("constant".into()) } else { Role::Plain },
             // Mostly from just before, sometimes from far before, and sometimes from anywhere, which makes cycles.
             operands: operands
                 .into_iter()

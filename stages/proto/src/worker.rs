@@ -13,7 +13,7 @@ pub const LATENCY: &str = "tfx: latency ";
 /// Leads an error that is the machine's, and no refusal of XLA's.
 pub const NO_ROOM: &str = "there is no address space";
 
-/// The placeholder that the worker adds to a graph that it rehearses.
+/// The placeholder that the worker adds to a graph for a dry run.
 pub const TRIPWIRE: &str = "tfx.tripwire";
 
 #[derive(Clone, PartialEq, Message)]
@@ -36,7 +36,7 @@ pub enum Job {
     #[prost(bool, tag = "4")]
     ListKernels(bool),
     #[prost(message, tag = "5")]
-    Rehearse(Rehearse),
+    DryRun(DryRun),
     /// Pays for what XLA and LLVM set up in their first compile.
     #[prost(bool, tag = "6")]
     WarmUp(bool),
@@ -89,7 +89,7 @@ pub struct PjrtCompile {
 
 /// Has a session optimize and cluster a graph as for a run, and then fail, before any op runs.
 #[derive(Clone, PartialEq, Message)]
-pub struct Rehearse {
+pub struct DryRun {
     /// A serialized `GraphDef`.
     #[prost(bytes = "vec", tag = "1")]
     pub graph: Vec<u8>,

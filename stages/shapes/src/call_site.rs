@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfx_model::{Kind, Model};
 
-use crate::{Cut, Fact, Inference, Settings};
+use crate::{Inference, Settings, Subgraph, TensorInfo};
 
 /// The arguments of the first call of `function`, in terms of the inputs of the function that leads to it.
 ///
 /// That is the default function if it can be, else a signature, `main`, or a library function that nothing calls.
-pub fn call_site(model: &Model, function: usize, settings_of: impl Fn(usize) -> Settings) -> Vec<Fact> {
+pub fn call_site(model: &Model, function: usize, settings_of: impl Fn(usize) -> Settings) -> Vec<TensorInfo> {
     if model.functions[function].kind != Kind::Library {
         return Vec::new();
     }
@@ -27,8 +27,8 @@ pub fn call_site(model: &Model, function: usize, settings_of: impl Fn(usize) -> 
     let roots = ancestors.into_iter().filter(|ancestor| !callers.contains_key(ancestor));
     let root = roots.min_by_key(|&root| (root != default, model.functions[root].kind != Kind::Signature, root));
     let arguments = root.and_then(|root| {
-        let cut = Cut::new(model, &model.functions[root], &settings_of(root), &BTreeMap::new(), &[]).ok()?;
-        Some(Inference::new(model, root, cut.facts()).arguments(function)?.to_vec())
+        let subgraph = Subgraph::new(model, &model.functions[root], &settings_of(root), &BTreeMap::new(), &[]).ok()?;
+        Some(Inference::new(model, root, subgraph.input_infos()).arguments(function)?.to_vec())
     });
     arguments.unwrap_or_default()
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use tfx_model::{DType, Tensor};
 use tfx_proto::MAX_DEPTH;
 
-use crate::Fact;
+use crate::TensorInfo;
 use crate::rules::{Op, Outcome, Stop};
 use crate::trace::{Cause, Place};
 use crate::walk::{Frame, MAX_TURNS, Walker, identity};
@@ -34,32 +34,44 @@ impl Walker<'_> {
         };
         let cause = if results.is_some() { Cause::Varies } else { Cause::NoRule };
         let results = results.get_or_insert_default();
-        results.resize(op.node.outputs.len(), Fact::UNKNOWN);
+        results.resize(op.node.outputs.len(), TensorInfo::UNKNOWN);
         for (result, shape) in results.iter_mut().zip(attrs.shapes("output_shapes").unwrap_or_default()) {
-            result.refine(&Fact::stated(DType::UNKNOWN, &shape));
+            result.refine(&TensorInfo::stated(DType::UNKNOWN, &shape));
         }
         Some((Ok::<_, Stop>(std::mem::take(results)), cause))
     }
 
-    fn call(&mut self, op: &Op, name: &str, arguments: Vec<Fact>, calls: &mut Vec<Frame>) -> Option<Vec<Fact>> {
+    fn call(
+        &mut self,
+        op: &Op,
+        name: &str,
+        arguments: Vec<TensorInfo>,
+        calls: &mut Vec<Frame>,
+    ) -> Option<Vec<TensorInfo>> {
         let index = self.model.library_index(name)?;
         let callee = &self.model.functions[index];
         let can_follow = !self.is_spent() && self.stack.len() <= MAX_DEPTH && !self.stack.contains(&index);
         if !can_follow || callee.inputs.len() != arguments.len() || !callee.dangling.is_empty() {
             return None;
         }
-        let fed = callee.inputs.iter().zip(arguments).map(|(input, fact)| {
+        let fed = callee.inputs.iter().zip(arguments).map(|(input, info)| {
             let declared = crate::rules::argument(&callee.graph[input.tensor.node]);
-            let is_bare_handle = input.dtype == DType::RESOURCE && fact.content == Default::default();
-            (input.tensor, if is_bare_handle { declared } else { fact })
+            let is_bare_handle = input.dtype == DType::RESOURCE && info.content == Default::default();
+            (input.tensor, if is_bare_handle { declared } else { info })
         });
         let frame = self.walk(index, identity((op.call, op.id, calls.len())), fed.collect());
-        let results = callee.outputs.iter().map(|output| frame.fact(output.tensor).clone()).collect();
+        let results = callee.outputs.iter().map(|output| frame.info(output.tensor).clone()).collect();
         calls.push(frame);
         Some(results)
     }
 
-    fn branch(&mut self, op: &Op, names: &[&str], taken: Option<usize>, calls: &mut Vec<Frame>) -> Option<Vec<Fact>> {
+    fn branch(
+        &mut self,
+        op: &Op,
+        names: &[&str],
+        taken: Option<usize>,
+        calls: &mut Vec<Frame>,
+    ) -> Option<Vec<TensorInfo>> {
         let mut results = Vec::new();
         for (index, name) in names.iter().enumerate() {
             let outcome = self.call(op, name, op.inputs.iter().skip(1).copied().cloned().collect(), calls);
@@ -80,12 +92,12 @@ impl Walker<'_> {
         op: &Op,
         [cond, body]: [&str; 2],
         calls: &mut Vec<Frame>,
-    ) -> Option<Vec<Fact>> {
+    ) -> Option<Vec<TensorInfo>> {
         let mut state = op.inputs.iter().copied().cloned().collect_vec();
         for turn in 1..=MAX_TURNS {
             calls.clear();
             if turn == MAX_TURNS {
-                state.fill(Fact::UNKNOWN);
+                state.fill(TensorInfo::UNKNOWN);
             }
             let results = self.call(op, body, state.clone(), calls).filter(|results| results.len() == state.len())?;
             let mut is_settled = true;

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use tfx_model::{Checkpoint, Function, Model, Node, NodeId, Tensor, Value, ops};
 use tfx_proto::MAX_DEPTH;
 
-use crate::Cut;
+use crate::Subgraph;
 
 /// By op.
 static CONSTANT_OPERANDS: LazyLock<HashMap<&str, Vec<&str>>> = LazyLock::new(|| {
@@ -30,17 +30,21 @@ pub struct Need {
     pub op: String,
 }
 
-/// For each of the cut's inputs, a node that wants a constant made from it, and then its value if there is one.
-pub fn constant_inputs(model: &Model, function: &Function, cut: &Cut) -> Vec<(Option<Need>, Option<Arc<Value>>)> {
-    let inputs: Vec<Tensor> = cut.inputs.iter().map(|input| input.tensor).collect();
-    let needs = Analysis { model, callees: FxHashMap::default(), depth: 0 }.inputs(function, &cut.nodes, &inputs);
+/// For each of the subgraph's inputs, a node that wants a constant made from it, and then its value if there is one.
+pub fn constant_inputs(
+    model: &Model,
+    function: &Function,
+    subgraph: &Subgraph,
+) -> Vec<(Option<Need>, Option<Arc<Value>>)> {
+    let inputs: Vec<Tensor> = subgraph.inputs.iter().map(|input| input.tensor).collect();
+    let needs = Analysis { model, callees: FxHashMap::default(), depth: 0 }.inputs(function, &subgraph.nodes, &inputs);
     let checkpoint = LazyCell::new(|| Checkpoint::of(model, function));
-    let each = cut.inputs.iter().zip(needs.iter()).map(|(input, need)| {
+    let each = subgraph.inputs.iter().zip(needs.iter()).map(|(input, need)| {
         let saved = || {
             let value = input.is_variable.then(|| checkpoint.as_ref()?.value(input.tensor.node))??;
-            (Some(&value.dims) == cut.sizes(input).as_ref() && value.dtype == input.dtype).then(|| Arc::new(value))
+            (Some(&value.dims) == subgraph.sizes(input).as_ref() && value.dtype == input.dtype).then(|| Arc::new(value))
         };
-        let value = need.and_then(|_| cut.value(input).or_else(saved));
+        let value = need.and_then(|_| subgraph.value(input).or_else(saved));
         (need.map(|node| Need { node: node.name().into(), op: node.op().into() }), value)
     });
     each.collect()

@@ -7,7 +7,7 @@ use tfx_model::{Model, NodeId, Tensor};
 
 use crate::trace::{Cause, Hop, Place, Trace};
 use crate::walk::{Frame, Walker};
-use crate::{Dim, Fact};
+use crate::{Dim, TensorInfo};
 
 /// Operands that do not fit a node's op.
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub struct Mismatch {
     pub function: usize,
     pub node: NodeId,
     pub message: String,
-    pub operands: Vec<(Tensor, Fact)>,
+    pub operands: Vec<(Tensor, TensorInfo)>,
     /// The sizes that clash.
     pub dims: Vec<Dim>,
 }
@@ -23,9 +23,9 @@ pub struct Mismatch {
 #[derive(Debug, Default)]
 pub struct Inference {
     /// By function, node and port. For a function with several calls, what holds in all of them.
-    facts: FxHashMap<usize, Vec<Vec<Fact>>>,
+    infos: FxHashMap<usize, Vec<Vec<TensorInfo>>>,
     /// Those of each function's first call.
-    arguments: FxHashMap<usize, Vec<Fact>>,
+    arguments: FxHashMap<usize, Vec<TensorInfo>>,
     mismatches: BTreeMap<(usize, NodeId), Mismatch>,
     /// Whether calls and loops multiplied past all reason, so that some were left unknown.
     pub gave_up: bool,
@@ -33,7 +33,7 @@ pub struct Inference {
 }
 
 impl Inference {
-    pub fn new(model: &Model, function: usize, inputs: Vec<(Tensor, Fact)>) -> Self {
+    pub fn new(model: &Model, function: usize, inputs: Vec<(Tensor, TensorInfo)>) -> Self {
         let mut walker = Walker::new(model);
         let mut inference = Self::default();
         let root = walker.root(function, inputs);
@@ -41,7 +41,7 @@ impl Inference {
         // A dataset's function, say, is named but not called.
         let named = model.functions[function].iter().flat_map(|(_, node)| node.callees());
         for callee in model.reachable(named).into_iter().filter_map(|callee| model.library_index(&callee.name)) {
-            if !inference.facts.contains_key(&callee) {
+            if !inference.infos.contains_key(&callee) {
                 let frame = walker.root(callee, Vec::new());
                 inference.absorb(&mut walker, frame);
             }
@@ -50,17 +50,17 @@ impl Inference {
     }
 
     fn absorb(&mut self, walker: &mut Walker, frame: Frame) {
-        let Frame { function, facts, calls, mismatches, .. } = frame;
-        match self.facts.get_mut(&function) {
+        let Frame { function, infos, calls, mismatches, .. } = frame;
+        match self.infos.get_mut(&function) {
             None => {
                 let inputs = walker.model.functions[function].inputs.iter().map(|input| input.tensor);
                 let arguments =
-                    inputs.map(|input| facts[input.node.index()].get(input.port).cloned().unwrap_or_default());
+                    inputs.map(|input| infos[input.node.index()].get(input.port).cloned().unwrap_or_default());
                 self.arguments.insert(function, arguments.collect());
-                self.facts.insert(function, facts);
+                self.infos.insert(function, infos);
             }
             Some(known) => {
-                for (node, (known, new)) in known.iter_mut().zip(facts).enumerate() {
+                for (node, (known, new)) in known.iter_mut().zip(infos).enumerate() {
                     for (port, (known, new)) in known.iter_mut().zip(new).enumerate().filter(|(_, (a, b))| *a != b) {
                         *known = known.join(&new);
                         let place = Place { function, tensor: Tensor { node: NodeId::new(node), port } };
@@ -75,9 +75,9 @@ impl Inference {
         calls.into_values().flatten().for_each(|callee| self.absorb(walker, callee));
     }
 
-    pub fn fact(&self, Place { function, tensor }: Place) -> &Fact {
-        static UNKNOWN: Fact = Fact::UNKNOWN;
-        let outputs = self.facts.get(&function).and_then(|nodes| nodes.get(tensor.node.index()));
+    pub fn info(&self, Place { function, tensor }: Place) -> &TensorInfo {
+        static UNKNOWN: TensorInfo = TensorInfo::UNKNOWN;
+        let outputs = self.infos.get(&function).and_then(|nodes| nodes.get(tensor.node.index()));
         outputs.and_then(|outputs| outputs.get(tensor.port)).unwrap_or(&UNKNOWN)
     }
 
@@ -90,13 +90,13 @@ impl Inference {
     }
 
     /// What `function` is first called with.
-    pub fn arguments(&self, function: usize) -> Option<&[Fact]> {
+    pub fn arguments(&self, function: usize) -> Option<&[TensorInfo]> {
         self.arguments.get(&function).map(Vec::as_slice)
     }
 
     /// The way back from one size of a tensor, or with no axis, from its unknown rank.
     pub fn why(&self, place: Place, axis: Option<usize>) -> Vec<Hop<'_>> {
-        let fact = self.fact(place);
-        self.trace.hops(axis.map_or(fact.unranked, |axis| fact.shape.as_ref()?.get(axis)?.from[0]))
+        let info = self.info(place);
+        self.trace.hops(axis.map_or(info.unranked, |axis| info.shape.as_ref()?.get(axis)?.from[0]))
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tfx_model::{DType, Function, NodeId, Port, Shape, Tensor, Value};
 
-use crate::fact::{Content, Dims};
-use crate::{Dim, Fact, Given, Spec};
+use crate::tensor_info::{Content, Dims};
+use crate::{Dim, InputValue, Spec, TensorInfo};
 
 pub const BATCH: &str = "batch";
 
@@ -26,14 +26,14 @@ pub struct Input {
 /// Beside the function's own file.
 pub(crate) struct Sources<'a> {
     pub spec: Option<&'a Spec>,
-    pub given: Option<&'a Given>,
-    pub passed: Option<&'a Fact>,
+    pub input_value: Option<&'a InputValue>,
+    pub passed: Option<&'a TensorInfo>,
     pub saved_shape: &'a dyn Fn(NodeId) -> Option<Shape>,
 }
 
 impl Input {
     pub(crate) fn new(function: &Function, port: &Port, sources: Sources) -> Result<Self, String> {
-        let Sources { spec, given, passed, saved_shape } = sources;
+        let Sources { spec, input_value, passed, saved_shape } = sources;
         let node = &function.graph[port.tensor.node];
         let is_variable = port.dtype == DType::RESOURCE || node.is_variable();
         let passed = if is_variable { passed.and_then(|handle| handle.parts().first()) } else { passed };
@@ -41,7 +41,7 @@ impl Input {
             true => node.variable_type().unwrap_or_default(),
             false => (port.dtype, port.shape.clone()),
         };
-        let is_untouched = spec.is_none() && given.is_none();
+        let is_untouched = spec.is_none() && input_value.is_none();
         if is_variable && is_untouched && declared.sizes().is_none() {
             declared = saved_shape(port.tensor.node).unwrap_or(declared);
         }
@@ -53,19 +53,19 @@ impl Input {
             dtype => dtype.unwrap_or(declared_dtype),
         };
 
-        let mut fact = Fact::stated(dtype, &declared);
+        let mut info = TensorInfo::stated(dtype, &declared);
         if let Some(spec) = spec {
-            narrow(&mut fact, &spec.dims)
+            narrow(&mut info, &spec.dims)
                 .ok_or_else(|| format!("its shape is {declared}, and {spec} does not fit that"))?;
         }
-        let shape = Shape(fact.shape.as_ref().map(|dims| dims.iter().map(Dim::number).collect()));
-        let value = given.map(|given| given.fit(dtype, &shape)).transpose()?;
+        let shape = Shape(info.shape.as_ref().map(|dims| dims.iter().map(Dim::number).collect()));
+        let value = input_value.map(|input_value| input_value.fit(dtype, &shape)).transpose()?;
         if let Some(value) = &value {
             let misfit =
                 || format!("its shape is {shape}, and a value of shape {} does not fit that", Shape::of(&value.dims));
-            narrow(&mut fact, &value.dims.iter().map(|&size| size.into()).collect::<Dims>()).ok_or_else(misfit)?;
+            narrow(&mut info, &value.dims.iter().map(|&size| size.into()).collect::<Dims>()).ok_or_else(misfit)?;
         }
-        passed.iter().for_each(|passed| _ = fact.refine(passed));
+        passed.iter().for_each(|passed| _ = info.refine(passed));
         let last_part = |name: &str| name.rsplit('/').next().unwrap_or_default().to_owned();
         let has_namesake = || {
             function
@@ -80,7 +80,7 @@ impl Input {
                 last_part(&port.name)
             }
         };
-        for (axis, dim) in fact.shape.iter_mut().flatten().enumerate().filter(|(_, dim)| !dim.is_known()) {
+        for (axis, dim) in info.shape.iter_mut().flatten().enumerate().filter(|(_, dim)| !dim.is_known()) {
             *dim = match axis {
                 0 if !is_variable => Dim::symbol(BATCH),
                 _ => Dim::symbol(&format!("{}_{axis}", stem().replace(|c: char| !c.is_alphanumeric(), "_"))),
@@ -91,23 +91,23 @@ impl Input {
             (None, Some(passed)) if is_untouched => passed.content.clone(),
             _ => Content::Unknown,
         };
-        Ok(Self { name: port.name.clone(), tensor: port.tensor, is_variable, dtype, dims: fact.shape, value, content })
+        Ok(Self { name: port.name.clone(), tensor: port.tensor, is_variable, dtype, dims: info.shape, value, content })
     }
 
-    pub(crate) fn fact(&self) -> Fact {
-        Fact { dtype: self.dtype, ..Fact::shaped(self.dims.clone()).holding(self.content.clone()) }
+    pub(crate) fn info(&self) -> TensorInfo {
+        TensorInfo { dtype: self.dtype, ..TensorInfo::shaped(self.dims.clone()).holding(self.content.clone()) }
     }
 
     pub(crate) fn symbols(&self) -> Vec<String> {
         let mut symbols = Vec::new();
-        self.fact().each_dim(&mut |dim| symbols.extend(dim.symbols().into_iter().map(String::from)));
+        self.info().each_dim(&mut |dim| symbols.extend(dim.symbols().into_iter().map(String::from)));
         symbols
     }
 }
 
-/// Fills what is open in `fact` from `given`, unless they disagree.
-fn narrow(fact: &mut Fact, given: &[Dim]) -> Option<()> {
-    let dims = fact.shape.get_or_insert_with(|| given.to_vec());
+/// Fills what is open in `info` from `given`, unless they disagree.
+fn narrow(info: &mut TensorInfo, given: &[Dim]) -> Option<()> {
+    let dims = info.shape.get_or_insert_with(|| given.to_vec());
     (dims.len() == given.len()).then_some(())?;
     *dims = dims.iter().zip(given).map(|(dim, given)| dim.meet(given)).collect::<Option<_>>()?;
     Some(())

@@ -4,27 +4,27 @@ mod call_site;
 mod calls;
 mod config;
 mod constants;
-mod cut;
 mod dim;
-mod fact;
-mod given;
 mod inference;
 mod input;
+mod input_value;
 mod polynomial;
 mod rules;
 mod settings;
+mod subgraph;
+mod tensor_info;
 mod trace;
 mod walk;
 
 pub use call_site::call_site;
 pub use constants::{Need, constant_inputs, constant_operands};
-pub use cut::{Binding, Cut};
 pub use dim::Dim;
-pub use fact::{Content, Fact};
-pub use given::Given;
 pub use inference::{Inference, Mismatch};
 pub use input::Input;
+pub use input_value::InputValue;
 pub use settings::{Settings, Spec, parse_dim};
+pub use subgraph::{Binding, Subgraph};
+pub use tensor_info::{Content, TensorInfo};
 pub use trace::{Cause, Hop, Part, Place, Step};
 
 /// TensorFlow's own limit on a tensor's rank.

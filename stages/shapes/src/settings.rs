@@ -7,13 +7,13 @@ use std::str::FromStr;
 use itertools::Itertools;
 use tfx_model::DType;
 
-use crate::{Dim, Given, MAX_RANK};
+use crate::{Dim, InputValue, MAX_RANK};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// By an input's name, or by an inner tensor's.
     pub inputs: BTreeMap<String, Spec>,
-    pub values: BTreeMap<String, Given>,
+    pub values: BTreeMap<String, InputValue>,
     /// Empty for the function's own outputs.
     pub outputs: Vec<String>,
 }

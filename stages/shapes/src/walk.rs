@@ -8,10 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tfx_model::{DType, Function, Model, Node, NodeId, Tensor};
 use tfx_proto::tensorflow::attr_value::Value;
 
-use crate::fact::Content;
 use crate::rules::{self, Op, Stop};
+use crate::tensor_info::Content;
 use crate::trace::{Cause, Part, Place, Trace};
-use crate::{Dim, Fact, MAX_RANK, Mismatch};
+use crate::{Dim, MAX_RANK, Mismatch, TensorInfo};
 
 /// Each call is walked anew, which nested calls can multiply. The work is held to this, for each node and in all.
 const VISITS_PER_NODE: usize = 20;
@@ -34,10 +34,10 @@ pub struct Frame {
     /// Tells this call from all others, and is the same on each turn of a loop.
     pub identity: u64,
     /// By node and port.
-    pub facts: Vec<Vec<Fact>>,
+    pub infos: Vec<Vec<TensorInfo>>,
     pub calls: BTreeMap<NodeId, Vec<Frame>>,
     pub mismatches: BTreeMap<NodeId, Mismatch>,
-    fed: FxHashMap<Tensor, Fact>,
+    fed: FxHashMap<Tensor, TensorInfo>,
     /// The tensors of the TF1 branches that are known not to be taken.
     dead: FxHashSet<Tensor>,
 }
@@ -49,9 +49,9 @@ pub fn identity(parts: impl Hash) -> u64 {
 }
 
 impl Frame {
-    pub fn fact(&self, tensor: Tensor) -> &Fact {
-        static UNKNOWN: Fact = Fact::UNKNOWN;
-        self.facts[tensor.node.index()].get(tensor.port).unwrap_or(&UNKNOWN)
+    pub fn info(&self, tensor: Tensor) -> &TensorInfo {
+        static UNKNOWN: TensorInfo = TensorInfo::UNKNOWN;
+        self.infos[tensor.node.index()].get(tensor.port).unwrap_or(&UNKNOWN)
     }
 
     /// Tells whether the node never runs. That can change from one turn of a loop to the next.
@@ -65,7 +65,7 @@ impl Frame {
                 .any(|input| self.dead.contains(&input)),
         };
         let predicate =
-            data().nth(1).filter(|_| node.op().ends_with("Switch")).and_then(|&input| self.fact(input).integers());
+            data().nth(1).filter(|_| node.op().ends_with("Switch")).and_then(|&input| self.info(input).integers());
         let untaken = predicate.and_then(|values| values.first()?.number()).map(|truth| usize::from(truth == 0));
         if is_dead || untaken.is_some() || !self.dead.is_empty() {
             // The last port stands for the node's control edges.
@@ -92,17 +92,17 @@ impl<'m> Walker<'m> {
         self.visits_left == 0
     }
 
-    pub fn root(&mut self, function: usize, fed: Vec<(Tensor, Fact)>) -> Frame {
+    pub fn root(&mut self, function: usize, fed: Vec<(Tensor, TensorInfo)>) -> Frame {
         self.walk(function, identity(function), fed)
     }
 
-    pub fn walk(&mut self, index: usize, identity: u64, fed: Vec<(Tensor, Fact)>) -> Frame {
+    pub fn walk(&mut self, index: usize, identity: u64, fed: Vec<(Tensor, TensorInfo)>) -> Frame {
         let function = &self.model.functions[index];
-        let (facts, calls, mismatches) = (vec![Vec::new(); function.graph.len()], BTreeMap::new(), BTreeMap::new());
+        let (infos, calls, mismatches) = (vec![Vec::new(); function.graph.len()], BTreeMap::new(), BTreeMap::new());
         let mut frame = Frame {
             function: index,
             identity,
-            facts,
+            infos,
             calls,
             mismatches,
             fed: fed.into_iter().collect(),
@@ -126,11 +126,11 @@ impl<'m> Walker<'m> {
     fn iterate(&mut self, frame: &mut Frame, nodes: &[NodeId]) {
         let graph = &self.model.functions[frame.function].graph;
         let heads = nodes.iter().copied().filter(|&id| graph[id].op().ends_with("Merge")).collect_vec();
-        let held = |frame: &Frame| heads.iter().map(|head| frame.facts[head.index()].clone()).collect_vec();
+        let held = |frame: &Frame| heads.iter().map(|head| frame.infos[head.index()].clone()).collect_vec();
         for turn in 1.. {
             let before = held(frame);
             if turn == MAX_TURNS {
-                heads.iter().for_each(|head| frame.facts[head.index()].fill(Fact::UNKNOWN));
+                heads.iter().for_each(|head| frame.infos[head.index()].fill(TensorInfo::UNKNOWN));
             }
             nodes.iter().for_each(|&node| self.visit(frame, node));
             if nodes.len() == 1 || turn == MAX_TURNS || before == held(frame) {
@@ -142,12 +142,12 @@ impl<'m> Walker<'m> {
     fn visit(&mut self, frame: &mut Frame, id: NodeId) {
         let function = &self.model.functions[frame.function];
         let node = &function.graph[id];
-        if node.is_input() && !frame.facts[id.index()].is_empty() {
+        if node.is_input() && !frame.infos[id.index()].is_empty() {
             return;
         }
         self.visits_left = self.visits_left.saturating_sub(1);
-        static MISSING: Fact = Fact::UNKNOWN;
-        let inputs = node.inputs.iter().map(|input| input.map_or(&MISSING, |tensor| frame.fact(tensor))).collect_vec();
+        static MISSING: TensorInfo = TensorInfo::UNKNOWN;
+        let inputs = node.inputs.iter().map(|input| input.map_or(&MISSING, |tensor| frame.info(tensor))).collect_vec();
         let op = Op { node, inputs: &inputs, call: frame.identity, id };
         let mut calls = Vec::new();
         let (outcome, mut cause) = match rules::find(node.op()) {
@@ -160,7 +160,7 @@ impl<'m> Walker<'m> {
         let mut outputs = outcome.unwrap_or_else(|stop| {
             if let Stop::Clash(message, dims) = stop {
                 let operands =
-                    node.inputs.iter().flatten().map(|&tensor| (tensor, frame.fact(tensor).clone())).collect();
+                    node.inputs.iter().flatten().map(|&tensor| (tensor, frame.info(tensor).clone())).collect();
                 mismatch = Some(Mismatch { function: frame.function, node: id, message, operands, dims });
                 cause = Cause::Mismatch;
             }
@@ -169,24 +169,24 @@ impl<'m> Walker<'m> {
         outputs.resize(node.outputs.len(), outputs.last().cloned().unwrap_or_default());
 
         let unranked_operand = inputs.iter().find(|input| input.shape.is_none()).and_then(|input| input.unranked);
-        for (port, fact) in outputs.iter_mut().enumerate() {
+        for (port, info) in outputs.iter_mut().enumerate() {
             let (place, mut cause) = (frame.place(id, port), cause);
             if let Some(fed) = frame.fed.get(&place.tensor) {
                 // A TF1 variable stands for its value, and is no handle.
                 let fed = fed.parts().first().filter(|_| matches!(node.op(), "Variable" | "VariableV2")).unwrap_or(fed);
-                (*fact, cause) = (fed.clone(), Cause::Input);
+                (*info, cause) = (fed.clone(), Cause::Input);
             } else if cause == Cause::Rule {
-                blame(fact, unranked_operand);
+                blame(info, unranked_operand);
             }
-            fact.stored = !fact.is_known()
+            info.stored = !info.is_known()
                 && cause != Cause::Mismatch
-                && fact.refine(&Fact::stated(fact.dtype, &node.stored_shape(port)));
+                && info.refine(&TensorInfo::stated(info.dtype, &node.stored_shape(port)));
             if node.outputs[port] != DType::UNKNOWN {
-                fact.dtype = node.outputs[port];
+                info.dtype = node.outputs[port];
             }
-            self.settle(fact, place, frame.identity, cause);
+            self.settle(info, place, frame.identity, cause);
         }
-        frame.facts[id.index()] = outputs;
+        frame.infos[id.index()] = outputs;
         let is_dead = frame.mark_dead(id, node);
         match mismatch.filter(|_| !is_dead) {
             Some(mismatch) => _ = frame.mismatches.insert(id, mismatch),
@@ -197,26 +197,26 @@ impl<'m> Walker<'m> {
         }
     }
 
-    /// Makes `fact` that of `place`: each unknown size gets an identity, and each size a step in the trace.
-    pub fn settle(&mut self, fact: &mut Fact, place: Place, call: u64, cause: Cause) {
-        fact.shape.take_if(|dims| dims.len() > MAX_RANK);
-        for (axis, dim) in fact.shape.iter_mut().flatten().enumerate() {
+    /// Makes `info` that of `place`: each unknown size gets an identity, and each size a step in the trace.
+    pub fn settle(&mut self, info: &mut TensorInfo, place: Place, call: u64, cause: Cause) {
+        info.shape.take_if(|dims| dims.len() > MAX_RANK);
+        for (axis, dim) in info.shape.iter_mut().flatten().enumerate() {
             if *dim == Dim::UNKNOWN || dim.number() < Some(0) && dim.number().is_some() {
                 let from = std::mem::replace(dim, Dim::opaque(identity((call, place.tensor, axis)))).from;
                 dim.from = from;
             }
-            let is_stored = fact.stored && dim.number().is_some() && dim.from[0].is_none();
+            let is_stored = info.stored && dim.number().is_some() && dim.from[0].is_none();
             self.trace.stamp(dim, place, Part::Axis(axis), if is_stored { Cause::Stored } else { cause });
         }
-        let unranked = fact.unranked.take();
-        if fact.shape.is_none() {
+        let unranked = info.unranked.take();
+        if info.shape.is_none() {
             let mut rank = Dim::UNKNOWN;
             rank.from[0] = unranked;
             self.trace.stamp(&mut rank, place, Part::Rank, cause);
-            fact.unranked = rank.from[0];
+            info.unranked = rank.from[0];
         }
-        let (few, dtype) = (fact.few(), fact.dtype);
-        match &mut fact.content {
+        let (few, dtype) = (info.few(), info.dtype);
+        match &mut info.content {
             Content::Integers(values)
                 if few == Some(values.len()) && [DType::I32, DType::I64, DType::BOOL].contains(&dtype) =>
             {
@@ -242,9 +242,9 @@ impl<'m> Walker<'m> {
 }
 
 /// Traces what a rule left unknown to an operand of unknown rank, if there is one.
-fn blame(fact: &mut Fact, operand: Option<crate::trace::Origin>) {
-    fact.unranked = fact.unranked.or(operand);
-    let untraced = fact.shape.iter_mut().flatten().filter(|dim| !dim.is_known() && dim.from[0].is_none());
+fn blame(info: &mut TensorInfo, operand: Option<crate::trace::Origin>) {
+    info.unranked = info.unranked.or(operand);
+    let untraced = info.shape.iter_mut().flatten().filter(|dim| !dim.is_known() && dim.from[0].is_none());
     untraced.for_each(|dim| dim.from[0] = operand);
 }
 
@@ -252,14 +252,14 @@ fn is_back_edge(node: &Node) -> bool {
     node.op().ends_with("NextIteration")
 }
 
-fn merge(function: &Function, frame: &Frame, id: NodeId) -> Vec<Fact> {
+fn merge(function: &Function, frame: &Frame, id: NodeId) -> Vec<TensorInfo> {
     let is_due =
-        |input: &Tensor| is_back_edge(&function.graph[input.node]) && frame.facts[input.node.index()].is_empty();
+        |input: &Tensor| is_back_edge(&function.graph[input.node]) && frame.infos[input.node.index()].is_empty();
     let arrived = function.graph[id].inputs.iter().flatten().filter(|input| !is_due(input));
     let arrived =
-        arrived.min_set_by_key(|input| frame.dead.contains(input)).into_iter().map(|&input| frame.fact(input));
-    let joined = arrived.chain(frame.facts[id.index()].first()).cloned().reduce(|a, b| a.join(&b));
-    vec![joined.unwrap_or_default(), Fact::scalar()]
+        arrived.min_set_by_key(|input| frame.dead.contains(input)).into_iter().map(|&input| frame.info(input));
+    let joined = arrived.chain(frame.infos[id.index()].first()).cloned().reduce(|a, b| a.join(&b));
+    vec![joined.unwrap_or_default(), TensorInfo::scalar()]
 }
 
 /// The function's nodes in order, with those on a common cycle grouped.

@@ -7,7 +7,7 @@ use prost::Message;
 use tfx_model::{DType, Model, OpenOptions, Shape, Value, ops};
 use tfx_proto::tensorflow::attr_value::{ListValue, Value as Attr};
 use tfx_proto::tensorflow::{AttrValue, GraphDef, NodeDef, OpDef, VersionDef};
-use tfx_shapes::{Cut, Inference, Settings};
+use tfx_shapes::{Inference, Settings, Subgraph};
 
 const NUMBERS: [i64; 14] = [0, 0, 1, 1, 1, 2, 2, 3, -1, -2, 300, i32::MAX as i64, i64::MAX, i64::MIN];
 const WORDS: [&str; 9] = ["", "SAME", "VALID", "EXPLICIT", "NHWC", "NCHW", "NCHW_VECT_C", "ab,...b->é", "a.,b->ab"];
@@ -77,7 +77,7 @@ fn no_node_makes_a_rule_panic() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, GraphDef { node: nodes, versions, ..GraphDef::default() }.encode_to_vec()).unwrap();
         let model = Model::open(file.path(), &OpenOptions::default()).unwrap();
-        let cut = Cut::new(&model, model.main(), &Settings::default(), &BTreeMap::new(), &[]).unwrap();
-        assert!(Inference::new(&model, 0, cut.facts()).mismatches().count() > 100);
+        let subgraph = Subgraph::new(&model, model.main(), &Settings::default(), &BTreeMap::new(), &[]).unwrap();
+        assert!(Inference::new(&model, 0, subgraph.input_infos()).mismatches().count() > 100);
     }
 }

@@ -8,7 +8,7 @@ use super::{Compiler, host_cpu, key};
 use crate::engine::{CUDA, CUDA_DATA, Engine, PJRT_CPU, Package};
 use crate::run::Run;
 use crate::worker::Setup;
-use crate::{Compilation, Device, Error, Goal, Input, Job, Watcher};
+use crate::{Compilation, Device, Error, Goal, Input, Job, TaskContext};
 
 /// The fields of XLA's `CompileOptionsProto` that tfx sets.
 #[derive(Message)]
@@ -36,15 +36,15 @@ struct BuildOptions {
 }
 
 impl Compiler {
-    pub(super) fn through_plugin(&mut self, job: &Job, mut watcher: Watcher) -> Result<Compilation, Error> {
+    pub(super) fn through_plugin(&mut self, job: &Job, mut context: TaskContext) -> Result<Compilation, Error> {
         let package = package_for(&job.device);
-        let engine = self.engine(package, &mut watcher)?;
+        let engine = self.engine(package, &mut context)?;
         let lowered = match &job.input {
             Input::Module(module) => Compilation::stored(module),
             Input::Plan(_) => {
                 let lowering =
                     Job { goal: Goal::LoweredProto, device: Device::Cpu, xla_flags: String::new(), ..job.clone() };
-                self.find_or_compile(&lowering, watcher.again())?
+                self.find_or_compile(&lowering, context.reborrow())?
             }
         };
         let request = request(&lowered.dump, &job.device)?;
@@ -55,7 +55,7 @@ impl Compiler {
             return Ok(Compilation { device: job.device.to_string(), ..hit });
         }
 
-        let mut run = Run::new(watcher, job.goal, self.config.timeout);
+        let mut run = Run::new(context, job.goal, self.config.timeout);
         if !lowered.cached {
             run.recorder.carry(&lowered.timeline);
         }

@@ -25,7 +25,7 @@ pub struct Expected {
 
 impl Compiler {
     /// Starts the workers that `expected` needs, and does not wait for them. It installs nothing.
-    pub fn stand_by(&mut self, expected: &Expected) {
+    pub fn prewarm(&mut self, expected: &Expected) {
         let wanted = self.setups(expected);
         let last_other = self.idle.iter().map(|worker| worker.setup.clone()).rfind(|setup| !wanted.contains(setup));
         self.idle.retain(|worker| wanted.contains(&worker.setup) || Some(&worker.setup) == last_other.as_ref());
@@ -62,7 +62,7 @@ impl Compiler {
             }
         }
         if !worker.setup.is_plugin {
-            (run.watcher.report)(Progress::Engine(worker.version.clone()));
+            (run.context.report)(Progress::Engine(worker.version.clone()));
         }
         run.recorder.enter(Phase::Unattributed, SystemTime::now());
         Ok(worker)

@@ -8,8 +8,8 @@ use super::op::{
     unknown,
 };
 use super::{Patterns, Rules};
-use crate::fact::{Content, Dims, MAX_ELEMENTS};
-use crate::{Dim, Fact};
+use crate::tensor_info::{Content, Dims, MAX_ELEMENTS};
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     (
@@ -37,13 +37,13 @@ pub const PATTERNS: Patterns = &[
 pub const RULES: Rules = &[
     ("Const HostConst", constant),
     ("Shape ShapeN", |op| Ok(op.inputs.iter().map(|input| shape_of(input)).collect())),
-    ("Size", |op| Ok(vec![Fact::number(op.shape(0).map_or(Dim::UNKNOWN, |dims| dims.iter().product()))])),
-    ("Rank", |op| Ok(vec![Fact::number(op.shape(0).map_or(Dim::UNKNOWN, |dims| (dims.len() as i64).into()))])),
+    ("Size", |op| Ok(vec![TensorInfo::number(op.shape(0).map_or(Dim::UNKNOWN, |dims| dims.iter().product()))])),
+    ("Rank", |op| Ok(vec![TensorInfo::number(op.shape(0).map_or(Dim::UNKNOWN, |dims| (dims.len() as i64).into()))])),
     ("EnsureShape", |op| {
-        let shape = common(op.stated("shape").iter().chain([op.fact(0)]))?;
-        Ok(vec![Fact { shape, ..op.fact(0).clone() }])
+        let shape = common(op.stated("shape").iter().chain([op.info(0)]))?;
+        Ok(vec![TensorInfo { shape, ..op.info(0).clone() }])
     }),
-    ("Fill", |op| Ok(vec![stretched(op.fact(1), op.sizes(0)?)])),
+    ("Fill", |op| Ok(vec![stretched(op.info(1), op.sizes(0)?)])),
     ("Range", range),
     ("Reshape", reshape),
     ("ExpandDims", |op| {
@@ -58,7 +58,7 @@ pub const RULES: Rules = &[
         let dims = op.dims(0)?;
         let flipped: Option<Vec<usize>> =
             op.numbers(1).map(|axes| axes.into_iter().map(|each| axis(each, dims.len())).try_collect()).transpose()?;
-        Ok(vec![rearranged(op.fact(0), dims.clone(), |index| {
+        Ok(vec![rearranged(op.info(0), dims.clone(), |index| {
             let mut index = index.to_vec();
             for &axis in flipped.as_ref()? {
                 index[axis] = dims[axis].number()? - 1 - index[axis];
@@ -70,10 +70,10 @@ pub const RULES: Rules = &[
         let dims = op.sizes(1)?;
         let widened = broadcast(&dims, op.shape(0).unwrap_or_default())?;
         let dims = widened.iter().zip(&dims).map(|(widened, dim)| if dim.is_known() { dim } else { widened }.clone());
-        Ok(vec![stretched(op.fact(0), dims.collect())])
+        Ok(vec![stretched(op.info(0), dims.collect())])
     }),
     ("BroadcastArgs", |op| match (op.sizes(0), op.sizes(1)) {
-        (Ok(a), Ok(b)) => Ok(vec![Fact::vector(broadcast(&a, &b)?)]),
+        (Ok(a), Ok(b)) => Ok(vec![TensorInfo::vector(broadcast(&a, &b)?)]),
         _ => one(unknown(1)),
     }),
     ("BroadcastGradientArgs", gradient_axes),
@@ -81,7 +81,7 @@ pub const RULES: Rules = &[
         let multiples = op.sizes(1).or_else(|_| op.dims(0).map(|dims| unknown(dims.len())))?;
         let dims = op.with_rank(0, multiples.len())?;
         let tiled = dims.iter().zip(multiples).map(|(dim, multiple)| dim * multiple).collect();
-        Ok(vec![rearranged(op.fact(0), tiled, |index| {
+        Ok(vec![rearranged(op.info(0), tiled, |index| {
             index.iter().zip(&dims).map(|(at, dim)| at.checked_rem(dim.number()?)).collect()
         })])
     }),
@@ -104,7 +104,7 @@ pub const RULES: Rules = &[
             Some(
                 starts
                     .map(|start| {
-                        Fact::vector((0..rank).map(|each| if each == along { start.clone() } else { 0.into() }))
+                        TensorInfo::vector((0..rank).map(|each| if each == along { start.clone() } else { 0.into() }))
                     })
                     .collect(),
             )
@@ -114,8 +114,8 @@ pub const RULES: Rules = &[
     ("InvertPermutation", |op| {
         let inverse = op
             .numbers(0)
-            .map(|order| Fact::vector((0..order.len()).sorted_by_key(|&at| order[at]).map(|at| at as i64)));
-        Ok(vec![inverse.unwrap_or(Fact::of(op.ranked::<1>(0)?))])
+            .map(|order| TensorInfo::vector((0..order.len()).sorted_by_key(|&at| order[at]).map(|at| at as i64)));
+        Ok(vec![inverse.unwrap_or(TensorInfo::of(op.ranked::<1>(0)?))])
     }),
     ("OneHot", |op| {
         let mut dims = op.dims(0)?;
@@ -142,20 +142,20 @@ pub const RULES: Rules = &[
 
 fn constant(op: &Op) -> Outcome {
     let tensor = op.node.attrs().tensor("value").known()?;
-    let fact = Fact::stated(
+    let info = TensorInfo::stated(
         Default::default(),
         &tensor.tensor_shape.as_ref().map_or(tfx_model::Shape::of(&[]), tfx_model::Shape::from_proto),
     );
-    let value = fact.few().and_then(|count| Value::from_proto(tensor, count));
-    Ok(vec![fact.holding(value.as_ref().map(Content::of).unwrap_or_default())])
+    let value = info.few().and_then(|count| Value::from_proto(tensor, count));
+    Ok(vec![info.holding(value.as_ref().map(Content::of).unwrap_or_default())])
 }
 
-pub fn shape_of(fact: &Fact) -> Fact {
-    fact.shape.as_ref().map_or(Fact::of(unknown(1)), Fact::vector)
+pub fn shape_of(info: &TensorInfo) -> TensorInfo {
+    info.shape.as_ref().map_or(TensorInfo::of(unknown(1)), TensorInfo::vector)
 }
 
 fn same_elements(op: &Op, dims: Dims) -> Outcome {
-    Ok(vec![Fact::of(dims).holding(op.fact(0).content.clone())])
+    Ok(vec![TensorInfo::of(dims).holding(op.info(0).content.clone())])
 }
 
 fn range(op: &Op) -> Outcome {
@@ -174,9 +174,9 @@ fn range(op: &Op) -> Outcome {
     Ok(vec![match length.number() {
         Some(..0) => return clash("its start is past its limit"),
         Some(count) if count as usize <= MAX_ELEMENTS => {
-            Fact::of([length]).holding(Content::Integers((0..count).map(|step| &start + &delta * step).collect()))
+            TensorInfo::of([length]).holding(Content::Integers((0..count).map(|step| &start + &delta * step).collect()))
         }
-        _ => Fact::of([length]),
+        _ => TensorInfo::of([length]),
     }])
 }
 
@@ -211,7 +211,7 @@ fn reshape(op: &Op) -> Outcome {
 fn squeeze(op: &Op) -> Outcome {
     let dims = op.dims(0)?;
     let axes: Vec<usize> = match op.ints("squeeze_dims") {
-        [] => op.fact(0).sizes().known()?.into_iter().positions(|size| size == 1).collect(),
+        [] => op.info(0).sizes().known()?.into_iter().positions(|size| size == 1).collect(),
         axes => axes.iter().map(|&each| axis(each, dims.len())).try_collect()?,
     };
     axes.iter().try_for_each(|&axis| equal(&dims[axis], &1.into()).map(drop))?;
@@ -230,25 +230,25 @@ fn transpose(op: &Op) -> Outcome {
     let locate = |index: &[i64]| {
         (0..index.len()).map(|from| Some(index[order.iter().position(|&each| each == Some(from))?])).collect()
     };
-    Ok(vec![rearranged(op.fact(0), permuted, locate)])
+    Ok(vec![rearranged(op.info(0), permuted, locate)])
 }
 
 /// The axes along which each of two shapes was broadcast. They hang on whether an open size is 1.
 fn gradient_axes(op: &Op) -> Outcome {
     let (Ok(a), Ok(b)) = (op.values(0), op.values(1)) else { return one(unknown(1)) };
     if a.len() == b.len() && a.iter().zip(&b).all(|(a, b)| a.equals(b)) {
-        return Ok(vec![Fact::vector(unknown(0))]);
+        return Ok(vec![TensorInfo::vector(unknown(0))]);
     }
     let rank = a.len().max(b.len());
     let axes = |sizes: Vec<i64>| {
         let padded = std::iter::repeat_n(1, rank - sizes.len()).chain(sizes);
-        Fact::vector(padded.positions(|size| size == 1).map(|axis| axis as i64))
+        TensorInfo::vector(padded.positions(|size| size == 1).map(|axis| axis as i64))
     };
-    Ok(op.numbers(0).zip(op.numbers(1)).map_or(vec![Fact::of(unknown(1))], |(a, b)| vec![axes(a), axes(b)]))
+    Ok(op.numbers(0).zip(op.numbers(1)).map_or(vec![TensorInfo::of(unknown(1))], |(a, b)| vec![axes(a), axes(b)]))
 }
 
 /// The elements of `parts`, joined along an axis.
-fn interleave(parts: &[&Fact], result: Fact, axis: usize) -> Fact {
+fn interleave(parts: &[&TensorInfo], result: TensorInfo, axis: usize) -> TensorInfo {
     let elements = || {
         result
             .few()
@@ -269,11 +269,11 @@ fn pack(op: &Op) -> Outcome {
         return Ok(op.stated("shape"));
     }
     let mut dims = common(op.inputs.iter().copied())?.known()?;
-    let (axis, each) = (axis(op.int("axis")?, dims.len() + 1)?, Fact::of(&dims));
+    let (axis, each) = (axis(op.int("axis")?, dims.len() + 1)?, TensorInfo::of(&dims));
     // A part of unknown rank has the shape of the others.
     let parts = op.inputs.iter().map(|&part| if part.shape.is_some() { part } else { &each }).collect_vec();
     dims.insert(axis, (parts.len() as i64).into());
-    Ok(vec![interleave(&parts, Fact::of(dims), axis)])
+    Ok(vec![interleave(&parts, TensorInfo::of(dims), axis)])
 }
 
 fn concat(op: &Op) -> Outcome {
@@ -288,5 +288,5 @@ fn concat(op: &Op) -> Outcome {
         dims = equal_dims(&dims, &part)?;
     }
     dims[axis] = total;
-    Ok(vec![interleave(&op.inputs[parts], Fact::of(dims), axis)])
+    Ok(vec![interleave(&op.inputs[parts], TensorInfo::of(dims), axis)])
 }

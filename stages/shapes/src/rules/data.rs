@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::op::{Known, Op, Outcome, unknown};
 use super::{Patterns, Rules};
-use crate::{Dim, Fact};
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     (
@@ -37,21 +37,24 @@ pub const RULES: Rules = &[
     ("InfeedDequeue", |op| Ok(op.stated("shape"))),
     ("InfeedDequeueTuple", |op| Ok(op.stated("shapes"))),
     ("FIFOQueueV2 PaddingFIFOQueueV2 RandomShuffleQueueV2", |op| Ok(vec![queue(op)])),
-    ("FIFOQueue PaddingFIFOQueue RandomShuffleQueue", |op| Ok(vec![Fact::of([2]).holding(queue(op).content)])),
-    ("QueueDequeue QueueDequeueV2", |op| Ok(op.fact(0).parts().to_vec())),
-    ("QueueDequeueMany QueueDequeueManyV2", |op| Ok(batches(Some(&[op.value(1)]), op.fact(0).parts()))),
-    ("QueueDequeueUpTo QueueDequeueUpToV2", |op| Ok(batches(Some(&[op.run_time("count")]), op.fact(0).parts()))),
+    ("FIFOQueue PaddingFIFOQueue RandomShuffleQueue", |op| Ok(vec![TensorInfo::of([2]).holding(queue(op).content)])),
+    ("QueueDequeue QueueDequeueV2", |op| Ok(op.info(0).parts().to_vec())),
+    ("QueueDequeueMany QueueDequeueManyV2", |op| Ok(batches(Some(&[op.value(1)]), op.info(0).parts()))),
+    ("QueueDequeueUpTo QueueDequeueUpToV2", |op| Ok(batches(Some(&[op.run_time("count")]), op.info(0).parts()))),
     ("ParseExample ParseExampleV2 ParseSingleExample", parse_example),
 ];
 
-fn queue(op: &Op) -> Fact {
+fn queue(op: &Op) -> TensorInfo {
     let dtypes = op.node.attrs().dtypes("component_types").unwrap_or_default();
-    Fact::handle(op.stated("shapes").into_iter().zip(dtypes).map(|(part, dtype)| Fact { dtype, ..part }).collect())
+    TensorInfo::handle(
+        op.stated("shapes").into_iter().zip(dtypes).map(|(part, dtype)| TensorInfo { dtype, ..part }).collect(),
+    )
 }
 
-fn batches(batch: Option<&[Dim]>, parts: &[Fact]) -> Vec<Fact> {
-    let batched =
-        |part: &Fact| Fact::shaped(batch.zip(part.shape.as_deref()).map(|(batch, dims)| [batch, dims].concat()));
+fn batches(batch: Option<&[Dim]>, parts: &[TensorInfo]) -> Vec<TensorInfo> {
+    let batched = |part: &TensorInfo| {
+        TensorInfo::shaped(batch.zip(part.shape.as_deref()).map(|(batch, dims)| [batch, dims].concat()))
+    };
     parts.iter().map(batched).collect()
 }
 
@@ -65,16 +68,17 @@ fn parse_example(op: &Op) -> Outcome {
     let (sparse, ragged) = (count("sparse_types").known()?, count("ragged_value_types").unwrap_or(0));
     let rank = batch.as_ref().map_or(Dim::UNKNOWN, |batch| (batch.len() as i64 + 1).into());
     let counts = (0..sparse).map(|feature| op.run_time(&feature.to_string())).collect_vec();
-    let dense_shape =
-        batch.as_ref().map_or(Fact::of(unknown(1)), |batch| Fact::vector([batch.clone(), unknown(1)].concat()));
+    let dense_shape = batch
+        .as_ref()
+        .map_or(TensorInfo::of(unknown(1)), |batch| TensorInfo::vector([batch.clone(), unknown(1)].concat()));
     let splits = batch.as_ref().and_then(|batch| batch.first()).map_or(Dim::UNKNOWN, |rows| rows + 1);
     let results = itertools::chain!(
-        counts.iter().map(|count| Fact::of([count, &rank])),
-        counts.iter().map(|count| Fact::of([count])),
+        counts.iter().map(|count| TensorInfo::of([count, &rank])),
+        counts.iter().map(|count| TensorInfo::of([count])),
         repeat_n(dense_shape, sparse),
         batches(batch.as_deref(), &op.stated("dense_shapes")),
-        repeat_n(Fact::of(unknown(1)), ragged),
-        repeat_n(Fact::of([splits]), ragged),
+        repeat_n(TensorInfo::of(unknown(1)), ragged),
+        repeat_n(TensorInfo::of([splits]), ragged),
     );
     Ok(results.collect())
 }

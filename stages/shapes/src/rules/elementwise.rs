@@ -5,8 +5,8 @@ use tfx_model::DType;
 
 use super::op::{Op, Outcome, broadcast, common, stretched};
 use super::{Patterns, Rules};
-use crate::fact::Content;
-use crate::{Dim, Fact};
+use crate::tensor_info::Content;
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     (
@@ -40,7 +40,7 @@ pub const RULES: Rules = &[
         RefNextIteration Snapshot StopGradient XlaOptimizationBarrier",
         |op| Ok(op.inputs.iter().map(|&input| input.clone()).collect()),
     ),
-    ("RefSwitch Switch", |op| Ok(vec![op.fact(0).clone()])),
+    ("RefSwitch Switch", |op| Ok(vec![op.info(0).clone()])),
     ("Abs Cast Ceil Floor LogicalNot Neg OnesLike Rint Round Sqrt Square ZerosLike", unary),
     (
         "Add AddV2 Atan2 BitwiseAnd BitwiseOr BitwiseXor Complex Div DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual
@@ -49,27 +49,27 @@ pub const RULES: Rules = &[
         Xlog1py Xlogy Zeta",
         binary,
     ),
-    ("QuantizedAdd QuantizedMul", |op| Ok(vec![Fact::of(broadcast(&op.dims(0)?, &op.dims(1)?)?), Fact::scalar()])),
+    ("QuantizedAdd QuantizedMul", |op| Ok(vec![TensorInfo::of(broadcast(&op.dims(0)?, &op.dims(1)?)?), TensorInfo::scalar()])),
     ("AccumulateNV2 AddN", |op| {
         let lists = op.inputs.iter().filter(|input| input.dtype == DType::VARIANT).copied().cloned();
-        let sum = Fact::shaped(common(op.inputs.iter().copied())?);
+        let sum = TensorInfo::shaped(common(op.inputs.iter().copied())?);
         Ok(vec![lists.reduce(|a, b| a.join(&b)).unwrap_or(sum)])
     }),
     ("Betainc SelectV2", |op| {
         let dims = broadcast(&broadcast(&op.dims(1)?, &op.dims(2)?)?, &op.dims(0)?)?;
-        Ok(vec![if op.name() == "Betainc" { Fact::of(dims) } else { select(op, Fact::of(dims)) }])
+        Ok(vec![if op.name() == "Betainc" { TensorInfo::of(dims) } else { select(op, TensorInfo::of(dims)) }])
     }),
     ("Select", |op| {
-        let mask = op.shape(0).is_some_and(|dims| dims.len() > 1).then(|| op.fact(0));
-        let result = Fact::shaped(common([op.fact(1), op.fact(2)].into_iter().chain(mask))?);
+        let mask = op.shape(0).is_some_and(|dims| dims.len() > 1).then(|| op.info(0));
+        let result = TensorInfo::shaped(common([op.info(1), op.info(2)].into_iter().chain(mask))?);
         // A vector chooses between rows, and does not broadcast.
-        let chooses_rows = op.shape(0).is_some_and(|dims| dims.len() == 1) && op.fact(0).shape != result.shape;
+        let chooses_rows = op.shape(0).is_some_and(|dims| dims.len() == 1) && op.info(0).shape != result.shape;
         Ok(vec![if chooses_rows { result } else { select(op, result) }])
     }),
 ];
 
 fn unary(op: &Op) -> Outcome {
-    let (input, dtype) = (op.fact(0), op.node.outputs.first().copied().unwrap_or_default());
+    let (input, dtype) = (op.info(0), op.node.outputs.first().copied().unwrap_or_default());
     let of_integer = |value: &Dim| match op.name() {
         "Abs" => value.max(value * -1),
         "Cast" if dtype == DType::BOOL => negate(&equal(value, &0.into())),
@@ -119,24 +119,24 @@ fn binary(op: &Op) -> Outcome {
     // Such a comparison gives a scalar where the shapes do not broadcast.
     let is_lenient = op.node.attrs().flag("incompatible_shape_error") == Some(false);
     let dims = match broadcast(&a, &b) {
-        Err(_) if is_lenient => return Ok(vec![Fact::scalar()]),
+        Err(_) if is_lenient => return Ok(vec![TensorInfo::scalar()]),
         _ if is_lenient && !a.iter().rev().zip(b.iter().rev()).all(|(a, b)| a.equals(b) || a.is(1) || b.is(1)) => {
-            return Ok(vec![Fact::UNKNOWN]);
+            return Ok(vec![TensorInfo::UNKNOWN]);
         }
         dims => dims?,
     };
-    if [0, 1].iter().all(|&index| op.fact(index).content == Content::Unknown) {
-        return Ok(vec![Fact::of(dims)]);
+    if [0, 1].iter().all(|&index| op.info(index).content == Content::Unknown) {
+        return Ok(vec![TensorInfo::of(dims)]);
     }
-    let [a, b] = [0, 1].map(|index| stretched(op.fact(index), dims.clone()));
+    let [a, b] = [0, 1].map(|index| stretched(op.info(index), dims.clone()));
     let content = match (&a.content, &b.content, a.integers().zip(b.integers())) {
         (Content::Floats(a), Content::Floats(b), _) => {
-            floats(op.fact(0).dtype, a.iter().zip(b).map(|(&a, &b)| of_floats(op.name(), a, b)))
+            floats(op.info(0).dtype, a.iter().zip(b).map(|(&a, &b)| of_floats(op.name(), a, b)))
         }
         (.., Some((a, b))) => Content::Integers(a.iter().zip(&b).map(|(a, b)| of_integers(op.name(), a, b)).collect()),
         _ => Content::Unknown,
     };
-    Ok(vec![Fact::of(dims).holding(content)])
+    Ok(vec![TensorInfo::of(dims).holding(content)])
 }
 
 fn of_floats(op: &str, a: f64, b: f64) -> f64 {
@@ -195,8 +195,8 @@ fn negate(value: &Dim) -> Dim {
     truth(value.is(0), value.is(1))
 }
 
-fn select(op: &Op, result: Fact) -> Fact {
-    let at = |index| stretched(op.fact(index), result.shape.clone()?).integers();
+fn select(op: &Op, result: TensorInfo) -> TensorInfo {
+    let at = |index| stretched(op.info(index), result.shape.clone()?).integers();
     let chosen = || {
         let each = itertools::izip!(at(0)?, at(1)?, at(2)?).map(|(condition, yes, no)| match condition.number() {
             Some(0) => no,

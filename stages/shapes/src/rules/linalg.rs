@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::op::{Known, Op, Outcome, broadcast, clash, equal, one};
 use super::{Patterns, Rules};
-use crate::fact::Dims;
-use crate::{Dim, Fact};
+use crate::tensor_info::Dims;
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     ("Cholesky CholeskyGrad MatrixInverse MatrixLogarithm MatrixSquareRoot", "[*b,n,n] -> [*b,n,n]"),
@@ -21,7 +21,7 @@ pub const RULES: Rules = &[
     ("MatMul QuantizedMatMul SparseMatMul", |op| {
         let [a, b] = [op.ranked::<2>(0)?, op.ranked::<2>(1)?];
         let product = product(&a, &b, op.flag("transpose_a"), op.flag("transpose_b"))?;
-        Ok(vec![Fact::of(product), Fact::scalar()])
+        Ok(vec![TensorInfo::of(product), TensorInfo::scalar()])
     }),
     ("BatchMatMul BatchMatMulV2 BatchMatMulV3", |op| {
         let ((these, a), (those, b)) = (op.ending(0)?, op.ending(1)?);
@@ -53,7 +53,7 @@ pub const RULES: Rules = &[
     }),
     ("Eig SelfAdjointEigV2", |op| {
         let (batch, [rows, _]) = op.ending(0)?;
-        Ok(vec![batched(batch, &[rows]), if op.flag("compute_v") { op.fact(0).like() } else { Fact::UNKNOWN }])
+        Ok(vec![batched(batch, &[rows]), if op.flag("compute_v") { op.info(0).like() } else { TensorInfo::UNKNOWN }])
     }),
     ("Qr Svd", |op| {
         let (batch, [rows, columns]) = op.ending(0)?;
@@ -64,13 +64,13 @@ pub const RULES: Rules = &[
             _ if op.flag("compute_uv") => {
                 vec![batched(batch, &[&least]), batched(batch, &[rows, left]), batched(batch, &[columns, right])]
             }
-            _ => vec![batched(batch, &[&least]), Fact::UNKNOWN],
+            _ => vec![batched(batch, &[&least]), TensorInfo::UNKNOWN],
         })
     }),
 ];
 
-fn batched(batch: &[Dim], matrix: &[&Dim]) -> Fact {
-    Fact::of(batch.iter().chain(matrix.iter().copied()))
+fn batched(batch: &[Dim], matrix: &[&Dim]) -> TensorInfo {
+    TensorInfo::of(batch.iter().chain(matrix.iter().copied()))
 }
 
 /// The lowest and the highest diagonal, which operand 1 names.

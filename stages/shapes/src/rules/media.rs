@@ -2,7 +2,7 @@
 
 use super::op::{Known, Op, Outcome, one, unknown};
 use super::{Patterns, Rules};
-use crate::{Dim, Fact};
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     (
@@ -42,8 +42,9 @@ pub const RULES: Rules = &[
     ("DecodeAndCropJpeg DecodeBmp DecodeJpeg DecodePng", decode_image),
     ("DecodeImage", |op| if op.flag("expand_animations") { Ok(Vec::new()) } else { decode_image(op) }),
     ("NonMaxSuppressionV4 NonMaxSuppressionV5", |op| {
-        let chosen = Fact::of([if op.flag("pad_to_max_output_size") { op.value(2) } else { op.run_time("chosen") }]);
-        Ok([vec![chosen; op.node.outputs.len().saturating_sub(1)], vec![Fact::scalar()]].concat())
+        let chosen =
+            TensorInfo::of([if op.flag("pad_to_max_output_size") { op.value(2) } else { op.run_time("chosen") }]);
+        Ok([vec![chosen; op.node.outputs.len().saturating_sub(1)], vec![TensorInfo::scalar()]].concat())
     }),
     ("RFFT RFFT2D RFFT3D", |op| {
         let rank = op.name().chars().find_map(|c| c.to_digit(10)).unwrap_or(1) as usize;

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::op::{Known, Op, Outcome, Result, Stop, divide, equal, one, unknown};
 use super::{Patterns, Rules};
-use crate::fact::Dims;
-use crate::{Dim, Fact};
+use crate::tensor_info::Dims;
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     (
@@ -50,7 +50,7 @@ pub const RULES: Rules = &[
         sizes => one(sizes.unwrap_or(unknown(4))),
     }),
     ("AvgPool MaxPool MaxPoolV2 MaxPoolWithArgmax", |op| pool(op, 2)),
-    ("QuantizedAvgPool QuantizedMaxPool", |op| Ok([pool(op, 2)?, vec![Fact::scalar()]].concat())),
+    ("QuantizedAvgPool QuantizedMaxPool", |op| Ok([pool(op, 2)?, vec![TensorInfo::scalar()]].concat())),
     ("AvgPool3D MaxPool3D", |op| pool(op, 3)),
     ("Dilation2D", |op| {
         let ([batch, height, width, channels], [rows, columns, _]) = (op.ranked(0)?, op.ranked(1)?);
@@ -79,23 +79,23 @@ pub const RULES: Rules = &[
     ("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", |op| {
         let (dims, channels) = normalized(op, 1)?;
         // What the reserves hold is up to the kernel.
-        let each = Fact::of([channels]);
-        Ok([vec![Fact::of(dims)], vec![each; 4], vec![Fact::UNKNOWN]].concat())
+        let each = TensorInfo::of([channels]);
+        Ok([vec![TensorInfo::of(dims)], vec![each; 4], vec![TensorInfo::UNKNOWN]].concat())
     }),
     ("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", |op| {
         let (dims, channels) = normalized(op, 2)?;
-        Ok(vec![Fact::of(dims), Fact::of([&channels]), Fact::of([channels]), Fact::of([0])])
+        Ok(vec![TensorInfo::of(dims), TensorInfo::of([&channels]), TensorInfo::of([channels]), TensorInfo::of([0])])
     }),
     ("SoftmaxCrossEntropyWithLogits", |op| {
         let [logits, labels] = [0, 1].map(|index| op.dims(index).unwrap_or(unknown(2)));
         let [batch, classes] = super::op::broadcast(&logits, &labels)?.try_into().ok().known()?;
-        Ok(vec![Fact::of([&batch]), Fact::of([batch, classes])])
+        Ok(vec![TensorInfo::of([&batch]), TensorInfo::of([batch, classes])])
     }),
     ("CudnnRNN CudnnRNNV2 CudnnRNNV3", |op| {
         let ([first, second, _], state) = (op.ranked(0)?, op.ranked::<3>(1)?);
         let width = &state[2] * if op.text("direction") == "bidirectional" { 2 } else { 1 };
-        let cell = if op.text("rnn_mode") == "lstm" { Fact::of(op.ranked::<3>(2)?) } else { Fact::UNKNOWN };
-        Ok(vec![Fact::of([first, second, width]), Fact::of(state), cell, Fact::UNKNOWN])
+        let cell = if op.text("rnn_mode") == "lstm" { TensorInfo::of(op.ranked::<3>(2)?) } else { TensorInfo::UNKNOWN };
+        Ok(vec![TensorInfo::of([first, second, width]), TensorInfo::of(state), cell, TensorInfo::UNKNOWN])
     }),
     ("DepthToSpace SpaceToDepth", |op| {
         let (layout, block) = (Layout::of(op, 2)?, Dim::from(op.int("block_size")?));
@@ -185,7 +185,10 @@ fn convolve(op: &Op, spatial_rank: usize) -> Outcome {
     };
     let space = itertools::izip!(layout.spatial_axes(), &space, &filter)
         .map(|(axis, size, window)| slide(op, axis, size, window));
-    Ok(vec![Fact::of([outer, layout.compose(batch, space.try_collect()?, channels)].concat()), Fact::scalar()])
+    Ok(vec![
+        TensorInfo::of([outer, layout.compose(batch, space.try_collect()?, channels)].concat()),
+        TensorInfo::scalar(),
+    ])
 }
 
 fn pool(op: &Op, spatial_rank: usize) -> Outcome {

@@ -3,13 +3,13 @@
 use itertools::{EitherOrBoth, Itertools};
 use tfx_model::{Node, NodeId};
 
-use crate::fact::{Content, Dims};
+use crate::tensor_info::{Content, Dims};
 use crate::walk::identity;
-use crate::{Dim, Fact, MAX_RANK};
+use crate::{Dim, MAX_RANK, TensorInfo};
 
 pub struct Op<'a> {
     pub node: &'a Node,
-    pub inputs: &'a [&'a Fact],
+    pub inputs: &'a [&'a TensorInfo],
     pub id: NodeId,
     /// The identity of the call that the node is in.
     pub call: u64,
@@ -24,7 +24,7 @@ pub enum Stop {
 }
 
 pub type Result<T> = std::result::Result<T, Stop>;
-pub type Outcome = Result<Vec<Fact>>;
+pub type Outcome = Result<Vec<TensorInfo>>;
 
 pub trait Known<T> {
     /// Ends the rule, with unknown results, if there is no value.
@@ -42,17 +42,17 @@ impl<'a> Op<'a> {
         self.node.op()
     }
 
-    pub fn fact(&self, index: usize) -> &'a Fact {
-        static MISSING: Fact = Fact::UNKNOWN;
+    pub fn info(&self, index: usize) -> &'a TensorInfo {
+        static MISSING: TensorInfo = TensorInfo::UNKNOWN;
         self.inputs.get(index).copied().unwrap_or(&MISSING)
     }
 
     pub fn shape(&self, index: usize) -> Option<&'a [Dim]> {
-        self.fact(index).shape.as_deref()
+        self.info(index).shape.as_deref()
     }
 
     pub fn dims(&self, index: usize) -> Result<Dims> {
-        self.fact(index).shape.clone().known()
+        self.info(index).shape.clone().known()
     }
 
     /// The sizes of an operand that must have this rank, even if its rank is unknown.
@@ -82,12 +82,12 @@ impl<'a> Op<'a> {
 
     /// An operand's elements, known or not.
     pub fn values(&self, index: usize) -> Result<Dims> {
-        self.fact(index).integers().known()
+        self.info(index).integers().known()
     }
 
     /// An operand's only element.
     pub fn value(&self, index: usize) -> Dim {
-        self.fact(index).integers().and_then(|values| values.into_iter().exactly_one().ok()).unwrap_or_default()
+        self.info(index).integers().and_then(|values| values.into_iter().exactly_one().ok()).unwrap_or_default()
     }
 
     /// An operand's elements, as a shape.
@@ -98,11 +98,11 @@ impl<'a> Op<'a> {
     }
 
     pub fn numbers(&self, index: usize) -> Option<Vec<i64>> {
-        self.fact(index).integers()?.iter().map(Dim::number).collect()
+        self.info(index).integers()?.iter().map(Dim::number).collect()
     }
 
     pub fn floats(&self, index: usize) -> Option<&'a [f64]> {
-        if let Content::Floats(values) = &self.fact(index).content { Some(values) } else { None }
+        if let Content::Floats(values) = &self.info(index).content { Some(values) } else { None }
     }
 
     /// The axis that an operand names, if it is known.
@@ -127,10 +127,10 @@ impl<'a> Op<'a> {
     }
 
     /// What an attribute of shapes states.
-    pub fn stated(&self, name: &str) -> Vec<Fact> {
+    pub fn stated(&self, name: &str) -> Vec<TensorInfo> {
         let attrs = self.node.attrs();
         let shapes = attrs.shapes(name).unwrap_or_else(|| attrs.shape(name).into_iter().collect());
-        shapes.iter().map(|shape| Fact::stated(Default::default(), shape)).collect()
+        shapes.iter().map(|shape| TensorInfo::stated(Default::default(), shape)).collect()
     }
 
     /// A size that only a run tells, and that is the same wherever this node uses `name`.
@@ -140,7 +140,7 @@ impl<'a> Op<'a> {
 }
 
 pub fn one(dims: impl IntoIterator<Item = impl Into<Dim>>) -> Outcome {
-    Ok(vec![Fact::of(dims)])
+    Ok(vec![TensorInfo::of(dims)])
 }
 
 pub fn unknown(rank: usize) -> Dims {
@@ -171,9 +171,9 @@ pub fn equal_dims(a: &[Dim], b: &[Dim]) -> Result<Dims> {
     a.iter().zip(b).map(|(a, b)| equal(a, b)).collect()
 }
 
-/// The shape that all of `facts` must have.
-pub fn common<'f>(facts: impl IntoIterator<Item = &'f Fact>) -> Result<Option<Dims>> {
-    let mut shapes = facts.into_iter().filter_map(|fact| fact.shape.as_ref());
+/// The shape that all of `infos` must have.
+pub fn common<'f>(infos: impl IntoIterator<Item = &'f TensorInfo>) -> Result<Option<Dims>> {
+    let mut shapes = infos.into_iter().filter_map(|info| info.shape.as_ref());
     shapes.next().map(|first| shapes.try_fold(first.clone(), |so_far, dims| equal_dims(&so_far, dims))).transpose()
 }
 
@@ -210,9 +210,9 @@ pub fn broadcast(a: &[Dim], b: &[Dim]) -> Result<Dims> {
 }
 
 /// Each index into a small tensor, in row-major order.
-pub fn indices(fact: &Fact) -> Option<impl Iterator<Item = Vec<i64>> + use<>> {
-    fact.few()?;
-    Some(fact.sizes()?.into_iter().map(|size| 0..size).multi_cartesian_product())
+pub fn indices(info: &TensorInfo) -> Option<impl Iterator<Item = Vec<i64>> + use<>> {
+    info.few()?;
+    Some(info.sizes()?.into_iter().map(|size| 0..size).multi_cartesian_product())
 }
 
 /// Where `index` lies in row-major order.
@@ -225,11 +225,11 @@ pub fn offset(index: &[i64], sizes: &[i64]) -> Option<usize> {
 }
 
 /// A tensor of `dims` whose elements are those of `source`, at the indices that `locate` gives.
-pub fn rearranged(source: &Fact, dims: Dims, locate: impl Fn(&[i64]) -> Option<Vec<i64>>) -> Fact {
+pub fn rearranged(source: &TensorInfo, dims: Dims, locate: impl Fn(&[i64]) -> Option<Vec<i64>>) -> TensorInfo {
     fn pick<T: Clone>(values: &[T], offsets: Option<Vec<usize>>) -> Option<Vec<T>> {
         offsets?.into_iter().map(|offset| values.get(offset).cloned()).collect()
     }
-    let result = Fact::of(dims);
+    let result = TensorInfo::of(dims);
     let offsets = || {
         let sizes = source.sizes()?;
         indices(&result)?.map(|index| offset(&locate(&index)?, &sizes)).collect()
@@ -243,7 +243,7 @@ pub fn rearranged(source: &Fact, dims: Dims, locate: impl Fn(&[i64]) -> Option<V
 }
 
 /// `source` at a shape that it broadcasts to.
-pub fn stretched(source: &Fact, dims: Dims) -> Fact {
+pub fn stretched(source: &TensorInfo, dims: Dims) -> TensorInfo {
     rearranged(source, dims, |index| {
         let sizes = source.sizes()?;
         let last = index.get(index.len().checked_sub(sizes.len())?..)?;

@@ -12,8 +12,8 @@
 use itertools::Itertools;
 
 use super::op::{Op, Outcome, Result, clash, equal_dims, unknown};
-use crate::fact::Dims;
-use crate::{Dim, Fact};
+use crate::tensor_info::Dims;
+use crate::{Dim, TensorInfo};
 
 #[derive(Default)]
 struct Bindings(Vec<(&'static str, Dims)>);
@@ -28,7 +28,7 @@ pub fn apply(pattern: &'static str, op: &Op) -> Outcome {
             _ => {}
         }
     }
-    Ok(results.split_whitespace().map(|part| Fact::shaped(bindings.shape(part, op))).collect())
+    Ok(results.split_whitespace().map(|part| TensorInfo::shaped(bindings.shape(part, op))).collect())
 }
 
 fn items(part: &'static str) -> impl Iterator<Item = &'static str> + Clone {

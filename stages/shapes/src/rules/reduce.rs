@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::op::{Known, Op, Outcome, axis, indices, one, unknown};
 use super::{Patterns, Rules};
-use crate::fact::{Content, Dims};
-use crate::{Dim, Fact};
+use crate::tensor_info::{Content, Dims};
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     ("Cumprod Cumsum CumulativeLogsumexp XlaSort", "[*s] -> [*s]"),
@@ -52,14 +52,14 @@ pub const RULES: Rules = &[
         let (mut dims, count) = (op.dims(0)?, op.run_time("unique"));
         let along = axis(op.numbers(1).known()?.first().copied().unwrap_or(0), dims.len())?;
         let length = std::mem::replace(&mut dims[along], count.clone());
-        Ok(vec![Fact::of(dims), Fact::of([length]), Fact::of([count])])
+        Ok(vec![TensorInfo::of(dims), TensorInfo::of([length]), TensorInfo::of([count])])
     }),
 ];
 
 fn reduce(op: &Op) -> Outcome {
     let (dims, keeps) = (op.dims(0)?, op.flag("keep_dims"));
     let Some(axes) = op.numbers(1) else {
-        return match op.fact(1).few() {
+        return match op.info(1).few() {
             _ if keeps => one(dims.iter().map(|dim| dim.join(&1.into()))),
             Some(1) => one(unknown(dims.len().saturating_sub(1))),
             _ => Ok(Vec::new()),
@@ -67,7 +67,7 @@ fn reduce(op: &Op) -> Outcome {
     };
     let axes: Vec<usize> = axes.into_iter().map(|each| axis(each, dims.len())).try_collect()?;
     let kept = |axis: &usize| !axes.contains(axis);
-    let result = Fact::of(
+    let result = TensorInfo::of(
         (0..dims.len())
             .filter(|axis| keeps || kept(axis))
             .map(|axis| if kept(&axis) { dims[axis].clone() } else { 1.into() }),
@@ -76,7 +76,7 @@ fn reduce(op: &Op) -> Outcome {
     let elements = || {
         let row_of = |index: &Vec<i64>| (0..index.len()).filter(kept).map(|axis| index[axis]).collect_vec();
         let mut rows: Vec<Dims> = vec![Vec::new(); result.few()?];
-        let values = indices(op.fact(0))?.zip(op.values(0).ok()?).sorted_by_key(|(index, _)| row_of(index));
+        let values = indices(op.info(0))?.zip(op.values(0).ok()?).sorted_by_key(|(index, _)| row_of(index));
         for (row, (_, group)) in rows.iter_mut().zip(&values.chunk_by(|(index, _)| row_of(index))) {
             row.extend(group.map(|(_, value)| value));
         }
@@ -89,6 +89,6 @@ fn reduce(op: &Op) -> Outcome {
         };
         rows.into_iter().map(fold).collect::<Option<Dims>>().map(Content::Integers)
     };
-    let content = (!op.fact(0).dtype.is_float()).then(elements).flatten().unwrap_or_default();
+    let content = (!op.info(0).dtype.is_float()).then(elements).flatten().unwrap_or_default();
     Ok(vec![result.holding(content)])
 }

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::op::{Known, Op, Outcome, Stop, axis, clash, divide, equal, equal_dims, offset, one, rearranged, unknown};
 use super::{Patterns, Rules};
-use crate::fact::{Dims, MAX_ELEMENTS};
-use crate::{Dim, Fact};
+use crate::tensor_info::{Dims, MAX_ELEMENTS};
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     (
@@ -22,14 +22,14 @@ pub const PATTERNS: Patterns = &[
 pub const RULES: Rules = &[
     ("StridedSlice", strided_slice),
     ("Slice", slice),
-    ("Gather GatherV2", |op| gather(op, op.fact(0))),
-    ("GatherNd", |op| gather_nd(op, op.fact(0))),
+    ("Gather GatherV2", |op| gather(op, op.info(0))),
+    ("GatherNd", |op| gather_nd(op, op.info(0))),
     ("Unpack", |op| {
         let mut dims = op.dims(0)?;
         let axis = axis(op.int("axis")?, dims.len())?;
         equal(&dims.remove(axis), &op.int("num")?.into())?;
         let part = |part: usize| {
-            rearranged(op.fact(0), dims.clone(), |index| {
+            rearranged(op.info(0), dims.clone(), |index| {
                 Some([&index[..axis], &[part as i64], &index[axis..]].concat())
             })
         };
@@ -39,7 +39,7 @@ pub const RULES: Rules = &[
         let dims = op.dims(1)?;
         let Some(axis) = op.axis(0, dims.len())? else { return one(unknown(dims.len())) };
         let size = divide(&dims[axis], op.int("num_split")?)?;
-        Ok(split(op.fact(1), &dims, axis, vec![size; op.node.outputs.len()]))
+        Ok(split(op.info(1), &dims, axis, vec![size; op.node.outputs.len()]))
     }),
     ("SplitV", |op| {
         let dims = op.dims(0)?;
@@ -51,7 +51,7 @@ pub const RULES: Rules = &[
             Ok(Some(open)) => sizes[open] = &dims[axis] - given,
             Err(_) => {}
         }
-        Ok(split(op.fact(0), &dims, axis, sizes))
+        Ok(split(op.info(0), &dims, axis, sizes))
     }),
     ("DynamicPartition", |op| {
         let (dims, rank) = (op.dims(0)?, op.dims(1)?.len());
@@ -63,7 +63,7 @@ pub const RULES: Rules = &[
         let Some((all, left_out)) = op.numbers(0).zip(op.numbers(1)) else { return one([op.run_time("kept")]) };
         let (positions, kept): (Vec<i64>, Vec<i64>) =
             (0..).zip(all).filter(|(_, value)| !left_out.contains(value)).unzip();
-        Ok(vec![Fact::vector(kept), Fact::vector(positions)])
+        Ok(vec![TensorInfo::vector(kept), TensorInfo::vector(positions)])
     }),
 ];
 
@@ -115,7 +115,7 @@ fn strided_slice(op: &Op) -> Outcome {
             .map(|(start, stride, axis)| (start + stride * axis.map_or(0, |axis| index[axis])).number())
             .collect()
     };
-    Ok(vec![rearranged(op.fact(0), dims, locate)])
+    Ok(vec![rearranged(op.info(0), dims, locate)])
 }
 
 /// A negative position counts from the end.
@@ -157,10 +157,10 @@ fn slice(op: &Op) -> Outcome {
         }
     });
     let locate = |index: &[i64]| begins.iter().zip(index).map(|(begin, &at)| (begin + at).number()).collect();
-    Ok(vec![rearranged(op.fact(0), each.try_collect()?, locate)])
+    Ok(vec![rearranged(op.info(0), each.try_collect()?, locate)])
 }
 
-fn split(source: &Fact, dims: &Dims, axis: usize, sizes: Dims) -> Vec<Fact> {
+fn split(source: &TensorInfo, dims: &Dims, axis: usize, sizes: Dims) -> Vec<TensorInfo> {
     let mut start = Dim::from(0);
     let part = |size: Dim| {
         let (mut dims, from) = (dims.clone(), start.clone());
@@ -174,7 +174,7 @@ fn split(source: &Fact, dims: &Dims, axis: usize, sizes: Dims) -> Vec<Fact> {
 }
 
 /// Operand 1 holds indices into `source`.
-pub fn gather(op: &Op, source: &Fact) -> Outcome {
+pub fn gather(op: &Op, source: &TensorInfo) -> Outcome {
     let (dims, indices) = (source.shape.as_ref().known()?, op.dims(1)?);
     let batch = match op.int("batch_dims").unwrap_or(0) {
         count @ 0.. => axis(count, indices.len() + 1)?,
@@ -189,12 +189,12 @@ pub fn gather(op: &Op, source: &Fact) -> Outcome {
     let result = [&shared, &dims[batch..along], &indices[batch..], &dims[along + 1..]].concat();
     Ok(vec![rearranged(source, result, |index| {
         let (picked, after) = index[along..].split_at(indices.len() - batch);
-        let at = *op.numbers(1)?.get(offset(&[&index[..batch], picked].concat(), &op.fact(1).sizes()?)?)?;
+        let at = *op.numbers(1)?.get(offset(&[&index[..batch], picked].concat(), &op.info(1).sizes()?)?)?;
         Some([&index[..along], &[at], after].concat())
     })])
 }
 
-pub fn gather_nd(op: &Op, source: &Fact) -> Outcome {
+pub fn gather_nd(op: &Op, source: &TensorInfo) -> Outcome {
     let (outer, [depth]) = op.ending(1)?;
     match source.shape.as_ref().known()?.get(depth.number().known()? as usize..) {
         Some(inner) => one([outer, inner].concat()),
@@ -214,7 +214,7 @@ fn stitch(op: &Op) -> Outcome {
         for (part, positions) in positions?.into_iter().enumerate() {
             placed.extend(positions.into_iter().zip(op.values(count + part).ok()?));
         }
-        Some(Fact::vector((0..length).map(|position| placed.remove(&position).unwrap_or_default())))
+        Some(TensorInfo::vector((0..length).map(|position| placed.remove(&position).unwrap_or_default())))
     };
-    Ok(vec![elements().unwrap_or_else(|| Fact::of([&length].into_iter().chain(inner)))])
+    Ok(vec![elements().unwrap_or_else(|| TensorInfo::of([&length].into_iter().chain(inner)))])
 }

@@ -2,8 +2,8 @@
 
 use super::op::{Known, Op, Outcome, axis, one, unknown};
 use super::{Patterns, Rules};
-use crate::fact::Content;
-use crate::{Dim, Fact};
+use crate::tensor_info::Content;
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     ("SparseToDense", "_ {*s} -> [*s]"),
@@ -38,8 +38,8 @@ pub const RULES: Rules = &[
     ("SparseReshape", |op| {
         let ([count, _], [rank]) = (op.ranked(0)?, op.ranked(2)?);
         Ok(vec![
-            Fact::of([count, rank.clone()]),
-            Fact::of([rank]).holding(op.sizes(2).map_or(Content::Unknown, Content::Integers)),
+            TensorInfo::of([count, rank.clone()]),
+            TensorInfo::of([rank]).holding(op.sizes(2).map_or(Content::Unknown, Content::Integers)),
         ])
     }),
     ("SparseTensorDenseMatMul", |op| {
@@ -58,20 +58,23 @@ pub const RULES: Rules = &[
     ("RaggedRange", |op| {
         let rows = (0..3).find_map(|index| op.shape(index)?.first().cloned());
         let are_scalars = (0..3).all(|index| op.shape(index).is_some_and(<[_]>::is_empty));
-        Ok(vec![Fact::of([if are_scalars { 2.into() } else { rows.unwrap_or_default() + 1 }]), Fact::of(unknown(1))])
+        Ok(vec![
+            TensorInfo::of([if are_scalars { 2.into() } else { rows.unwrap_or_default() + 1 }]),
+            TensorInfo::of(unknown(1)),
+        ])
     }),
     ("RaggedGather", |op| {
         let inner = op.shape(op.inputs.len().wrapping_sub(2)).and_then(|dims| dims.get(1..));
-        let values = Fact::shaped(inner.map(|inner| [&unknown(1), inner].concat()));
-        Ok([vec![Fact::of(unknown(1)); op.node.outputs.len().saturating_sub(1)], vec![values]].concat())
+        let values = TensorInfo::shaped(inner.map(|inner| [&unknown(1), inner].concat()));
+        Ok([vec![TensorInfo::of(unknown(1)); op.node.outputs.len().saturating_sub(1)], vec![values]].concat())
     }),
     ("RaggedTensorToTensor", |op| {
         let inner = op.dims(1)?.get(1..).known()?.to_vec();
         let partitions =
             op.node.attrs().list("row_partition_types").known()?.s.iter().filter(|kind| *kind != b"FIRST_DIM_SIZE");
-        let mut result = Fact::of([unknown(partitions.count() + 1), inner].concat());
+        let mut result = TensorInfo::of([unknown(partitions.count() + 1), inner].concat());
         if op.shape(0).is_some_and(|dims| dims.len() == 1) {
-            result.refine(&Fact::shaped(op.sizes(0).ok()));
+            result.refine(&TensorInfo::shaped(op.sizes(0).ok()));
         }
         Ok(vec![result])
     }),
@@ -80,5 +83,5 @@ pub const RULES: Rules = &[
 /// The indices, values and shape of a sparse tensor.
 fn stored_elements(op: &Op, rank: Dim) -> Outcome {
     let count = op.run_time("elements");
-    Ok(vec![Fact::of([&count, &rank]), Fact::of([count]), Fact::of([rank])])
+    Ok(vec![TensorInfo::of([&count, &rank]), TensorInfo::of([count]), TensorInfo::of([rank])])
 }

@@ -6,7 +6,7 @@ use super::array::shape_of;
 use super::op::{Op, common};
 use super::slicing::{gather, gather_nd};
 use super::{Patterns, Rules};
-use crate::Fact;
+use crate::TensorInfo;
 
 pub const PATTERNS: Patterns = &[
     (
@@ -27,15 +27,15 @@ pub const PATTERNS: Patterns = &[
 pub const RULES: Rules = &[
     ("_Arg Placeholder PlaceholderV2 VarHandleOp", |op| Ok(vec![argument(op.node)])),
     ("ImmutableConst PlaceholderWithDefault TemporaryVariable", |op| Ok(op.stated("shape"))),
-    ("Variable VariableV2", |op| Ok(vec![Fact::stated(DType::UNKNOWN, &op.node.declared_shape())])),
+    ("Variable VariableV2", |op| Ok(vec![TensorInfo::stated(DType::UNKNOWN, &op.node.declared_shape())])),
     ("Assign", |op| {
-        Ok(vec![Fact::shaped(if op.flag("validate_shape") {
-            common([op.fact(0), op.fact(1)])?
+        Ok(vec![TensorInfo::shaped(if op.flag("validate_shape") {
+            common([op.info(0), op.info(1)])?
         } else {
             op.dims(1).ok()
         })])
     }),
-    ("AssignAddVariableOp AssignSubVariableOp", |op| common([&held(op), op.fact(1)]).map(|_| Vec::new())),
+    ("AssignAddVariableOp AssignSubVariableOp", |op| common([&held(op), op.info(1)]).map(|_| Vec::new())),
     ("ReadVariableOp", |op| Ok(vec![held(op)])),
     ("VariableShape", |op| Ok(vec![shape_of(&held(op))])),
     ("ResourceGather", |op| gather(op, &held(op))),
@@ -47,17 +47,17 @@ pub const RULES: Rules = &[
 ];
 
 /// What an input or a variable's handle declares of itself.
-pub fn argument(node: &Node) -> Fact {
+pub fn argument(node: &Node) -> TensorInfo {
     match node.variable_type() {
-        Some((dtype, shape)) => Fact::handle(vec![Fact::stated(dtype, &shape)]),
+        Some((dtype, shape)) => TensorInfo::handle(vec![TensorInfo::stated(dtype, &shape)]),
         None if node.op() == Node::ARGUMENT && node.outputs == [DType::RESOURCE] => {
-            Fact::stated(DType::RESOURCE, &Shape::of(&[]))
+            TensorInfo::stated(DType::RESOURCE, &Shape::of(&[]))
         }
-        None => Fact::stated(DType::UNKNOWN, &node.declared_shape()),
+        None => TensorInfo::stated(DType::UNKNOWN, &node.declared_shape()),
     }
 }
 
 /// The value of the variable that is operand 0.
-fn held(op: &Op) -> Fact {
-    op.fact(0).parts().first().cloned().unwrap_or_default()
+fn held(op: &Op) -> TensorInfo {
+    op.info(0).parts().first().cloned().unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 
 use super::op::{Op, Outcome, broadcast, common, one};
 use super::{Patterns, Rules};
-use crate::{Dim, Fact};
+use crate::{Dim, TensorInfo};
 
 pub const PATTERNS: Patterns = &[
     (
@@ -23,38 +23,38 @@ pub const PATTERNS: Patterns = &[
 pub const RULES: Rules = &[
     ("Substr", |op| one(broadcast(&op.dims(0)?, &op.dims(1)?)?)),
     ("StringJoin", |op| {
-        let is_scalar = |input: &&&Fact| input.shape.as_ref().is_some_and(Vec::is_empty);
-        let others: Vec<&Fact> = op.inputs.iter().filter(|input| !is_scalar(input)).copied().collect();
-        Ok(vec![if others.is_empty() { Fact::scalar() } else { Fact::shaped(common(others)?) }])
+        let is_scalar = |input: &&&TensorInfo| input.shape.as_ref().is_some_and(Vec::is_empty);
+        let others: Vec<&TensorInfo> = op.inputs.iter().filter(|input| !is_scalar(input)).copied().collect();
+        Ok(vec![if others.is_empty() { TensorInfo::scalar() } else { TensorInfo::shaped(common(others)?) }])
     }),
     ("UnicodeDecode UnicodeDecodeWithOffsets", |op| {
         let strings = op.shape(0).map_or(Dim::UNKNOWN, |dims| dims.iter().product());
-        Ok(vec![Fact::of([strings + 1]), Fact::of([op.run_time("characters")])])
+        Ok(vec![TensorInfo::of([strings + 1]), TensorInfo::of([op.run_time("characters")])])
     }),
     ("UnicodeEncode", |op| one([op.dim(1, 0) - 1])),
     ("AnonymousHashTable AnonymousMutableHashTable HashTableV2 MutableHashTableV2", |_| {
-        Ok(vec![table(Fact::scalar())])
+        Ok(vec![table(TensorInfo::scalar())])
     }),
     ("AnonymousMutableHashTableOfTensors MutableHashTableOfTensorsV2", |op| {
         Ok(op.stated("value_shape").into_iter().map(table).collect())
     }),
     ("AnonymousMutableDenseHashTable MutableDenseHashTableV2", |op| {
-        Ok(vec![Fact::handle([vec![op.fact(0).like()], op.stated("value_shape")].concat())])
+        Ok(vec![TensorInfo::handle([vec![op.info(0).like()], op.stated("value_shape")].concat())])
     }),
     ("LookupTableFind LookupTableFindV2", find),
 ];
 
 /// A handle holds a key and a value.
-fn table(value: Fact) -> Fact {
-    Fact::handle(vec![Fact::scalar(), value])
+fn table(value: TensorInfo) -> TensorInfo {
+    TensorInfo::handle(vec![TensorInfo::scalar(), value])
 }
 
 fn find(op: &Op) -> Outcome {
     let keys = op.dims(1)?;
-    let (key_rank, value) = match op.fact(0).parts() {
+    let (key_rank, value) = match op.info(0).parts() {
         [key, value] => (key.shape.as_ref().map(Vec::len), value.shape.clone()),
         _ => (None, None),
     };
     let outer = key_rank.and_then(|rank| keys.get(..keys.len().checked_sub(rank)?));
-    Ok(vec![Fact::shaped(outer.zip(value).map(|(outer, value)| [outer, &value].concat()))])
+    Ok(vec![TensorInfo::shaped(outer.zip(value).map(|(outer, value)| [outer, &value].concat()))])
 }

@@ -9,10 +9,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tfx_model::{Checkpoint, Function, Kind, Model, Node, NodeId, Port, Tensor, Value, did_you_mean};
 
 use crate::input::{BATCH, Sources};
-use crate::{Content, Dim, Fact, Input, Settings};
+use crate::{Content, Dim, Input, Settings, TensorInfo};
 
 #[derive(Clone, Debug)]
-pub struct Cut {
+pub struct Subgraph {
     pub inputs: Vec<Input>,
     pub outputs: Vec<Port>,
     /// Nodes that run for their side effects.
@@ -25,7 +25,7 @@ pub struct Cut {
     /// False if the user has named other inputs or outputs than the function's own.
     pub is_whole: bool,
     /// Inputs that the outputs do not need. They still have shapes.
-    idle: Vec<Input>,
+    unused: Vec<Input>,
     /// The sizes that the user gave.
     dims: BTreeMap<String, i64>,
 }
@@ -36,14 +36,14 @@ pub struct Binding {
     pub assumed: bool,
 }
 
-impl Cut {
+impl Subgraph {
     /// `passed` is what a library function is called with, if that is known.
     pub fn new(
         model: &Model,
         function: &Function,
         settings: &Settings,
         dims: &BTreeMap<String, i64>,
-        passed: &[Fact],
+        passed: &[TensorInfo],
     ) -> Result<Self, String> {
         let graph = &function.graph;
         let mut names = settings.inputs.keys().chain(settings.values.keys()).chain(&settings.outputs);
@@ -77,7 +77,7 @@ impl Cut {
         let read = read.chain(outputs.iter().map(|output| output.tensor));
         let read: FxHashMap<Tensor, usize> = read.unique().zip(0..).collect();
         let keeps_unread = matches!(function.kind, Kind::Library | Kind::Signature) && is_whole;
-        let (mut ports, idle): (Vec<_>, Vec<_>) =
+        let (mut ports, unused): (Vec<_>, Vec<_>) =
             ports.into_iter().partition(|port| keeps_unread || read.contains_key(&port.tensor));
         // A signature can leave a placeholder out, and a variable is an argument to XLA.
         let (unlisted, nodes): (Vec<_>, Vec<_>) =
@@ -90,15 +90,15 @@ impl Cut {
         let checkpoint = LazyCell::new(|| Checkpoint::of(model, function));
         let saved_shape = |variable| checkpoint.as_ref()?.shape(variable);
         let input = |port: &Port| {
-            let (spec, given) = (specs.get(&port.tensor).copied(), values.get(&port.tensor).copied());
+            let (spec, input_value) = (specs.get(&port.tensor).copied(), values.get(&port.tensor).copied());
             // A library function's first nodes are its arguments.
             let sources =
-                Sources { spec, given, passed: passed.get(port.tensor.node.index()), saved_shape: &saved_shape };
+                Sources { spec, input_value, passed: passed.get(port.tensor.node.index()), saved_shape: &saved_shape };
             Input::new(function, port, sources).map_err(|error| format!("input `{}`: {error}", port.name))
         };
         let ports = ports.into_iter().unique_by(|port| port.tensor).collect_vec();
-        let (inputs, idle): (Vec<Input>, _) =
-            (ports.iter().map(input).try_collect()?, idle.iter().map(input).try_collect()?);
+        let (inputs, unused): (Vec<Input>, _) =
+            (ports.iter().map(input).try_collect()?, unused.iter().map(input).try_collect()?);
 
         let sized = ports
             .iter()
@@ -115,12 +115,12 @@ impl Cut {
         let own = || nodes.iter().map(|&id| &graph[id]);
         let called = model.reachable(own().flat_map(Node::callees)).into_iter().flat_map(|callee| callee.iter());
         let updates_variables = own().chain(called.map(|(_, node)| node)).any(Node::updates_variable);
-        Ok(Self { inputs, outputs, effects, nodes, bindings, updates_variables, is_whole, idle, dims: dims.clone() })
+        Ok(Self { inputs, outputs, effects, nodes, bindings, updates_variables, is_whole, unused, dims: dims.clone() })
     }
 
     /// The names of all dimensions that can be given a size.
     pub fn open_dims(&self) -> Vec<String> {
-        self.inputs.iter().chain(&self.idle).flat_map(Input::symbols).unique().collect()
+        self.inputs.iter().chain(&self.unused).flat_map(Input::symbols).unique().collect()
     }
 
     /// The inputs that are taken to have one first size, for want of names, if there are several.
@@ -131,14 +131,14 @@ impl Cut {
     }
 
     /// What inference starts from: each input, with the sizes that the user gave and names for the rest.
-    pub fn facts(&self) -> Vec<(Tensor, Fact)> {
+    pub fn input_infos(&self) -> Vec<(Tensor, TensorInfo)> {
         // An update can give a variable of open shape another one.
         let is_telling = |input: &&Input| !input.is_variable || input.dims.is_some() && !self.updates_variables;
-        let lasting = self.inputs.iter().chain(&self.idle).filter(is_telling);
+        let lasting = self.inputs.iter().chain(&self.unused).filter(is_telling);
         let each = lasting.map(|input| {
-            let mut fact = input.fact();
-            fact.each_dim(&mut |dim| *dim = dim.substitute(&|name| self.dims.get(name).copied()));
-            (input.tensor, if input.is_variable { Fact::handle(vec![fact]) } else { fact })
+            let mut info = input.info();
+            info.each_dim(&mut |dim| *dim = dim.substitute(&|name| self.dims.get(name).copied()));
+            (input.tensor, if input.is_variable { TensorInfo::handle(vec![info]) } else { info })
         });
         each.collect()
     }

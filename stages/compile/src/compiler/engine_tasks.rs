@@ -14,21 +14,21 @@ use crate::engine::CPU;
 use crate::request::Program;
 use crate::run::Run;
 use crate::worker::Setup;
-use crate::{Error, Goal, Measured, Trial, Watcher, refusal};
+use crate::{Error, Goal, Measured, TaskContext, Trial, refusal};
 
 const KERNELS: &str = "kernels.binpb";
 
 impl Compiler {
     /// The engine's kernel registry, which the cache keeps.
-    pub fn kernels(&mut self, mut watcher: Watcher) -> Result<KernelList, Error> {
-        let setup = self.plain_setup("", &mut watcher)?;
+    pub fn kernels(&mut self, mut context: TaskContext) -> Result<KernelList, Error> {
+        let setup = self.plain_setup("", &mut context)?;
         let (cache, key) =
             (self.config.cache.clone(), blake3::hash(format!("{KERNELS} {}", setup.identity).as_bytes()));
         let read = |folder: &Path| with_xla(&fs::read(folder.join(KERNELS)).ok()?);
         if let Some(list) = cache.as_ref().and_then(|cache| cache.find(&key, read)) {
             return Ok(list);
         }
-        let mut run = Run::new(watcher, Goal::Compiled, self.config.timeout);
+        let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
         let mut worker = self.worker(setup, &mut run)?;
         let bytes = run.ask(&mut worker, Job::ListKernels(true))?.map_err(Error::Crashed)?.data;
         let list =
@@ -45,12 +45,12 @@ impl Compiler {
     }
 
     /// Runs the function. Its worker dumps nothing, so that the first call costs what it does in a program.
-    pub fn measure(&mut self, trial: Trial, flags: &str, mut watcher: Watcher) -> Result<Measured, Error> {
-        let kernels = self.kernels(watcher.again())?;
+    pub fn measure(&mut self, trial: Trial, flags: &str, mut context: TaskContext) -> Result<Measured, Error> {
+        let kernels = self.kernels(context.reborrow())?;
         let (plan, program) = (&trial.plan, Program::of(&trial.plan)?);
-        let mut setup = Setup { graph_dumps: program.graph_dumps(), ..self.plain_setup(flags, &mut watcher)? };
+        let mut setup = Setup { graph_dumps: program.graph_dumps(), ..self.plain_setup(flags, &mut context)? };
         setup.xla_flags += " --xla_dump_hlo_module_re=^$";
-        let mut run = Run::new(watcher, Goal::Compiled, self.config.timeout);
+        let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
         let mut worker = self.worker(setup, &mut run)?;
         let program = run.prepare(&mut worker, plan, program)?;
         let unvetted = program.unvetted_op(&kernels);
@@ -77,26 +77,26 @@ impl Compiler {
     }
 
     /// Has a worker of its own, since a process numbers its clusters from 0 only once.
-    pub fn clusters(&mut self, plan: &ClusterPlan, mut watcher: Watcher) -> Result<Clustering, Error> {
+    pub fn clusters(&mut self, plan: &ClusterPlan, mut context: TaskContext) -> Result<Clustering, Error> {
         let min_size = plan.min_size.map(|size| format!(" --tf_xla_min_cluster_size={size}")).unwrap_or_default();
         let setup = Setup {
             tf_xla_flags: format!("--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit{min_size}"),
             graph_dumps: clusters::VMODULE,
             xla_flags: String::new(),
-            ..self.plain_setup("", &mut watcher)?
+            ..self.plain_setup("", &mut context)?
         };
-        let mut run = Run::new(watcher, Goal::Compiled, self.config.timeout);
+        let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
         let mut worker = self.worker(setup, &mut run)?;
-        // A rehearsal always ends in an error, which matters only if it came before the clustering.
-        let error = run.ask(&mut worker, Job::Rehearse(plan.request()?))?.err().unwrap_or_default();
+        // A dry run always ends in an error, which matters only if it came before the clustering.
+        let error = run.ask(&mut worker, Job::DryRun(plan.request()?))?.err().unwrap_or_default();
         plan.read(&worker.scratch.graphs(), run.left_out).ok_or_else(|| Error::Refused {
             message: format!("TensorFlow cannot set this graph up: {}", refusal::cause(&error)),
             node: None,
         })
     }
 
-    fn plain_setup(&self, flags: &str, watcher: &mut Watcher) -> Result<Setup, Error> {
-        Ok(self.tensorflow_setup(&self.engine(&CPU, watcher)?, flags, Goal::Compiled))
+    fn plain_setup(&self, flags: &str, context: &mut TaskContext) -> Result<Setup, Error> {
+        Ok(self.tensorflow_setup(&self.engine(&CPU, context)?, flags, Goal::Compiled))
     }
 }
 

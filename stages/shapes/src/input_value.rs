@@ -11,13 +11,13 @@ use tfx_model::{DType, Shape, Value};
 const MAX_BYTES: u64 = 2 << 30;
 
 #[derive(Clone, Debug)]
-pub enum Given {
+pub enum InputValue {
     /// Elements that take their type and shape from the input.
     Words(Vec<String>),
     Array(Arc<Value>),
 }
 
-impl Given {
+impl InputValue {
     /// Reads `4,32`, `[[1,2],[3,4]]` or `@file.npy`.
     pub fn parse(text: &str) -> Result<Self, String> {
         if let Some(path) = text.strip_prefix('@') {
@@ -96,8 +96,9 @@ mod tests {
 
     #[test]
     fn words_take_the_shape_of_their_input() {
-        let fit =
-            |text, shape: Shape| Given::parse(text).unwrap().fit(DType::I32, &shape).map(|value| value.dims.clone());
+        let fit = |text, shape: Shape| {
+            InputValue::parse(text).unwrap().fit(DType::I32, &shape).map(|value| value.dims.clone())
+        };
         assert_eq!(fit("4", Shape::UNKNOWN), Ok(vec![]));
         assert_eq!(fit("4", Shape::of(&[-1])), Ok(vec![1]));
         assert_eq!(fit("[[1, 2], [3, 4], [5, 6]]", Shape::of(&[-1, 2])), Ok(vec![3, 2]));

@@ -14,7 +14,7 @@ pub const MAX_ELEMENTS: usize = 256;
 pub type Dims = Vec<Dim>;
 
 #[derive(Clone, Debug, Default)]
-pub struct Fact {
+pub struct TensorInfo {
     pub dtype: DType,
     /// `None` for an unknown rank.
     pub shape: Option<Dims>,
@@ -33,7 +33,7 @@ pub enum Content {
     Integers(Dims),
     Floats(Vec<f64>),
     /// The value of a variable, or the parts of a queue's element.
-    Handle(Vec<Fact>),
+    Handle(Vec<TensorInfo>),
     List(Box<List>),
 }
 
@@ -42,12 +42,12 @@ pub enum Content {
 pub struct List {
     pub length: Dim,
     /// What every element is declared to be.
-    pub declared: Fact,
+    pub declared: TensorInfo,
     /// What holds of all that were put in, once there is one.
-    pub written: Option<Fact>,
+    pub written: Option<TensorInfo>,
 }
 
-impl Fact {
+impl TensorInfo {
     pub const UNKNOWN: Self =
         Self { dtype: DType::UNKNOWN, shape: None, content: Content::Unknown, stored: false, unranked: None };
 
@@ -204,21 +204,21 @@ impl Content {
 }
 
 impl List {
-    pub fn element(&self) -> Fact {
+    pub fn element(&self) -> TensorInfo {
         let mut element = self.declared.clone();
         self.written.iter().for_each(|written| _ = element.refine(written));
         element
     }
 }
 
-impl PartialEq for Fact {
+impl PartialEq for TensorInfo {
     fn eq(&self, other: &Self) -> bool {
         self.shape == other.shape && self.content == other.content
     }
 }
 
 /// Such as `f32[batch,32]`, `&f32[32]` for a variable's handle, and `list[12]<f32[batch]>`.
-impl fmt::Display for Fact {
+impl fmt::Display for TensorInfo {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (&self.content, &self.shape) {
             (Content::Handle(parts), _) if self.dtype == DType::RESOURCE && parts.len() == 1 => {
