@@ -2,6 +2,7 @@
 
 mod canon;
 mod matching;
+mod text;
 
 use std::collections::BTreeMap;
 

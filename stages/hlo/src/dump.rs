@@ -1,6 +1,7 @@
 //! The files that `--xla_dump_to` leaves. Their names are no stable API, so only this file knows them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -68,14 +69,49 @@ pub(crate) struct PassFile {
 }
 
 impl PassFile {
-    pub fn text(&self) -> io::Result<String> {
-        let bytes = fs::read(&self.path)?;
-        if self.path.extension().is_some_and(|extension| extension == "pb") {
-            proto::as_text(&bytes)
-        } else {
-            read_text(bytes)
-        }
+    pub fn name(&self) -> impl fmt::Display {
+        self.path.file_name().unwrap_or_default().display()
     }
+
+    /// The inner error says how the file is damaged. Each names the file.
+    pub fn read(&self) -> io::Result<Result<Module, String>> {
+        let name = self.name();
+        let bytes = fs::read(&self.path).map_err(|error| io::Error::new(error.kind(), format!("{name}: {error}")))?;
+        if bytes.is_empty() {
+            return Ok(Err(format!("{name}: the file is empty")));
+        }
+        let is_proto = self.path.extension().is_some_and(|extension| extension == "pb");
+        let module = match if is_proto { proto::as_text(&bytes) } else { read_text(bytes) } {
+            Ok(text) => Module::parse(text),
+            Err(error) => return Ok(Err(format!("{name}: {error}"))),
+        };
+        if let Some(problem) = module.problems.first() {
+            return Ok(Err(format!("line {} of {name}: {}", problem.line, problem.message)));
+        }
+        // A text that stops between two computations parses. XLA writes the entry last.
+        if !module.text.lines().rev().any(|line| line.trim_start().starts_with("ENTRY ")) {
+            return Ok(Err(format!("{name}: the text ends before the entry computation")));
+        }
+        Ok(Ok(module))
+    }
+}
+
+/// In the order of preference, where a dump has both.
+const PASS_SUFFIXES: [&str; 2] = [".txt", ".hlo.pb"];
+
+/// From a name such as `module_0000.f.0008.simplification.after_algsimp.before_dce.txt`, its number, pipeline and pass.
+fn pass_of<'p>(path: &'p Path, suffix: &str) -> Option<(u64, &'p str, &'p str)> {
+    let (head, passes) = path.file_name()?.to_str()?.strip_suffix(suffix)?.split_once(".after_")?;
+    let (head, pipeline) = head.rsplit_once('.')?;
+    let number = head.rsplit('.').next().filter(|number| number.len() >= 4)?.parse().ok()?;
+    // A pass can dump stages of its own work, which have no `before`.
+    let (pass, _) = passes.split_once(".before_")?;
+    Some((number, pipeline, pass))
+}
+
+/// Looks at the file's own name, since the user names the folders above it.
+pub(crate) fn name_contains(path: &Path, part: &str) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().contains(part))
 }
 
 /// From `1649.module_0002.jit_f.5.0001.rest`, the module's number and what follows it.
@@ -121,6 +157,11 @@ impl DumpedModule {
 
     pub fn function(&self) -> &str {
         function_of(&self.name)
+    }
+
+    /// Empty for a module that is held in memory.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     pub fn folder(&self) -> Option<&Path> {
@@ -231,24 +272,22 @@ impl DumpedModule {
         })
     }
 
-    /// From names such as `module_0000.f.0008.simplification.after_algsimp.before_dce.txt`, in order.
+    /// In the order of the passes.
     pub(crate) fn pass_files(&self) -> Vec<PassFile> {
-        let named = |suffix: &str| {
-            let each = self.matching(suffix).filter_map(|path| {
-                let (head, passes) = path.file_name()?.to_str()?.strip_suffix(suffix)?.split_once(".after_")?;
-                let (head, pipeline) = head.rsplit_once('.')?;
-                let number: u64 = head.rsplit('.').next().filter(|number| number.len() >= 4)?.parse().ok()?;
-                // A pass can dump stages of its own work, which have no `before`.
-                let (pass, _) = passes.split_once(".before_")?;
-                Some((number, PassFile { path: path.into(), pipeline: pipeline.into(), pass: pass.into() }))
-            });
-            each.sorted_by_key(|(number, _)| *number).map(|(_, file)| file).collect_vec()
-        };
-        Some(named(".txt")).filter(|files| !files.is_empty()).unwrap_or_else(|| named(".hlo.pb"))
+        let Some(suffix) = self.pass_suffix() else { return Vec::new() };
+        let each = self.files.iter().filter_map(|path| {
+            let (number, pipeline, pass) = pass_of(path, suffix)?;
+            Some((number, PassFile { path: path.clone(), pipeline: pipeline.into(), pass: pass.into() }))
+        });
+        each.sorted_by_key(|(number, _)| *number).map(|(_, file)| file).collect()
+    }
+
+    fn pass_suffix(&self) -> Option<&'static str> {
+        PASS_SUFFIXES.into_iter().find(|suffix| self.files.iter().any(|path| pass_of(path, suffix).is_some()))
     }
 
     pub fn has_passes(&self) -> bool {
-        !self.pass_files().is_empty()
+        self.files.iter().any(|path| PASS_SUFFIXES.iter().any(|suffix| pass_of(path, suffix).is_some()))
     }
 
     /// The passes that changed the module and their microseconds, where `--xla_dump_module_metadata` left them.
@@ -274,7 +313,7 @@ impl DumpedModule {
 
     pub(crate) fn mentions_pass(&self, pass: &str) -> bool {
         let marks = [format!(".after_{pass}."), format!(".before_{pass}.")];
-        self.files.iter().any(|file| marks.iter().any(|mark| file.to_string_lossy().contains(mark)))
+        self.files.iter().any(|file| marks.iter().any(|mark| name_contains(file, mark)))
     }
 
     /// Whether its flags turn a pass or a pipeline off.

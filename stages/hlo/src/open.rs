@@ -7,6 +7,7 @@ use std::{fs, io};
 use itertools::Itertools;
 use memchr::memmem;
 
+use crate::dump::name_contains;
 use crate::{Artifact, DumpedModule, Module, proto};
 
 /// How much of a text is looked at to tell whether it is HLO.
@@ -54,8 +55,7 @@ impl Dump {
         modules
             .retain(|module| module.has(Artifact::Text) || module.has(Artifact::OptimizedText) || module.has_passes());
         let files = fs::read_dir(path)?.flatten().map(|entry| entry.path());
-        for file in files.filter(|file| file.to_string_lossy().contains("xla_compile_cache") && file.is_file()).sorted()
-        {
+        for file in files.filter(|file| name_contains(file, "xla_compile_cache") && file.is_file()).sorted() {
             let unread = |_| OpenError::Damaged(format!("{} is no cache entry", file.display()));
             modules.extend(Self::file(&file, fs::read(&file)?).map_err(unread)?.modules);
         }
@@ -63,7 +63,7 @@ impl Dump {
     }
 
     pub fn file(path: &Path, bytes: Vec<u8>) -> Result<Self, OpenError> {
-        let is_named_optimized = path.to_string_lossy().contains("after_optimizations");
+        let is_named_optimized = name_contains(path, "after_optimizations");
         let from_proto = |bytes: Vec<u8>| {
             let (name, is_scheduled) = proto::describe(&bytes);
             // TensorFlow appends the function's attributes.

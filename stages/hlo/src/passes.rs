@@ -1,6 +1,7 @@
 //! A module's way through XLA's passes.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
 
@@ -14,7 +15,7 @@ const START: &str = "pipeline-start";
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Step {
     pub pipeline: String,
-    /// `None` starts the pipeline.
+    /// `None` starts the pipeline. After a skipped file it names all that it covers, such as `fusion or fusion-wrapper`.
     pub pass: Option<String>,
     /// How many pipelines are around it.
     pub depth: usize,
@@ -24,10 +25,17 @@ pub struct Step {
     pub micros: Option<u64>,
     #[serde(skip)]
     file: usize,
+    /// The last file before it that is whole.
+    #[serde(skip)]
+    previous_file: usize,
 }
 
 pub struct Pipeline {
     pub steps: Vec<Step>,
+    /// What is wrong with each file that was left out, such as `line 12 of NAME: the text ends inside a computation`.
+    pub skipped: Vec<String>,
+    /// The indices of those files.
+    skipped_files: Vec<usize>,
     dump: DumpedModule,
     /// The module before all passes, after each that was dumped, and at the end.
     files: Vec<PassFile>,
@@ -36,7 +44,7 @@ pub struct Pipeline {
 /// What one pass did to an instruction.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Event {
-    /// Indexes the steps. `None` is before any pass.
+    /// Indexes the steps. `None` is before any of them.
     pub step: Option<usize>,
     /// `made`, `changed`, `renamed` or `fused`.
     pub what: &'static str,
@@ -46,8 +54,8 @@ pub struct Event {
 }
 
 impl Pipeline {
-    /// Reads every dumped state once.
-    pub fn of(dump: &DumpedModule) -> io::Result<Self> {
+    /// Reads every dumped state once. Like all that takes `cancelled`, it ends with `Interrupted` once that is set.
+    pub fn of(dump: &DumpedModule, cancelled: &AtomicBool) -> io::Result<Self> {
         let mut files = dump.pass_files();
         if !files.is_empty() {
             let whole = |artifact, pass: &str| {
@@ -56,40 +64,65 @@ impl Pipeline {
             files.splice(..0, whole(Artifact::Text, START));
             files.extend(whole(Artifact::OptimizedText, "back end"));
         }
-        let (mut steps, mut open, mut last): (Vec<Step>, Vec<&str>, Option<Module>) = Default::default();
+        let mut steps: Vec<Step> = Vec::new();
+        let mut skipped = Vec::new();
+        let mut skipped_files = Vec::new();
+        let mut open: Vec<&str> = Vec::new();
+        let mut last: Option<(usize, Module)> = None;
+        // The passes since `last`, any of which may have made a change.
+        let mut suspects = Vec::new();
         let mut times = dump.pass_times();
+        let mut take_time =
+            |pass: &String| times.iter().position(|(name, _)| name == pass).map(|at| times.remove(at).1);
         for (index, file) in files.iter().enumerate() {
-            let module = Module::parse(file.text()?);
-            if let Some(problem) = module.problems.first() {
-                let name = file.path.file_name().unwrap_or_default().display();
-                return Err(io::Error::other(format!("line {} of {name}: {}", problem.line, problem.message)));
-            }
-            let (instructions, is_start) = (module.instructions().len(), file.pass == START);
+            stop_if(cancelled)?;
+            let is_start = file.pass == START;
             // A pipeline is still open if its next file is not its start.
             let goes_on = |name: &&str| {
                 files[index..].iter().find(|later| later.pipeline == *name).is_some_and(|later| later.pass != START)
             };
             open.retain(goes_on);
-            let step = Step {
+            let previous_file = last.as_ref().map_or(index, |(file, _)| *file);
+            let mut step = Step {
                 pipeline: file.pipeline.clone(),
                 pass: None,
                 depth: open.len(),
-                instructions,
+                instructions: last.as_ref().map_or(0, |(_, module)| module.instructions().len()),
                 change: 0,
                 micros: None,
-                file: index,
+                file: previous_file,
+                previous_file,
             };
-            if let Some(last) = last.filter(|last| last.text != module.text) {
-                let pass = if is_start { format!("before {}", file.pipeline) } else { file.pass.clone() };
-                let change = instructions as isize - last.instructions().len() as isize;
-                let micros = times.iter().position(|(name, _)| *name == pass).map(|at| times.remove(at).1);
-                steps.push(Step { pass: Some(pass), change, micros, ..step.clone() });
+            let pass = if is_start { format!("before {}", file.pipeline) } else { file.pass.clone() };
+            suspects.push(pass.clone());
+            match file.read()? {
+                Ok(module) => {
+                    let change = module.instructions().len() as isize - step.instructions as isize;
+                    step.instructions = module.instructions().len();
+                    step.file = index;
+                    if last.is_some_and(|(_, last)| last.text != module.text) {
+                        let micros = take_time(&pass).filter(|_| suspects.len() == 1);
+                        steps.push(Step {
+                            pass: Some(suspects.iter().unique().join(" or ")),
+                            change,
+                            micros,
+                            ..step.clone()
+                        });
+                    }
+                    suspects.clear();
+                    last = Some((index, module));
+                }
+                Err(damage) => {
+                    // Its time must not go to the next run of the same pass.
+                    take_time(&pass);
+                    skipped.push(damage);
+                    skipped_files.push(index);
+                }
             }
             if is_start && !file.pipeline.is_empty() {
                 steps.push(step);
                 open.push(&file.pipeline);
             }
-            last = Some(module);
         }
         // A pipeline in which nothing changed is not worth a line.
         for index in (0..steps.len()).rev() {
@@ -97,7 +130,7 @@ impl Pipeline {
                 steps.remove(index);
             }
         }
-        Ok(Self { steps, dump: dump.clone(), files })
+        Ok(Self { steps, skipped, skipped_files, dump: dump.clone(), files })
     }
 
     /// The indices of the steps that are passes.
@@ -106,19 +139,27 @@ impl Pipeline {
     }
 
     pub fn before(&self, step: usize) -> io::Result<Module> {
-        self.files[self.steps[step].file.saturating_sub(1)].text().map(Module::parse)
+        self.module(self.steps[step].previous_file)
     }
 
     pub fn after(&self, step: usize) -> io::Result<Module> {
-        self.files[self.steps[step].file].text().map(Module::parse)
+        self.module(self.steps[step].file)
+    }
+
+    fn module(&self, file: usize) -> io::Result<Module> {
+        self.files[file].read()?.map_err(|damage| io::Error::new(io::ErrorKind::InvalidData, damage))
     }
 
     /// From its making to the last pass after which it has this name. Empty if it never has.
-    pub fn history(&self, name: &str) -> io::Result<Vec<Event>> {
-        let (mut events, mut name, mut is_found) = (Vec::new(), name.trim_start_matches('%').to_owned(), false);
+    pub fn history(&self, name: &str, cancelled: &AtomicBool) -> io::Result<Vec<Event>> {
+        let mut events = Vec::new();
+        let mut name = name.trim_start_matches('%').to_owned();
+        let mut is_found = false;
         let mut state: Option<Module> = None;
         for step in self.passes().rev() {
-            let (new, old) = (state.take().map_or_else(|| self.after(step), Ok)?, self.before(step)?);
+            stop_if(cancelled)?;
+            let new = state.take().map_or_else(|| self.after(step), Ok)?;
+            let old = self.before(step)?;
             if let Some(after) = new.find(&name) {
                 is_found = true;
                 let event = |what, inferred| Event { step: Some(step), what, inferred, text: after.text() };
@@ -145,39 +186,86 @@ impl Pipeline {
     }
 
     /// The first pass after which two compiles of one program differ. `Some(None)` if they differ from the start.
-    pub fn first_divergence<'s>(&'s self, other: &'s Self) -> io::Result<Option<Option<&'s Step>>> {
-        let (Some(ours), Some(theirs)) = (self.files.first(), other.files.first()) else { return Ok(None) };
-        let mut state = fingerprint(&Module::parse(ours.text()?));
-        if state != fingerprint(&Module::parse(theirs.text()?)) {
-            return Ok(Some(None));
+    /// `None` if they never do, or if a skipped file hides where.
+    pub fn first_divergence<'s>(
+        &'s self,
+        other: &'s Self,
+        cancelled: &AtomicBool,
+    ) -> io::Result<Option<Option<&'s Step>>> {
+        let sides = [self, other];
+        let [Some(ours), Some(theirs)] = sides.map(Self::first_whole_file) else { return Ok(None) };
+        stop_if(cancelled)?;
+        let mut state = fingerprint(&self.module(ours)?);
+        if state != fingerprint(&other.module(theirs)?) {
+            return Ok((ours == 0 && theirs == 0).then_some(None));
         }
-        let mut sides = [self, other].map(|side| (side, side.passes()));
-        loop {
-            let mut next = Vec::new();
-            for (side, passes) in &mut sides {
-                let mut states =
-                    passes.map(|step| side.after(step).map(|module| (&side.steps[step], fingerprint(&module))));
-                next.push(states.find(|each| !each.as_ref().is_ok_and(|(_, print)| *print == state)).transpose()?);
+        // For each side, the file that has `state`.
+        let mut at = [ours, theirs];
+        'agreed: loop {
+            let next_of = |side: usize| sides[side].find_state(at[side], |print| print != state, cancelled);
+            let next = [next_of(0)?, next_of(1)?];
+            if let [Some((ours, a)), Some((theirs, b))] = next
+                && a == b
+            {
+                at = [ours.file, theirs.file];
+                state = a;
+                continue;
             }
-            match next[..] {
-                [Some((_, a)), Some((_, b))] if a == b => state = a,
-                [None, None] => return Ok(None),
-                _ => {
-                    // Of the two that come next, it is the one that the other side never ran, or else the earlier.
-                    let candidates = next
-                        .iter()
-                        .zip([other, self])
-                        .filter_map(|(step, opposite)| Some((step.as_ref()?.0, opposite)));
-                    let rank = |(step, opposite): &(&Step, &Self)| {
-                        let names = step.pass.iter().chain([&step.pipeline]).collect_vec();
-                        let is_run_there = step.pass.as_ref().is_some_and(|pass| opposite.dump.mentions_pass(pass));
-                        (!names.iter().any(|name| opposite.dump.disables(name)), is_run_there, step.file)
-                    };
-                    return Ok(Some(candidates.min_by_key(rank).map(|(step, _)| step)));
+            let has_gap = [0, 1].map(|side| {
+                let end = next[side].map_or(usize::MAX, |(step, _)| step.file);
+                sides[side].skipped_files.iter().any(|file| (at[side]..end).contains(file))
+            });
+            if has_gap == [false; 2] {
+                // Of the two that come next, it is the one that the other side never ran, or else the earlier.
+                let candidates =
+                    next.iter().zip([other, self]).filter_map(|(step, opposite)| Some((step.as_ref()?.0, opposite)));
+                let rank = |(step, opposite): &(&Step, &Self)| {
+                    let names = step.pass.iter().chain([&step.pipeline]).collect_vec();
+                    let is_run_there = step.pass.as_ref().is_some_and(|pass| opposite.dump.mentions_pass(pass));
+                    (!names.iter().any(|name| opposite.dump.disables(name)), is_run_there, step.file)
+                };
+                return Ok(candidates.min_by_key(rank).map(|(step, _)| Some(step)));
+            }
+            // A side that has skipped a state is ahead, and the other may catch up.
+            for (ahead, behind) in [(0, 1), (1, 0)] {
+                if has_gap[ahead]
+                    && let Some((step, goal)) = next[ahead]
+                    && let Some((same, _)) = sides[behind].find_state(at[behind], |print| print == goal, cancelled)?
+                {
+                    at[ahead] = step.file;
+                    at[behind] = same.file;
+                    state = goal;
+                    continue 'agreed;
                 }
             }
+            return Ok(None);
         }
     }
+
+    fn first_whole_file(&self) -> Option<usize> {
+        (0..self.files.len()).find(|file| !self.skipped_files.contains(file))
+    }
+
+    /// The first pass past `file` that leaves a module with a wanted fingerprint, and that fingerprint.
+    fn find_state(
+        &self,
+        file: usize,
+        is_wanted: impl Fn(u64) -> bool,
+        cancelled: &AtomicBool,
+    ) -> io::Result<Option<(&Step, u64)>> {
+        for step in self.passes().filter(|&step| self.steps[step].file > file) {
+            stop_if(cancelled)?;
+            let print = fingerprint(&self.after(step)?);
+            if is_wanted(print) {
+                return Ok(Some((&self.steps[step], print)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn stop_if(cancelled: &AtomicBool) -> io::Result<()> {
+    if cancelled.load(Ordering::Relaxed) { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
 }
 
 /// Its text, and for a fusion its size, since a fusion grows under one name.

@@ -1,6 +1,7 @@
 //! The parser, and what is worked out from a module.
 
 use tfx_hlo::{Costs, Module, without_metadata};
+use tfx_ir::SourceLoc;
 
 const TEXT: &str = r#"// A comment, with a { and a "
 HloModule m, entry_computation_layout={(f32[2,4]{1,0})->f32[]}
@@ -40,7 +41,7 @@ fn old_and_new_syntax_is_read() {
     );
     assert_eq!(
         (dot.operand_shape(1), dot.metadata("op_name"), dot.source()),
-        ("f32[<=4,3]", Some("a, b"), Some("train.py:12".into()))
+        ("f32[<=4,3]", Some("a, b"), Some(SourceLoc { file: "train.py".into(), line: 12 }))
     );
     assert_eq!(module.on_line(21).map(|each| each.name()), Some("dot"));
     // 2*2*3*4 for the product, and 5 additions for 6 elements.

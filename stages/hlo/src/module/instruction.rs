@@ -1,5 +1,7 @@
 //! What an instruction tells of itself, read from its text when it is asked for.
 
+use tfx_ir::SourceLoc;
+
 use super::{CALLS, Computation, Instruction, InstructionData, Module, TABLES};
 use crate::scan::{field, split, unbraced, until};
 
@@ -118,7 +120,7 @@ impl<'m> Instruction<'m> {
     }
 
     /// Such as `train.py:12`.
-    pub fn source(self) -> Option<String> {
+    pub fn source(self) -> Option<SourceLoc> {
         let module = self.module;
         let framed = || {
             let location =
@@ -127,7 +129,10 @@ impl<'m> Instruction<'m> {
         };
         let (file, line) = self.metadata("source_file").zip(self.metadata("source_line")).or_else(framed)?;
         // TensorFlow's stand-in, where it has no stack trace.
-        (file != "dummy_file_name").then(|| format!("{file}:{line}"))
+        if file == "dummy_file_name" {
+            return None;
+        }
+        Some(SourceLoc { file: file.into(), line: line.parse().ok()? })
     }
 
     /// Each with the attribute that names it.
