@@ -13,7 +13,7 @@ use crate::session::{Footprint, Session};
 
 pub fn device(session: &mut Session, call: &Call) -> Result<Reply> {
     if call.forced || call.first().is_some() {
-        session.set_device(call.first().map(str::parse).transpose().map_err(|error: String| anyhow!(error))?);
+        session.set_device(call.first().map(str::parse).transpose().map_err(|error| anyhow!("{error}"))?);
     }
     let name = session.device().to_string();
     let message = match session.is_compiled_here() {
@@ -27,7 +27,7 @@ pub fn compare(session: &mut Session, call: &Call) -> Result<Reply> {
     let names =
         if call.arguments.is_empty() { Device::names().map(Into::into).collect() } else { call.arguments.to_vec() };
     let devices: Vec<Device> =
-        names.iter().map(|name| name.parse().map_err(|error: String| anyhow!(error))).try_collect()?;
+        names.iter().map(|name| name.parse().map_err(|error| anyhow!("{error}"))).try_collect()?;
     let job = session.job()?;
     let work = move |compiler: &mut tfx_compile::Compiler, mut watcher: TaskContext| {
         let each = devices.into_iter().map(|device| {

@@ -62,7 +62,7 @@ fn go_to_instruction(session: &mut Session, name: &str, within: Option<&String>)
     let json = session.computations().get(spot).map(|each| {
         let (cost, attributes) = (Costs::of_one(each.module(), each), each.attributes().collect::<BTreeMap<_, _>>());
         json!({
-            "function": each.computation().name(), "node": each.name(), "op": each.opcode(), "shape": each.shape(), "source": each.source(),
+            "function": each.computation().name(), "node": each.name(), "op": each.opcode(), "shape": each.shape(), "source": each.source().map(|source| source.to_string()),
             "inputs": each.operands().map(|operand| operand.name()).collect_vec(), "attributes": attributes, "cost": cost,
         })
     });

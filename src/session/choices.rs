@@ -29,7 +29,7 @@ impl Session {
     }
 
     pub fn cut(&self) -> Result<&Subgraph, Error> {
-        self.cut.as_ref().map_err(|message| Error::BadInput(message.clone()))
+        self.cut.as_ref().map_err(|message| Error::BadInput(message.clone().into()))
     }
 
     pub fn settings(&self) -> Settings {
@@ -80,7 +80,8 @@ impl Session {
     }
 
     pub fn cut_of(&self, function: usize) -> Result<Subgraph, Error> {
-        self.cut_under(function, &self.settings_of(function), &self.dims).map_err(Error::BadInput)
+        self.cut_under(function, &self.settings_of(function), &self.dims)
+            .map_err(|message| Error::BadInput(message.into()))
     }
 
     pub(super) fn cut_under(
@@ -91,5 +92,6 @@ impl Session {
     ) -> Result<Subgraph, String> {
         let passed = call_site(&self.model, function, |caller| self.settings_of(caller));
         Subgraph::new(&self.model, &self.model.functions[function], settings, dims, &passed)
+            .map_err(|error| error.to_string())
     }
 }

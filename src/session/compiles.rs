@@ -118,7 +118,9 @@ impl Session {
     /// Compiles at these sizes, and leaves the user's own as they are. Gives the generation of its record.
     pub fn compile_aside(&mut self, goal: Goal, sizes: &BTreeMap<String, i64>) -> Result<u64, Error> {
         let dims = self.dims.clone().into_iter().chain(sizes.clone()).collect();
-        let cut = self.cut_under(self.function, &self.settings(), &dims).map_err(Error::BadInput)?;
+        let cut = self
+            .cut_under(self.function, &self.settings(), &dims)
+            .map_err(|message| Error::BadInput(message.into()))?;
         self.compiles.running = None;
         self.start(&cut, goal, false, true)
     }
@@ -152,7 +154,7 @@ impl Session {
             Input::Plan(plan) => (
                 plan.signature.clone(),
                 plan.assumed.clone(),
-                plan.caveats.iter().map(|text| self.phrase(text)).collect(),
+                plan.caveats.iter().map(|text| self.phrase(&text.to_string())).collect(),
             ),
             Input::Module(module) => {
                 (Signature { function: module.name.clone(), arguments: Vec::new() }, Vec::new(), Vec::new())

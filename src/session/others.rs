@@ -17,13 +17,12 @@ impl Session {
         let (model, name) = (&other.model, &self.function().name);
         if let Some(dump) = &other.dump {
             let function = self.stored().map_or(name.as_str(), |module| module.function());
-            let paired = self.dump.as_ref().zip(self.stored()).and_then(|(ours, stored)| {
-                ours.pairs(dump).into_iter().find(|[old, _]| old.is_some_and(|old| std::ptr::eq(old, stored)))?[1]
-            });
-            let module = paired
-                .or_else(|| dump.modules.iter().rfind(|module| module.function() == function))
-                .or(dump.modules.first().filter(|_| dump.modules.len() == 1))
-                .with_context(|| format!("the other dump has no module of `{function}`"))?;
+            let module = match self.dump.as_ref().filter(|_| self.stored().is_some()) {
+                Some(ours) => ours.partner(self.function, dump),
+                None => dump.find_function(function),
+            }
+            .map(|index| &dump.modules[index])
+            .with_context(|| format!("the other dump has no module of `{function}`"))?;
             if !module.has(tfx_hlo::Artifact::Text) && !module.has(tfx_hlo::Artifact::OptimizedText) {
                 let job = self.job_from(Input::Module(module.clone()));
                 return Ok(Box::new(move |compiler, watcher| compiler.run(&job, watcher)));
@@ -48,7 +47,7 @@ impl Session {
     /// `name` as another device, or another module of the open dump, if it is one.
     pub fn compile_elsewhere(&self, name: &str) -> Result<Option<Work>> {
         if name == "cpu" || name.starts_with("cuda:") || name.starts_with("tpu:") {
-            let job = Job { device: name.parse().map_err(|error: String| anyhow!(error))?, ..self.job()? };
+            let job = Job { device: name.parse().map_err(|error| anyhow!("{error}"))?, ..self.job()? };
             return Ok(Some(Box::new(move |compiler, watcher| compiler.run(&job, watcher))));
         }
         let module = self

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use tfx_compile::{Error, Goal};
 use tfx_hlo::{Diff, DumpedModule, Module, Pipeline, Step};
 use tfx_layout::{Folded, Options};
+use tfx_views::Syntax;
 use tfx_views::text::duration;
-use tfx_views::{Syntax, diff};
 
 use super::computations::Computations;
 use super::content::{Folds, Lines};
@@ -115,13 +115,13 @@ impl Session {
             _ if self.is_compiled_here() => "This device's compiler does not dump it",
             _ => "`:info` lists the stages that it has",
         };
-        Error::BadInput(format!("`{}` has no stage `{stage}`. {advice}", self.function().name))
+        Error::BadInput(format!("`{}` has no stage `{stage}`. {advice}", self.function().name).into())
     }
 
     pub fn steps(&mut self) -> Coming<Arc<Pipeline>> {
         let Some(compilation) = self.dumped(Goal::Passes)? else { return Ok(None) };
         if self.made().steps.is_none() {
-            let steps = Pipeline::of(&compilation.dump).map_err(unreadable)?;
+            let steps = Pipeline::of(&compilation.dump, &Default::default()).map_err(unreadable)?;
             if steps.steps.is_empty() {
                 return Err(self.lacks(Stage::Passes));
             }
@@ -204,7 +204,7 @@ impl Session {
             step.pipeline
         );
         text += if changes.equal { "# It changed only names, metadata or the order of the text.\n" } else { "" };
-        Ok(Some(Content::text(Syntax::Diff, text + &diff::text(&changes.rows, self.view.split))))
+        Ok(Some(Content::text(Syntax::Diff, text + &changes.text(self.view.split))))
     }
 
     /// The current function's module in the dump that is open.

@@ -54,7 +54,7 @@ fn report(session: &Session, module: &Module, by: &str, order: &str) -> Report {
         "instruction" => each.name().to_owned(),
         "opcode" => each.opcode().into(),
         "op" => each.metadata("op_name").map_or("(no source op)".into(), tfx_model::without_calls),
-        _ => each.source().unwrap_or("(no source line)".into()),
+        _ => each.source().map_or("(no source line)".into(), |source| source.to_string()),
     };
     let measure = |cost: &Cost| if order == "bytes" { cost.bytes } else { cost.flops };
     let groups = costs

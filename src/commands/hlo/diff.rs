@@ -63,7 +63,14 @@ pub fn diff(session: &mut Session, call: &Call) -> Result<Reply> {
                 dump: module.cloned().unwrap_or_default(),
                 stage,
             };
-            report(session, ours.pairs(theirs).into_iter().map(|pair| pair.map(side)).collect()).map(Reply::Done)
+            report(
+                session,
+                ours.pairs(theirs)
+                    .into_iter()
+                    .map(|pair| [pair[0].map(|at| &ours.modules[at]), pair[1].map(|at| &theirs.modules[at])].map(side))
+                    .collect(),
+            )
+            .map(Reply::Done)
         }
         _ => {
             let work = session.compile_counterpart(&opened)?;
@@ -191,9 +198,9 @@ fn compare(session: &Session, page: &mut Page, sides @ [old, new]: &[Side; 2]) -
     let is_optimized = artifacts == [Artifact::OptimizedText; 2];
     let memory = old.dump.peak_bytes().zip(new.dump.peak_bytes()).filter(|_| is_optimized);
     let steps = (is_optimized && !diff.equal && sides.iter().all(|side| side.dump.has_passes()))
-        .then(|| [old, new].map(|side| Pipeline::of(&side.dump)));
+        .then(|| [old, new].map(|side| Pipeline::of(&side.dump, &Default::default())));
     let steps = steps.map(|[old, new]| old.and_then(|old| Ok((old, new?)))).transpose()?;
-    let parted = steps.as_ref().map(|(old, new)| old.first_divergence(new)).transpose()?.flatten();
+    let parted = steps.as_ref().map(|(old, new)| old.first_divergence(new, &Default::default())).transpose()?.flatten();
     let parted = parted.map(|step| step.and_then(|step| step.pass.as_deref()).unwrap_or("before_optimizations"));
 
     if !diff.equal {
@@ -218,7 +225,7 @@ fn compare(session: &Session, page: &mut Page, sides @ [old, new]: &[Side; 2]) -
                 facts.into_iter().filter(|(_, fact)| !fact.is_empty()).map(|(name, fact)| [name.into(), fact]),
             ),
         );
-        let text = diff_view::text(&diff.rows, session.view.split);
+        let text = diff.text(session.view.split);
         let owned = |line: &str| {
             diff_view::highlight(line)
                 .spans

@@ -25,7 +25,10 @@ pub fn instruction(page: &mut Page, module: &Module, instruction: Instruction) {
     let origin = instruction
         .metadata("op_name")
         .map(|name| row(name, instruction.metadata("op_type").unwrap_or_default().into()));
-    page.section("From", list(origin.into_iter().chain(instruction.source().map(|source| row("line", source)))));
+    page.section(
+        "From",
+        list(origin.into_iter().chain(instruction.source().map(|source| row("line", source.to_string())))),
+    );
     page.section("Layout", list(arrays(shape).exactly_one().ok().iter().flat_map(layout)));
     page.section("Sharding", list(instruction.attribute("sharding").map(|text| (sharding(text), String::new()))));
     let literal = (instruction.opcode() == "constant").then(|| row(instruction.arguments(), String::new()));

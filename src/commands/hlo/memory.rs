@@ -56,7 +56,7 @@ fn report(memory: &Memory, module: &Module) -> Report {
                 .metadata("op_name")
                 .map(tfx_model::without_calls)
                 .into_iter()
-                .chain(instruction.source())
+                .chain(instruction.source().map(|source| source.to_string()))
                 .join(" "),
         )
     };

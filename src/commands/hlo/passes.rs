@@ -64,7 +64,7 @@ pub fn history(session: &mut Session, call: &Call) -> Result<Reply> {
     let name = call.first().context("name an instruction: `:history INSTRUCTION`")?.to_owned();
     Ok(Reply::while_unchanged(session, None, move |session| {
         let Some(steps) = session.steps()? else { return Ok(None) };
-        let events = steps.history(&name)?;
+        let events = steps.history(&name, &Default::default())?;
         ensure!(!events.is_empty(), "no pass has an instruction `{name}`");
         let mut page = Page::new("History");
         let mut listed = Vec::new();

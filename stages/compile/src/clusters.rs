@@ -59,7 +59,8 @@ impl ClusterPlan {
 
         let mut nodes = stand_ins.iter().map(|(_, node)| node.clone()).collect_vec();
         for node in subgraph.nodes.iter().map(|&id| &graph[id]) {
-            let dangling = || Error::BadInput(format!("node `{}` has an input that does not exist", node.name()));
+            let dangling =
+                || Error::BadInput(format!("node `{}` has an input that does not exist", node.name()).into());
             let mut input: Vec<String> =
                 node.inputs.iter().map(|input| input.map(name).ok_or_else(dangling)).try_collect()?;
             let controls = node.controls.iter().filter(|control| kept.contains(control));
@@ -79,7 +80,7 @@ impl ClusterPlan {
         let targets =
             subgraph.effects.iter().filter(|id| kept.contains(id)).map(|&id| graph[id].name().into()).collect_vec();
         if subgraph.outputs.is_empty() && targets.is_empty() {
-            return Err(Error::BadInput(format!("`{}` has no results. Name one with `--output NODE`", function.name)));
+            return Err(Error::no_results(&function.name));
         }
         Ok(Self {
             min_size,

@@ -1,7 +1,6 @@
 //! A finished compile: XLA's dump folder, with a record of its times.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::{fs, io};
 
 use blake3::Hash;
@@ -28,9 +27,6 @@ pub struct Compilation {
     /// Why the cache did not take it.
     #[serde(skip)]
     pub unkept: Option<String>,
-    /// Holds a dump that is in no cache.
-    #[serde(skip)]
-    pub(crate) scratch: Option<Arc<Scratch>>,
 }
 
 impl Compilation {
@@ -69,8 +65,13 @@ impl Compilation {
         goal.is_met_by(&dump).then_some(Self { cached: true, dump, ..record })
     }
 
-    /// Moves the dump out of the worker's way: into the cache, or else into a folder of its own.
-    pub(crate) fn keep(&mut self, dump: &Path, goal: Goal, cache: Option<(&Cache, &Hash)>) -> Result<(), Error> {
+    /// Moves the dump out of the worker's way: into the cache, or else into the folder that is returned.
+    pub(crate) fn keep(
+        &mut self,
+        dump: &Path,
+        goal: Goal,
+        cache: Option<(&Cache, &Hash)>,
+    ) -> Result<Option<Scratch>, Error> {
         if !goal.is_met_by(&DumpedModule::latest(dump)) {
             return Err(Error::Io(
                 "XLA left no dump. The disk may be full, or an XLA flag may have turned dumps off".into(),
@@ -79,13 +80,13 @@ impl Compilation {
         self.store(dump, cache).map_err(Error::io("store the compile"))
     }
 
-    fn store(&mut self, dump: &Path, cache: Option<(&Cache, &Hash)>) -> io::Result<()> {
+    fn store(&mut self, dump: &Path, cache: Option<(&Cache, &Hash)>) -> io::Result<Option<Scratch>> {
         fs::write(dump.join(RECORD), serde_json::to_vec(self)?)?;
         if let Some((cache, key)) = cache {
             match cache.insert(key, dump) {
                 Ok(folder) => {
                     self.dump = DumpedModule::latest(&folder);
-                    return Ok(());
+                    return Ok(None);
                 }
                 Err(error) => {
                     let (folder, cause) = (cache.folder.display(), error.kind());
@@ -95,7 +96,7 @@ impl Compilation {
         }
         let scratch = Scratch::within(dump.ancestors().nth(2).unwrap_or(dump))?;
         fs::rename(dump, scratch.dump())?;
-        (self.dump, self.scratch) = (DumpedModule::latest(&scratch.dump()), Some(Arc::new(scratch)));
-        Ok(())
+        self.dump = DumpedModule::latest(&scratch.dump());
+        Ok(Some(scratch))
     }
 }

@@ -15,6 +15,7 @@ pub use self::workers::Expected;
 use crate::engine::{CPU, Engine, Package, Search};
 use crate::request::Program;
 use crate::run::Run;
+use crate::scratch::Scratch;
 use crate::worker::{Setup, Worker};
 use crate::{Cache, Compilation, Device, Error, Goal, Input, Job, Plan, Progress, TaskContext, digest};
 
@@ -34,19 +35,37 @@ pub struct Config {
     pub timeout: Option<Duration>,
 }
 
+/// Dropping it ends its workers, and removes the dumps of the compiles that are in no cache.
 pub struct Compiler {
     config: Config,
     /// The one that was used last comes last.
     idle: Vec<Worker>,
+    /// The folders of the dumps that are in no cache.
+    uncached: Vec<Scratch>,
+}
+
+// Front ends run it on a thread of its own.
+const _: () = {
+    const fn is_send<T: Send>() {}
+    is_send::<Compiler>();
+};
+
+/// A compile that a worker is done with, whose dump is still in the worker's folder.
+struct Attempt<'a> {
+    run: Run<'a>,
+    worker: Worker,
+    outcome: Result<(), Error>,
+    engine_title: &'static str,
+    engine_version: String,
 }
 
 impl Compiler {
     pub fn new(config: Config) -> Self {
-        Self { config, idle: Vec::new() }
+        Self { config, idle: Vec::new(), uncached: Vec::new() }
     }
 
     pub fn run(&mut self, job: &Job, context: TaskContext) -> Result<Compilation, Error> {
-        let compilation = self.find_or_compile(job, context)?;
+        let compilation = self.compile(job, context)?;
         // XLA itself dumps into the worker's folder.
         let flags = job.xla_flags.split_whitespace();
         if let Some(folder) = flags.filter_map(|flag| flag.strip_prefix("--xla_dump_to=")).next_back() {
@@ -56,7 +75,7 @@ impl Compiler {
         Ok(compilation)
     }
 
-    fn find_or_compile(&mut self, job: &Job, context: TaskContext) -> Result<Compilation, Error> {
+    fn compile(&mut self, job: &Job, context: TaskContext) -> Result<Compilation, Error> {
         match &job.input {
             Input::Plan(plan) if job.device == Device::Cpu || job.goal == Goal::Lowered => {
                 self.through_tensorflow(job, plan, context)
@@ -68,55 +87,80 @@ impl Compiler {
     fn through_tensorflow(&mut self, job: &Job, plan: &Plan, mut context: TaskContext) -> Result<Compilation, Error> {
         let engine = self.engine(&CPU, &mut context)?;
         let mut run = Run::new(context, job.goal, self.config.timeout);
-        let content = self.config.cache.as_ref().map(|_| digest::of(plan)).transpose()?;
-        let setup_for = |goal| self.tensorflow_setup(&engine, &job.xla_flags, goal);
-        let key_for = |goal| Some(key(&setup_for(goal), goal, &[content?.as_bytes(), host_cpu().as_bytes()]));
-        let goals = if job.goal == Goal::Lowered { &[Goal::Compiled, Goal::Lowered][..] } else { &[job.goal] };
-        if let Some(hit) = goals.iter().find_map(|&goal| self.find(job, goal, &key_for(goal)?)) {
-            return Ok(hit);
+        let mut keys = Vec::new();
+        if self.config.cache.is_some() {
+            let content = digest::of(plan)?;
+            // A whole compile has all that a lowering has.
+            let goals = if job.goal == Goal::Lowered { &[Goal::Compiled, Goal::Lowered][..] } else { &[job.goal] };
+            for &goal in goals {
+                let setup = self.tensorflow_setup(&engine, &job.xla_flags, goal);
+                keys.push((goal, key(&setup, goal, &[content.as_bytes(), host_cpu().as_bytes()])));
+            }
         }
-        let (key, program) = (key_for(job.goal), Program::of(plan)?);
-        let setup = Setup { graph_dumps: program.graph_dumps(), ..setup_for(job.goal) };
-        let mut worker = self.worker(setup, &mut run)?;
-        let outcome = run.compile(&mut worker, plan, program);
-        let compilation = Compilation {
-            device: Device::Cpu.to_string(),
-            engine_title: CPU.title.into(),
-            engine_version: worker.version.clone(),
-            ..Compilation::default()
-        };
-        self.finish(job, compilation, outcome, run, worker, key)
+        self.find_or_compile(job, &Device::Cpu, &keys, |compiler| {
+            let program = Program::of(plan)?;
+            let setup = compiler.tensorflow_setup(&engine, &job.xla_flags, job.goal);
+            let mut worker = compiler.worker(Setup { graph_dumps: program.graph_dumps(), ..setup }, &mut run)?;
+            let outcome = run.compile(&mut worker, plan, program);
+            Ok(Attempt { engine_title: CPU.title, engine_version: worker.version.clone(), run, worker, outcome })
+        })
     }
 
-    fn find(&self, job: &Job, goal: Goal, key: &Hash) -> Option<Compilation> {
-        self.config.cache.as_ref().filter(|_| !job.bypass_cache)?.find(key, |folder| Compilation::read(folder, goal))
-    }
-
-    /// Keeps the dump, and the worker if it can serve again.
-    fn finish(
+    /// Takes the first of `keys` that the cache has. Else it compiles, and keeps the dump under the key of the job's goal.
+    fn find_or_compile<'a>(
         &mut self,
         job: &Job,
-        mut compilation: Compilation,
-        outcome: Result<(), Error>,
-        run: Run,
-        worker: Worker,
-        key: Option<Hash>,
+        device: &Device,
+        keys: &[(Goal, Hash)],
+        compile: impl FnOnce(&mut Self) -> Result<Attempt<'a>, Error>,
     ) -> Result<Compilation, Error> {
-        compilation.timeline = run.recorder.finish(SystemTime::now());
+        let device = device.to_string();
+        if !job.bypass_cache
+            && let Some(cache) = &self.config.cache
+            && let Some(hit) =
+                keys.iter().find_map(|(goal, key)| cache.find(key, |folder| Compilation::read(folder, *goal)))
+        {
+            // Cards of different names can have one description.
+            return Ok(Compilation { device, ..hit });
+        }
+
+        let Attempt { run, worker, outcome, engine_title, engine_version } = compile(self)?;
+        let timeline = run.recorder.finish(SystemTime::now());
+        let compilation = Compilation {
+            device,
+            engine_title: engine_title.into(),
+            engine_version,
+            timeline,
+            ..Compilation::default()
+        };
+        let key = keys.iter().find(|(goal, _)| *goal == job.goal).map(|(_, key)| key);
         let kept = match outcome {
-            Ok(()) => {
-                let place = self.config.cache.as_ref().zip(key.as_ref());
-                place.iter().filter(|_| job.bypass_cache).for_each(|(cache, key)| cache.remove(key));
-                compilation.keep(&worker.scratch.dump(), job.goal, place)
-            }
-            refused @ Err(Error::Refused { .. }) => refused,
+            Ok(()) => self.keep(job, compilation, &worker.scratch.dump(), key),
+            Err(refusal @ Error::Refused { .. }) => Err(refusal),
             Err(error) => return Err(error),
         };
         // A worker that was left mid-compile is dropped, which kills it.
         if !job.goal.stops_early() {
             self.release(worker);
         }
-        kept.map(|()| compilation)
+        kept
+    }
+
+    fn keep(
+        &mut self,
+        job: &Job,
+        mut compilation: Compilation,
+        dump: &Path,
+        key: Option<&Hash>,
+    ) -> Result<Compilation, Error> {
+        let place = self.config.cache.as_ref().zip(key);
+        if job.bypass_cache
+            && let Some((cache, key)) = place
+        {
+            cache.remove(key);
+        }
+        self.uncached.extend(compilation.keep(dump, job.goal, place)?);
+        Ok(compilation)
     }
 
     fn tensorflow_setup(&self, engine: &Engine, flags: &str, goal: Goal) -> Setup {

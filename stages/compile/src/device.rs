@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::{fmt, fs};
 
+use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_model::did_you_mean;
 
 const CARDS: [(&str, &str); 2] = [
@@ -36,7 +37,7 @@ impl Device {
         (*self != Self::Cpu).then_some("nothing was autotuned")
     }
 
-    fn card(name: &str, description: &str) -> Result<Self, String> {
+    fn card(name: &str, description: &str) -> Result<Self, Diagnostic> {
         let code = description.lines().map(|line| line.split('#').next().unwrap_or_default());
         let mut words =
             code.flat_map(|line| line.split([' ', '\t', ':', ',', '{', '}'])).filter(|word| !word.is_empty());
@@ -48,22 +49,28 @@ impl Device {
 }
 
 impl FromStr for Device {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+    fn from_str(name: &str) -> Result<Self, Diagnostic> {
         if let Some((name, description)) = CARDS.iter().find(|(card, _)| card.eq_ignore_ascii_case(name)) {
             return Self::card(name, description);
         }
         match name.strip_prefix("cuda:").map(fs::read) {
             Some(Ok(bytes)) => Self::card(name, &encoding_rs::UTF_8.decode(&bytes).0.replace('\r', "\n")),
             _ if name.eq_ignore_ascii_case("cpu") => Ok(Self::Cpu),
-            _ if name.starts_with("tpu") => Err(format!(
-                "there is no device `{name}`: tfx does not compile for TPUs. `--device cuda:h100` gives a rough size, and `:memory` on a dump from a TPU the exact one"
-            )),
+            _ if name.starts_with("tpu") => {
+                let message = format!("there is no device `{name}`: tfx does not compile for TPUs");
+                let hint = Hint::new(
+                    "{} gives a rough size, and `:memory` on a dump from a TPU the exact one",
+                    [Suggestion::option("device", "cuda:h100")],
+                );
+                Err(Diagnostic::from(message).with_hint(hint))
+            }
             _ => Err(format!(
                 "there is no device `{name}`. {} `cuda:FILE` takes a description of another card",
                 did_you_mean(name, Self::names())
-            )),
+            )
+            .into()),
         }
     }
 }

@@ -145,8 +145,9 @@ impl Entry<'_> {
         let predecessors = [self.producers(id), controls.clone()].concat();
         let mut input = Vec::new();
         for operand in &node.inputs {
-            let tensor = operand
-                .ok_or_else(|| Error::BadInput(format!("node `{}` has an input that does not exist", node.name())))?;
+            let tensor = operand.ok_or_else(|| {
+                Error::BadInput(format!("node `{}` has an input that does not exist", node.name()).into())
+            })?;
             // A reference is read when its user runs, which can be after an update.
             input.push(
                 match self.handles.get(&tensor).filter(|_| self.updates_variables && !predecessors.is_empty()) {

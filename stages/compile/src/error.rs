@@ -3,15 +3,16 @@
 use std::io;
 use std::time::Duration;
 
+use tfx_ir::{Diagnostic, Hint, Kind, Suggestion};
 use tfx_model::ReadError;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// TensorFlow or XLA will not compile the function. Unlike the others, this is a finding.
-    #[error("{message}")]
-    Refused { message: String, node: Option<String> },
+    #[error("{diagnostic}")]
+    Refused { diagnostic: Diagnostic, node: Option<String> },
     #[error("{0}")]
-    BadInput(String),
+    BadInput(Diagnostic),
     #[error("{0}")]
     NoEngine(String),
     #[error("{0}")]
@@ -27,9 +28,32 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn refused(message: String, hint: Option<Hint>, node: Option<&str>) -> Self {
+        Self::Refused { diagnostic: Diagnostic { kind: Kind::Finding, message, hint }, node: node.map(String::from) }
+    }
+
+    pub(crate) fn no_results(function: &str) -> Self {
+        let hint = Hint::new("Name one with {}", [Suggestion::option("output", "NODE")]);
+        Self::BadInput(Diagnostic::from(format!("`{function}` has no results")).with_hint(hint))
+    }
+
     /// For `map_err`: says what could not be done.
     pub(crate) fn io(action: impl std::fmt::Display) -> impl FnOnce(io::Error) -> Self {
         move |error| Self::Io(format!("cannot {action}: {error}"))
+    }
+}
+
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Refused { diagnostic, .. } => Self { kind: Kind::Finding, ..diagnostic },
+            Error::BadInput(diagnostic) => Self { kind: Kind::BadInput, ..diagnostic },
+            Error::Cancelled => Self::new(Kind::Cancelled, error.to_string()),
+            Error::ModelChanged => Self::new(Kind::FileChanged, error.to_string()),
+            Error::NoEngine(_) | Error::Crashed(_) | Error::TimedOut(_) | Error::Io(_) => {
+                Self::new(Kind::Failure, error.to_string())
+            }
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use tfx_ir::{Diagnostic, Hint, Kind, Suggestion};
 use tfx_model::{DType, Function, Model, Node, ops, some_of};
 use tfx_proto::MAX_DEPTH;
 use tfx_proto::tensorflow::FunctionDef;
@@ -16,7 +17,7 @@ pub struct Plan {
     /// The dimensions that got no size, such as `batch=1`.
     pub assumed: Vec<String>,
     /// How the result may differ from what `jit_compile=True` gives.
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Diagnostic>,
     /// The names of what is returned.
     pub(crate) results: Vec<String>,
     pub(crate) model: Arc<Model>,
@@ -29,10 +30,10 @@ pub struct Plan {
 impl Plan {
     pub fn new(model: &Arc<Model>, function: &Function, subgraph: &Subgraph) -> Result<Self, Error> {
         if subgraph.outputs.is_empty() && subgraph.effects.is_empty() && function.header.is_none() {
-            return Err(Error::BadInput(format!("`{}` has no results. Name one with `--output NODE`", function.name)));
+            return Err(Error::no_results(&function.name));
         }
         if let Some(name) = function.dangling.first() {
-            return Err(Error::BadInput(format!("`{}` names `{name}`, which does not exist", function.name)));
+            return Err(Error::BadInput(format!("`{}` names `{name}`, which does not exist", function.name).into()));
         }
         let unknown: Vec<&Input> = subgraph
             .inputs
@@ -42,10 +43,9 @@ impl Plan {
         if let Some(first) = unknown.first() {
             let names = some_of(unknown.iter().map(|input| &input.name));
             let example = if first.dtype == DType::UNKNOWN { "f32[1,8]" } else { "1,8" };
-            let name = &first.name;
-            return Err(Error::BadInput(format!(
-                "the file does not give the shape of {names}. Type it as `--input {name}={example}`, or `--input {name}=` for a scalar"
-            )));
+            let forms = [example, ""].map(|shape| Suggestion::option("input", format!("{}={shape}", first.name)));
+            let diagnostic = Diagnostic::from(format!("the file does not give the shape of {names}"));
+            return Err(Error::BadInput(diagnostic.with_hint(Hint::new("Type it as {}, or {} for a scalar", forms))));
         }
 
         let mut unmet = Vec::new();
@@ -64,11 +64,9 @@ impl Plan {
                 } else {
                     "its size overflows"
                 };
-                return Err(Error::BadInput(format!(
-                    "input `{}` is {}: {reason}",
-                    input.name,
-                    subgraph.describe(input)
-                )));
+                return Err(Error::BadInput(
+                    format!("input `{}` is {}: {reason}", input.name, subgraph.describe(input)).into(),
+                ));
             }
             unmet.extend(need.filter(|_| argument.value.is_none()).map(|need| (argument.clone(), need)));
             inputs.push((input.tensor, argument));
@@ -80,13 +78,16 @@ impl Plan {
         for callee in nodes().flat_map(Node::callees) {
             call_depth(model, callee, MAX_DEPTH, &mut depths)?;
         }
-        let caveats = unmet.iter().map(|(Argument { name, .. }, Need { node, .. })| {
-            format!(
-                "`{node}` would take `{name}` as a constant, and gets a run-time value. `--value {name}=…` gives one"
-            )
-        });
-        let aliasing = "updated variables are not aliased, so copies and memory differ from jit_compile=True";
-        let caveats = caveats.chain(subgraph.updates_variables.then(|| aliasing.into())).collect();
+        let mut caveats = Vec::new();
+        for (Argument { name, .. }, Need { node, .. }) in &unmet {
+            let message = format!("`{node}` would take `{name}` as a constant, and gets a run-time value");
+            let hint = Hint::new("{} gives one", [Suggestion::option("value", format!("{name}=…"))]);
+            caveats.push(Diagnostic::new(Kind::Finding, message).with_hint(hint));
+        }
+        if subgraph.updates_variables {
+            let message = "updated variables are not aliased, so copies and memory differ from jit_compile=True";
+            caveats.push(Diagnostic::new(Kind::Finding, message));
+        }
 
         let name = entry_name(model, function);
         let entry = entry::build(&name, function, subgraph, &inputs)?;
@@ -136,6 +137,6 @@ fn call_depth<'m>(
             known.insert(&function.name, deepest + 1);
             Ok(deepest + 1)
         }
-        _ => Err(Error::BadInput(format!("`{name}` calls itself, or calls nest past the limit of {MAX_DEPTH}"))),
+        _ => Err(Error::BadInput(format!("`{name}` calls itself, or calls nest past the limit of {MAX_DEPTH}").into())),
     }
 }

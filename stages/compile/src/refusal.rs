@@ -1,7 +1,8 @@
-//! Cuts TensorFlow's errors, which run to pages, down to their cause.
+//! Trims TensorFlow's errors, which run to pages, down to their cause.
 
 use itertools::Itertools;
 use regex_lite::Regex;
+use tfx_ir::{Hint, Suggestion};
 use tfx_model::Shape;
 
 use crate::{Argument, Error, Plan};
@@ -22,22 +23,22 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
         let result =
             captures(r"^result_(\d+)", node).and_then(|[index]| plan.results.get(index.parse::<usize>().ok()?));
         let node = result.filter(|_| op == "_Retval").map_or(node, String::as_str);
-        let message = match op {
-            "_Arg" => format!(
-                "XLA takes no argument of the type of `{node}`{}. `tfx check` lists all blockers, and what to do about each",
-                captures(r"T=DT_(\w+)", error)
-                    .map(|[dtype]| format!(" ({})", dtype.to_lowercase()))
-                    .unwrap_or_default()
+        let check = Hint::new("{} lists all blockers, and what to do about each", [Suggestion::Subcommand("check")]);
+        let (message, hint) = match op {
+            "_Arg" => {
+                let dtype = captures(r"T=DT_(\w+)", error).map(|[dtype]| format!(" ({})", dtype.to_lowercase()));
+                (format!("XLA takes no argument of the type of `{node}`{}", dtype.unwrap_or_default()), check)
+            }
+            "_Retval" => (
+                format!("XLA returns no value of the type of `{node}`"),
+                Hint::new("Choose another result with {}", [Suggestion::option("output", "")]),
             ),
-            "_Retval" => format!("XLA returns no value of the type of `{node}`. Choose another result with `--output`"),
-            _ => format!(
-                "XLA refuses node `{node}`: it has no CPU kernel for {op}{dtypes}. `tfx check` lists all blockers, and what to do about each"
-            ),
+            _ => (format!("XLA refuses node `{node}`: it has no CPU kernel for {op}{dtypes}"), check),
         };
-        return Error::Refused { message, node: Some(node.into()) };
+        return Error::refused(message, Some(hint), Some(node));
     }
     if let Some([node, op]) = captures(r"to node `([^`]+)` with op (\w+) must be a compile-time constant", error) {
-        return Error::Refused { message: needs_constant(node, op, plan), node: Some(node.into()) };
+        return needs_constant(node, op, plan);
     }
     let node =
         captures(r"\{\{node ([^}]+)\}\}", error).or_else(|| captures(r"[Nn]ode '([^']+)'", error)).map(|[node]| node);
@@ -45,11 +46,16 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
         Some(node) => format!("XLA refuses node `{node}`: {}", cause(error)),
         None => format!("XLA refuses `{}`: {}", plan.signature.function, cause(error)),
     };
-    let assumed = plan.assumed.first().map(|first| {
+    let hint = plan.assumed.first().map(|first| {
         let name = first.split('=').next().unwrap_or_default();
-        format!(". tfx assumed {}; `--dim {name}=SIZE` gives a size", plan.assumed.join(", "))
+        // A name from the file must not pass for the place of a suggestion.
+        let assumed = plan.assumed.join(", ").replace("{}", "{ }");
+        Hint::new(
+            format!("tfx assumed {assumed}; {{}} gives a size"),
+            [Suggestion::option("dim", format!("{name}=SIZE"))],
+        )
     });
-    Error::Refused { message: message + &assumed.unwrap_or_default(), node: node.map(Into::into) }
+    Error::refused(message, hint, node)
 }
 
 fn captures<'t, const GROUPS: usize>(pattern: &str, text: &'t str) -> Option<[&'t str; GROUPS]> {
@@ -80,19 +86,22 @@ pub fn cause(error: &str) -> String {
     }
 }
 
-fn needs_constant(node: &str, op: &str, plan: &Plan) -> String {
+fn needs_constant(node: &str, op: &str, plan: &Plan) -> Error {
     let for_this_op: Vec<_> = plan.unmet.iter().filter(|(_, need)| need.op == op).collect();
     let suspects = if for_this_op.is_empty() { plan.unmet.iter().collect() } else { for_this_op };
     if suspects.is_empty() {
-        return format!(
-            "XLA refuses node `{node}`: {op} needs a compile-time constant, and gets a value that only a run gives. `tfx check` tells from where"
+        let message = format!(
+            "XLA refuses node `{node}`: {op} needs a compile-time constant, and gets a value that only a run gives"
         );
+        let hint = Hint::new("{} tells from where", [Suggestion::Subcommand("check")]);
+        return Error::refused(message, Some(hint), Some(node));
     }
-    format!(
-        "XLA needs the value of {} to compile node `{node}` ({op}). Type your own in the form {}",
-        suspects.iter().map(|(input, _)| format!("`{}`", input.name)).join(" and "),
-        suspects.iter().map(|(input, _)| format!("`--value {}={}`", input.name, example(input))).join(" and ")
-    )
+    let names = suspects.iter().map(|(input, _)| format!("`{}`", input.name)).join(" and ");
+    let message = format!("XLA needs the value of {names} to compile node `{node}` ({op})");
+    let template = format!("Type your own in the form {}", vec!["{}"; suspects.len()].join(" and "));
+    let values =
+        suspects.iter().map(|(input, _)| Suggestion::option("value", format!("{}={}", input.name, example(input))));
+    Error::refused(message, Some(Hint::new(template, values)), Some(node))
 }
 
 fn example(argument: &Argument) -> String {

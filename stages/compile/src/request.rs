@@ -5,6 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 use prost::Message;
 use rustc_hash::FxHashMap;
+use tfx_ir::{Hint, Suggestion};
 use tfx_model::{Attrs, DType, Function, ops};
 use tfx_proto::tensorflow::attr_value::{ListValue, Value};
 use tfx_proto::tensorflow::{
@@ -74,10 +75,12 @@ impl<'p> Program<'p> {
         for node in self.nodes().filter(|node| self.is_custom(node)) {
             let Some(op) = registered.iter().find(|op| op.name == node.op) else {
                 let NodeDef { name, op, .. } = node;
-                let message = format!(
-                    "TensorFlow has no op `{op}` for node `{name}`. Load its library with `--load-op-library FILE`, or compile around it with `--input` or `--output`"
+                let message = format!("TensorFlow has no op `{op}` for node `{name}`");
+                let hint = Hint::new(
+                    "Load its library with `--load-op-library FILE`, or compile around it with {} or {}",
+                    [Suggestion::option("input", ""), Suggestion::option("output", "")],
                 );
-                return Err(Error::Refused { message, node: Some(name.clone()) });
+                return Err(Error::refused(message, Some(hint), Some(name)));
             };
             let each = op.output_arg.iter().flat_map(|argument| {
                 let dtypes = ops::argument_types(argument, Attrs::of(&node.attr, op)).into_iter().enumerate();

@@ -85,7 +85,7 @@ impl<'a> Run<'a> {
             if cause.contains("No FFI handler") {
                 Error::NoEngine(format!("the engine lacks a custom call that the program's framework brings: {cause}"))
             } else {
-                Error::Refused { message: format!("the device's compiler refuses it: {cause}"), node: None }
+                Error::refused(format!("the device's compiler refuses it: {cause}"), None, None)
             }
         })
     }

@@ -34,9 +34,9 @@ impl Trial {
     pub fn new(plan: Plan, function: &Function, subgraph: &Subgraph) -> Result<Self, Error> {
         let bytes = plan.signature.arguments.iter().filter_map(Argument::bytes).fold(0, u64::saturating_add);
         if bytes > tfx_proto::MAX_MESSAGE_BYTES {
-            return Err(Error::BadInput(format!(
-                "its arguments take {bytes} bytes, past the limit of 2 GiB for a run"
-            )));
+            return Err(Error::BadInput(
+                format!("its arguments take {bytes} bytes, past the limit of 2 GiB for a run").into(),
+            ));
         }
         let (checkpoint, mut generator) = (Checkpoint::of(&plan.model, function), fastrand::Rng::with_seed(0));
         let (mut random, mut contents) = (Vec::new(), Vec::new());
@@ -67,7 +67,7 @@ fn random_content(argument: &Argument, generator: &mut fastrand::Rng) -> Result<
         _ => (0..1024).map(|step| (f64::from(step) / 1024.0).to_string()).collect(),
     };
     let choices = Value::parse(argument.dtype, Vec::new(), words.iter().map(String::as_str)).map_err(|_| {
-        Error::BadInput(format!("tfx has no random values of type {} for `{}`", argument.dtype, argument.name))
+        Error::BadInput(format!("tfx has no random values of type {} for `{}`", argument.dtype, argument.name).into())
     })?;
     let choices: Vec<&[u8]> = choices.bytes.chunks(choices.bytes.len() / words.len()).collect();
     let elements = argument.bytes().unwrap_or_default() as usize / choices[0].len();

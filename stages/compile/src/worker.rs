@@ -150,7 +150,7 @@ impl Worker {
         let status = self.child.kill().and_then(|()| self.child.wait()).ok();
         let what = match (self.last_words.take(), status) {
             (Some(Entry::BadFlag(line)), _) => {
-                return Error::BadInput(format!("XLA does not take these flags. {line}"));
+                return Error::BadInput(format!("XLA does not take these flags. {line}").into());
             }
             (Some(Entry::Fatal(line)), _) => format!("crashed: {}", line.trim_end_matches('.')),
             (_, Some(status)) if !platform::was_killed(status) => format!("crashed ({status})"),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_model::{Checkpoint, Function, Kind, Model, Node, NodeId, Port, Tensor, Value, did_you_mean};
 
 use crate::input::{BATCH, Sources};
@@ -44,7 +45,7 @@ impl Subgraph {
         settings: &Settings,
         dims: &BTreeMap<String, i64>,
         passed: &[TensorInfo],
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Diagnostic> {
         let graph = &function.graph;
         let mut names = settings.inputs.keys().chain(settings.values.keys()).chain(&settings.outputs);
         names.try_for_each(|name| refuse_in_callee(model, function, name))?;
@@ -209,15 +210,15 @@ fn find_port(function: &Function, ports: &[Port], name: &str) -> Option<Port> {
 }
 
 /// Keras puts all of a model's nodes in a function that its signature only calls.
-fn refuse_in_callee(model: &Model, function: &Function, name: &str) -> Result<(), String> {
+fn refuse_in_callee(model: &Model, function: &Function, name: &str) -> Result<(), Diagnostic> {
     let has = |function: &Function| function.graph.find(name).is_some() || function.graph.find_tensor(name).is_some();
     if has(function) || function.inputs.iter().chain(&function.outputs).any(|port| port.name == name) {
         return Ok(());
     }
     let callees = model.reachable(function.iter().flat_map(|(_, node)| node.callees()));
-    callees.into_iter().find(|callee| has(callee)).map_or(Ok(()), |Function { name: callee, .. }| {
-        Err(format!("`{name}` is in a function that `{}` calls. Choose that first: `--fn {callee}`", function.name))
-    })
+    let Some(callee) = callees.into_iter().find(|callee| has(callee)) else { return Ok(()) };
+    let hint = Hint::new("Choose that first: {}", [Suggestion::option("fn", &callee.name)]);
+    Err(Diagnostic::from(format!("`{name}` is in a function that `{}` calls", function.name)).with_hint(hint))
 }
 
 fn unknown(function: &Function, ports: &[Port], role: &str, name: &str) -> String {

@@ -63,7 +63,7 @@ impl Compiler {
         let reply =
             run.ask(&mut worker, Job::Execute(request))?.map_err(|error| match run.latencies.xla.is_empty() {
                 true => refusal::explain(&error, plan),
-                false => Error::BadInput(format!("the run failed on these inputs: {}", refusal::cause(&error))),
+                false => Error::BadInput(format!("the run failed on these inputs: {}", refusal::cause(&error)).into()),
             })?;
         let Outputs { xla, plain, plain_error } = Outputs::decode(reply.data.as_slice()).unwrap_or_default();
         let value =
@@ -89,9 +89,8 @@ impl Compiler {
         let mut worker = self.worker(setup, &mut run)?;
         // A dry run always ends in an error, which matters only if it came before the clustering.
         let error = run.ask(&mut worker, Job::DryRun(plan.request()?))?.err().unwrap_or_default();
-        plan.read(&worker.scratch.graphs(), run.left_out).ok_or_else(|| Error::Refused {
-            message: format!("TensorFlow cannot set this graph up: {}", refusal::cause(&error)),
-            node: None,
+        plan.read(&worker.scratch.graphs(), run.left_out).ok_or_else(|| {
+            Error::refused(format!("TensorFlow cannot set this graph up: {}", refusal::cause(&error)), None, None)
         })
     }
 

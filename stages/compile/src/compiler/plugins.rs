@@ -4,7 +4,7 @@ use prost::Message;
 use tfx_hlo::{Artifact, DumpedModule, Module, Partitioning};
 use tfx_proto::worker::{self, PjrtCompile};
 
-use super::{Compiler, host_cpu, key};
+use super::{Attempt, Compiler, host_cpu, key};
 use crate::engine::{CUDA, CUDA_DATA, Engine, PJRT_CPU, Package};
 use crate::run::Run;
 use crate::worker::Setup;
@@ -44,30 +44,23 @@ impl Compiler {
             Input::Plan(_) => {
                 let lowering =
                     Job { goal: Goal::LoweredProto, device: Device::Cpu, xla_flags: String::new(), ..job.clone() };
-                self.find_or_compile(&lowering, context.reborrow())?
+                self.compile(&lowering, context.reborrow())?
             }
         };
         let request = request(&lowered.dump, &job.device)?;
         let setup = setup(&engine, &job.xla_flags, job.goal);
         let hardware = request.card.clone().unwrap_or_else(host_cpu);
         let key = key(&setup, job.goal, &[&request.program, &request.options, hardware.as_bytes()]);
-        if let Some(hit) = self.find(job, job.goal, &key) {
-            return Ok(Compilation { device: job.device.to_string(), ..hit });
-        }
-
-        let mut run = Run::new(context, job.goal, self.config.timeout);
-        if !lowered.cached {
-            run.recorder.carry(&lowered.timeline);
-        }
-        let mut worker = self.worker(setup, &mut run)?;
-        let outcome = run.compile_program(&mut worker, worker::Job::Pjrt(request));
-        let compilation = Compilation {
-            engine_title: package.title.into(),
-            engine_version: engine.version.unwrap_or_default(),
-            device: job.device.to_string(),
-            ..Compilation::default()
-        };
-        self.finish(job, compilation, outcome, run, worker, Some(key))
+        self.find_or_compile(job, &job.device, &[(job.goal, key)], |compiler| {
+            let mut run = Run::new(context, job.goal, compiler.config.timeout);
+            if !lowered.cached {
+                run.recorder.carry(&lowered.timeline);
+            }
+            let mut worker = compiler.worker(setup, &mut run)?;
+            let outcome = run.compile_program(&mut worker, worker::Job::Pjrt(request));
+            let engine_version = engine.version.unwrap_or_default();
+            Ok(Attempt { run, worker, outcome, engine_title: package.title, engine_version })
+        })
     }
 }
 
@@ -93,17 +86,17 @@ fn request(module: &DumpedModule, device: &Device) -> Result<PjrtCompile, Error>
     let (format, partitioning, program) = if let Some(text) = module.text(Artifact::StableHlo).map_err(unread())? {
         ("mlir", Partitioning::of_stablehlo(&text), text.as_bytes().to_vec())
     } else if let Some(proto) = module.read(Artifact::Proto).map_err(unread())? {
-        let program = tfx_hlo::module_bytes(&proto).map_err(|error| Error::BadInput(error.to_string()))?;
+        let program = tfx_hlo::module_bytes(&proto).map_err(|error| Error::BadInput(error.to_string().into()))?;
         let text = module.text(Artifact::Text).map_err(unread())?.unwrap_or_default();
         ("hlo", Partitioning::of_hlo(&Module::parse(text), &program), program)
     } else {
         return Err(Error::BadInput(format!(
             "`{}` has no StableHLO and no proto from before optimization, and a device's compiler takes no HLO text. Dump with `--xla_dump_hlo_as_proto` to get one",
             module.name
-        )));
+        ).into()));
     };
-    let Partitioning { replicas, partitions, uses_shardy, free_parameters, free_results } =
-        partitioning.map_err(|cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", module.name)))?;
+    let Partitioning { replicas, partitions, uses_shardy, free_parameters, free_results } = partitioning
+        .map_err(|cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", module.name).into()))?;
     let (num_replicas, num_partitions) = (i64::from(replicas), i64::from(partitions));
     let build = BuildOptions {
         device_ordinal: -1,
