@@ -2,7 +2,8 @@
 
 import ctypes
 import importlib
-from collections.abc import Iterator
+import mmap
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import tensorflow as tf
@@ -19,10 +20,45 @@ SCHEMA_MODULES = [
     "tensorflow.compiler.xla.service.hlo_pb2",
 ]
 
+LIBRARY = Path(tf.__file__).parent / "libtensorflow_cc.so.2"
+
+# These have no Python module, so each is read from the library that it is compiled into.
+EMBEDDED_SCHEMAS = {
+    "xla/stream_executor/device_description.proto": LIBRARY.with_name("libtensorflow_framework.so.2"),
+    "xla/pjrt/proto/compile_options.proto": LIBRARY,
+}
+
 CONSTANT_INPUTS_SYMBOL = (
     "_ZN10tensorflow13XlaOpRegistry32CompileTimeConstantInputArgNames"
     "ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 )
+
+
+def embedded_schema(name: str, path: Path) -> descriptor_pb2.FileDescriptorProto:
+    """A serialized descriptor begins with its name and its package's tag, and ends with its syntax."""
+    head = descriptor_pb2.FileDescriptorProto(name=name).SerializeToString() + b"\x12"
+    tail = descriptor_pb2.FileDescriptorProto(syntax="proto3").SerializeToString()
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as library:
+        start = library.find(head)
+        if start < 0:
+            raise LookupError(f"{path} has no {name}")
+        return descriptor_pb2.FileDescriptorProto.FromString(library[start : library.find(tail, start) + len(tail)])
+
+
+def type_names(scope: str, messages: Sequence[descriptor_pb2.DescriptorProto]) -> Iterator[str]:
+    for message in messages:
+        name = f"{scope}.{message.name}"
+        yield name
+        yield from (f"{name}.{enum.name}" for enum in message.enum_type)
+        yield from type_names(name, message.nested_type)
+
+
+def keep_fields(messages: Sequence[descriptor_pb2.DescriptorProto], types: set[str]) -> None:
+    """Drops each field whose message or enum is not among `types`."""
+    for message in messages:
+        for field in [field for field in message.field if field.type_name and field.type_name not in types]:
+            message.field.remove(field)
+        keep_fields(message.nested_type, types)
 
 
 def schemas() -> descriptor_pb2.FileDescriptorSet:
@@ -36,6 +72,17 @@ def schemas() -> descriptor_pb2.FileDescriptorSet:
 
     for module in SCHEMA_MODULES:
         add(importlib.import_module(module).DESCRIPTOR)
+
+    # Their other imports, such as all of XLA's debug options, would more than double the schemas, and tfx uses none.
+    for name, path in EMBEDDED_SCHEMAS.items():
+        files[name] = embedded_schema(name, path)
+    types: set[str] = set()
+    for file in files.values():
+        types.update(f".{file.package}.{enum.name}" for enum in file.enum_type)
+        types.update(type_names(f".{file.package}", file.message_type))
+    for name in EMBEDDED_SCHEMAS:
+        files[name].dependency[:] = [each for each in files[name].dependency if each in files]
+        keep_fields(files[name].message_type, types)
     return descriptor_pb2.FileDescriptorSet(file=files.values())
 
 
@@ -53,7 +100,7 @@ def ops() -> op_def_pb2.OpList:
 
 def constant_operands(op: str) -> Iterator[str]:
     """The arguments that XLA wants as constants. Only C++ tells, so this follows libstdc++'s layouts."""
-    library = ctypes.CDLL(str(Path(tf.__file__).parent / "libtensorflow_cc.so.2"))
+    library = ctypes.CDLL(str(LIBRARY))
     lookup = library[CONSTANT_INPUTS_SYMBOL]
     lookup.restype = ctypes.c_void_p
     name = ctypes.create_string_buffer(op.encode())

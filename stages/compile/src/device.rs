@@ -6,6 +6,8 @@ use std::{fmt, fs};
 
 use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_model::did_you_mean;
+use tfx_proto::stream_executor::GpuTargetConfigProto;
+use tfx_proto::text;
 
 const CARDS: [(&str, &str); 2] = [
     ("cuda:a100", include_str!("../../../assets/devices/a100.txtpb")),
@@ -38,11 +40,14 @@ impl Device {
     }
 
     fn card(name: &str, description: &str) -> Result<Self, Diagnostic> {
-        let code = description.lines().map(|line| line.split('#').next().unwrap_or_default());
-        let mut words =
-            code.flat_map(|line| line.split([' ', '\t', ':', ',', '{', '}'])).filter(|word| !word.is_empty());
-        let memory = words.find(|word| *word == "device_memory_size").and_then(|_| words.next()?.parse().ok());
+        let config = match text::parse::<GpuTargetConfigProto>("stream_executor.GpuTargetConfigProto", description) {
+            Ok(parsed) => parsed.message,
+            Err(text::Error::OtherMessage(_)) => GpuTargetConfigProto::default(),
+            Err(error) => return Err(format!("`{name}` is no text GpuTargetConfigProto: {error}").into()),
+        };
+        let memory = config.gpu_device_info.and_then(|info| u64::try_from(info.device_memory_size).ok());
         let memory_bytes = memory
+            .filter(|&bytes| bytes > 0)
             .ok_or_else(|| format!("`{name}` has no `device_memory_size`. It is to be a text GpuTargetConfigProto"))?;
         Ok(Self::Cuda { name: name.into(), description: description.into(), memory_bytes })
     }
@@ -81,5 +86,26 @@ impl fmt::Display for Device {
             Self::Cpu => "cpu",
             Self::Cuda { name, .. } => name,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn memory(description: &str) -> Result<Option<u64>, String> {
+        Device::card("card", description).map(|card| card.memory_bytes()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_description_is_read_as_a_text_proto() {
+        assert!(Device::names().all(|name| name.parse::<Device>().is_ok()));
+        assert_eq!(memory("gpu_device_info { device_memory_size: 64 }"), Ok(Some(64)));
+        let odd = "device_description_str: 'device_memory_size: 1 #' newer { a: 1 } gpu_device_info < device_memory_size: 0x40 >";
+        assert_eq!(memory(odd), Ok(Some(64)));
+        for without in ["", "other: 1", "gpu_device_info {}", "gpu_device_info { device_memory_size: -1 }"] {
+            assert!(memory(without).unwrap_err().contains("has no `device_memory_size`"), "{without}");
+        }
+        assert!(memory("gpu_device_info { device_memory_size: 64").unwrap_err().contains("opens on line 1"));
     }
 }

@@ -9,7 +9,7 @@ mod schemas {
     include!(concat!(env!("OUT_DIR"), "/schemas.rs"));
 }
 
-pub use schemas::{tensorflow, xla};
+pub use schemas::{stream_executor, tensorflow, xla};
 
 /// The largest message that protobuf itself reads or writes.
 pub const MAX_MESSAGE_BYTES: u64 = i32::MAX as u64;

@@ -3,37 +3,13 @@
 use prost::Message;
 use tfx_hlo::{Artifact, DumpedModule, Module, Partitioning};
 use tfx_proto::worker::{self, PjrtCompile};
+use tfx_proto::xla::{CompileOptionsProto, ExecutableBuildOptionsProto};
 
 use super::{Attempt, Compiler, host_cpu, key};
 use crate::engine::{CUDA, CUDA_DATA, Engine, PJRT_CPU, Package};
 use crate::run::Run;
 use crate::worker::Setup;
 use crate::{Compilation, Device, Error, Goal, Input, Job, TaskContext};
-
-/// The fields of XLA's `CompileOptionsProto` that tfx sets.
-#[derive(Message)]
-struct CompileOptions {
-    #[prost(message, tag = "3")]
-    build: Option<BuildOptions>,
-}
-
-#[derive(Message)]
-struct BuildOptions {
-    #[prost(int64, tag = "1")]
-    device_ordinal: i64,
-    #[prost(int64, tag = "4")]
-    num_replicas: i64,
-    #[prost(int64, tag = "5")]
-    num_partitions: i64,
-    #[prost(bool, tag = "6")]
-    use_spmd_partitioning: bool,
-    #[prost(bool, repeated, tag = "12")]
-    allow_spmd_sharding_propagation_to_output: Vec<bool>,
-    #[prost(bool, repeated, tag = "18")]
-    allow_spmd_sharding_propagation_to_parameters: Vec<bool>,
-    #[prost(bool, tag = "19")]
-    use_shardy_partitioner: bool,
-}
 
 impl Compiler {
     pub(super) fn through_plugin(&mut self, job: &Job, mut context: TaskContext) -> Result<Compilation, Error> {
@@ -98,7 +74,7 @@ fn request(module: &DumpedModule, device: &Device) -> Result<PjrtCompile, Error>
     let Partitioning { replicas, partitions, uses_shardy, free_parameters, free_results } = partitioning
         .map_err(|cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", module.name).into()))?;
     let (num_replicas, num_partitions) = (i64::from(replicas), i64::from(partitions));
-    let build = BuildOptions {
+    let build = ExecutableBuildOptionsProto {
         device_ordinal: -1,
         num_replicas,
         num_partitions,
@@ -106,10 +82,12 @@ fn request(module: &DumpedModule, device: &Device) -> Result<PjrtCompile, Error>
         allow_spmd_sharding_propagation_to_output: free_results,
         allow_spmd_sharding_propagation_to_parameters: free_parameters,
         use_shardy_partitioner: uses_shardy,
+        ..ExecutableBuildOptionsProto::default()
     };
+    let options = CompileOptionsProto { executable_build_options: Some(build), ..CompileOptionsProto::default() };
     Ok(PjrtCompile {
         format: format.into(),
-        options: CompileOptions { build: Some(build) }.encode_to_vec(),
+        options: options.encode_to_vec(),
         card: if let Device::Cuda { description, .. } = device { Some(description.to_string()) } else { None },
         topology: format!("1x1x{}", num_replicas * num_partitions),
         program,
