@@ -53,7 +53,9 @@ struct Flow<'a> {
 }
 
 pub fn check(model: &Model, index: usize, subgraph: &Subgraph, inference: &Inference, kernels: &Kernels) -> Findings {
-    let (keeps, links, suspects) = (vec![Vec::new()], Vec::new(), Vec::new());
+    let keeps = vec![Vec::new()];
+    let links = Vec::new();
+    let suspects = Vec::new();
     let mut flow =
         Flow { model, inference, kernels, keeps, links, suspects, assigned: FxHashMap::default(), stack: vec![index] };
     let mut frame = flow.frame(index);
@@ -69,7 +71,9 @@ pub fn check(model: &Model, index: usize, subgraph: &Subgraph, inference: &Infer
             flow.suspect(0, &frame, input.tensor.node, Fault::Argument(input.dtype));
         }
     }
-    subgraph.nodes.iter().for_each(|&id| flow.visit(&mut frame, id));
+    for &id in &subgraph.nodes {
+        flow.visit(&mut frame, id);
+    }
     for output in &subgraph.outputs {
         flow.keeps[0].push(frame.value(output.tensor).instance);
         if !kernels.takes("_Retval", output.dtype) {
@@ -105,7 +109,8 @@ impl<'a> Flow<'a> {
     }
 
     fn findings(mut self) -> Findings {
-        let (mut is_alive, mut pending) = (vec![false; self.keeps.len()], vec![0]);
+        let mut is_alive = vec![false; self.keeps.len()];
+        let mut pending = vec![0];
         while let Some(instance) = pending.pop() {
             is_alive[instance] = true;
             pending.append(&mut self.keeps[instance]);
@@ -162,7 +167,8 @@ impl<'a> Flow<'a> {
         }
         for operand in &mut operands {
             if let Some(held) = operand.variable.and_then(|variable| self.assigned.get(&variable)) {
-                (operand.level, operand.link) = (held.level, held.link);
+                operand.level = held.level;
+                operand.link = held.link;
             }
         }
         operands
@@ -185,11 +191,16 @@ impl<'a> Flow<'a> {
             self.suspect(0, caller, id, fault(name.into()));
             return None;
         };
-        (self.keeps.len() < MAX_INSTANCES).then_some(())?;
-        let (callee, mut frame) = (&self.model.functions[index], self.frame(index));
+        if self.keeps.len() >= MAX_INSTANCES {
+            return None;
+        }
+        let callee = &self.model.functions[index];
+        let mut frame = self.frame(index);
         frame.values.extend(callee.inputs.iter().map(|input| input.tensor).zip(arguments.iter().copied()));
         self.stack.push(index);
-        callee.iter().filter(|(_, node)| !node.is_input()).for_each(|(id, _)| self.visit(&mut frame, id));
+        for (id, _) in callee.iter().filter(|(_, node)| !node.is_input()) {
+            self.visit(&mut frame, id);
+        }
         self.stack.pop();
         self.keeps[caller.base + id.index()].extend(callee.effects.iter().map(|effect| frame.base + effect.index()));
         Some(callee.outputs.iter().map(|output| frame.value(output.tensor)).collect())
@@ -204,7 +215,9 @@ impl<'a> Flow<'a> {
             _ if bodies.is_empty() || matches!(self.kernels.fault(node.op(), node.attrs()), Some(Fault::NoKernel)) => {
                 return;
             }
-            "If" => _ = arguments.drain(..operands.len().min(1)),
+            "If" => {
+                arguments.drain(..operands.len().min(1));
+            }
             "Case" => {
                 // XLA drops the other branches of a `Case`, though not those of an `If`.
                 let index = self.integers(frame, node, 0).and_then(|index| Some(*index.first()? as usize));
@@ -226,7 +239,9 @@ impl<'a> Flow<'a> {
         for name in bodies {
             for (port, made) in self.call(frame, id, name, &arguments).into_iter().flatten().enumerate() {
                 self.keeps[instance].push(made.instance);
-                results.get_mut(port).into_iter().for_each(|result| result.has_dynamic_shape |= made.has_dynamic_shape);
+                if let Some(result) = results.get_mut(port) {
+                    result.has_dynamic_shape |= made.has_dynamic_shape;
+                }
             }
         }
     }
@@ -237,8 +252,10 @@ impl<'a> Flow<'a> {
     }
 
     fn result(&mut self, frame: &Frame, tensor: Tensor, operands: &[Value]) -> Value {
-        let (place, instance) = (frame.place(tensor), frame.base + tensor.node.index());
-        let (node, info) = (&self.model.functions[frame.function].graph[tensor.node], self.inference.info(place));
+        let place = frame.place(tensor);
+        let instance = frame.base + tensor.node.index();
+        let node = &self.model.functions[frame.function].graph[tensor.node];
+        let info = self.inference.info(place);
         let is_stateful = node.registered.is_none_or(|op| op.is_stateful);
         let is_inferred =
             matches!(&info.content, Content::Integers(values) if values.iter().all(|value| value.is_known()));

@@ -22,7 +22,9 @@ impl Kernels {
                 tfx_proto::XLA_CPU if kernel.label.is_empty() => {
                     kernels.xla.entry(kernel.op.clone()).or_default().push(kernel)
                 }
-                "CPU" | "DEFAULT" => _ = kernels.cpu.insert(kernel.op),
+                "CPU" | "DEFAULT" => {
+                    kernels.cpu.insert(kernel.op);
+                }
                 _ => {}
             }
         }

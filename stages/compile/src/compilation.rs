@@ -45,7 +45,8 @@ impl Compilation {
     /// Writes an ordinary dump, with a record that [`Compilation::stored`] reads. A new folder appears whole or not at all.
     pub fn export(&self, folder: &Path) -> io::Result<()> {
         // One that exists may be a mount point or a shell's own, so it is filled and not replaced.
-        let (folder, exists) = (std::path::absolute(folder)?, folder.exists());
+        let exists = folder.exists();
+        let folder = std::path::absolute(folder)?;
         let near = folder.parent().filter(|_| !exists).unwrap_or(&folder);
         fs::create_dir_all(near)?;
         let staging = tempfile::tempdir_in(near)?;
@@ -89,7 +90,8 @@ impl Compilation {
                     return Ok(None);
                 }
                 Err(error) => {
-                    let (folder, cause) = (cache.folder.display(), error.kind());
+                    let folder = cache.folder.display();
+                    let cause = error.kind();
                     self.unkept = Some(format!("not cached in {folder}: {cause}. TFX_CACHE_DIR moves the cache"));
                 }
             }

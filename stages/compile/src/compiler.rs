@@ -197,9 +197,12 @@ impl Compiler {
 
 /// `program` is what is compiled, and for which hardware.
 fn key(setup: &Setup, goal: Goal, program: &[&[u8]]) -> Hash {
-    let (mut hasher, theirs) = (Hasher::new(), env::var("TF_XLA_FLAGS").unwrap_or_default());
+    let mut hasher = Hasher::new();
+    let theirs = env::var("TF_XLA_FLAGS").unwrap_or_default();
     let settings = [CACHE_FORMAT, &setup.identity, &setup.xla_flags, &theirs].map(str::as_bytes);
-    settings.iter().chain(program).for_each(|part| digest::add(&mut hasher, part));
+    for part in settings.iter().chain(program) {
+        digest::add(&mut hasher, part);
+    }
     hasher.update(&[goal as u8]).finalize()
 }
 

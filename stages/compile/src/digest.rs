@@ -30,7 +30,9 @@ struct Digests<'m> {
 
 impl Digests<'_> {
     fn function(&mut self, mut header: FunctionDef, nodes: &mut dyn Iterator<Item = &NodeDef>) -> Result<Hash, Error> {
-        header.signature.iter_mut().for_each(|signature| signature.name.clear());
+        if let Some(signature) = &mut header.signature {
+            signature.name.clear();
+        }
         let mut hasher = Hasher::new();
         add(&mut hasher, &header.encode_to_vec());
         for node in nodes {

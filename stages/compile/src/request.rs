@@ -95,7 +95,9 @@ impl<'p> Program<'p> {
             }
         }
         for reference in entry.node_def.iter_mut().flat_map(|node| &mut node.input).chain(entry.ret.values_mut()) {
-            results.get(reference).into_iter().for_each(|(named, _)| reference.clone_from(named));
+            if let Some((named, _)) = results.get(reference) {
+                reference.clone_from(named);
+            }
         }
         Ok(())
     }

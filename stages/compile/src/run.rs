@@ -36,7 +36,8 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(context: TaskContext<'a>, goal: Goal, timeout: Option<Duration>) -> Self {
-        let (recorder, deadline) = (Recorder::new(SystemTime::now()), timeout.map(|limit| (Instant::now(), limit)));
+        let recorder = Recorder::new(SystemTime::now());
+        let deadline = timeout.map(|limit| (Instant::now(), limit));
         Self {
             context,
             recorder,
@@ -115,7 +116,9 @@ impl<'a> Run<'a> {
                     let folder = dump.ancestors().nth(2).unwrap_or(&dump).display();
                     return Err(Error::Io(format!("XLA cannot write its dump in {folder}: {cause}")));
                 }
-                Heard::Log(_, Entry::LeftOut(node, reason)) => _ = self.left_out.entry(node).or_insert(reason),
+                Heard::Log(_, Entry::LeftOut(node, reason)) => {
+                    self.left_out.entry(node).or_insert(reason);
+                }
                 Heard::Log(_, Entry::Latency(true, nanos)) => self.latencies.xla.push(nanos),
                 Heard::Log(_, Entry::Latency(false, nanos)) => self.latencies.plain.push(nanos),
                 Heard::Log(time, entry) => {

@@ -110,7 +110,8 @@ impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.function)?;
         for argument in &self.arguments {
-            let (dtype, shape) = (argument.dtype.cpp_name(), Shape::of(&argument.shape));
+            let dtype = argument.dtype.cpp_name();
+            let shape = Shape::of(&argument.shape);
             match &argument.value {
                 None => write!(f, ",{dtype} {shape}")?,
                 Some(value) => {

@@ -77,7 +77,8 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(start: SystemTime) -> Self {
-        let (passes, open) = (Vec::new(), Vec::new());
+        let passes = Vec::new();
+        let open = Vec::new();
         Self {
             charged: start,
             phase: Phase::Unattributed,
@@ -91,7 +92,9 @@ impl Recorder {
 
     /// Adds the time of an earlier step of the same compile.
     pub fn carry(&mut self, earlier: &Timeline) {
-        earlier.phases.iter().for_each(|phase| self.phases[phase.name as usize] += phase.micros);
+        for phase in &earlier.phases {
+            self.phases[phase.name as usize] += phase.micros;
+        }
     }
 
     pub fn phase(&self) -> Phase {
@@ -147,7 +150,9 @@ impl Recorder {
             }
             Entry::Pipeline(name) => match self.open.last_mut() {
                 Some((open, index)) if open == name => {
-                    index.take().into_iter().for_each(|index| self.passes[index].runs -= 1)
+                    if let Some(index) = index.take() {
+                        self.passes[index].runs -= 1;
+                    }
                 }
                 _ if !self.logs_ends => self.open.clear(),
                 _ => {}
@@ -206,7 +211,9 @@ mod tests {
         recorder.enter(Phase::EngineStart, at(1));
         recorder.enter(Phase::Lowering, at(4));
         recorder.enter(Phase::Passes, at(10));
-        entries.iter().for_each(|(micros, entry)| recorder.log(entry, at(*micros)));
+        for (micros, entry) in entries.iter() {
+            recorder.log(entry, at(*micros));
+        }
         let timeline = recorder.finish(at(100));
         assert_eq!(timeline.micros, 100);
         let passes = timeline.passes.into_iter().map(|pass| (pass.name, pass.runs, pass.micros));

@@ -38,8 +38,10 @@ impl Trial {
                 format!("its arguments take {bytes} bytes, past the limit of 2 GiB for a run").into(),
             ));
         }
-        let (checkpoint, mut generator) = (Checkpoint::of(&plan.model, function), fastrand::Rng::with_seed(0));
-        let (mut random, mut contents) = (Vec::new(), Vec::new());
+        let checkpoint = Checkpoint::of(&plan.model, function);
+        let mut generator = fastrand::Rng::with_seed(0);
+        let mut random = Vec::new();
+        let mut contents = Vec::new();
         for argument in &plan.signature.arguments {
             let input = subgraph.inputs.iter().find(|input| input.name == argument.name);
             let given = argument.value.clone().or_else(|| input?.value.clone()).map(Arc::unwrap_or_clone);

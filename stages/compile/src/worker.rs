@@ -170,6 +170,7 @@ fn message(line: &str) -> Message {
     if line == END_OF_JOB {
         return Message::EndOfJob;
     }
-    let (now, (logged, entry)) = (SystemTime::now(), log::parse(line));
+    let now = SystemTime::now();
+    let (logged, entry) = log::parse(line);
     Message::Log(logged.map_or(now, |logged| logged.min(now)), entry)
 }

@@ -105,7 +105,8 @@ impl Handle<'_> {
         let tensor = api.checked(|status| unsafe { (api.TFE_TensorHandleResolve)(self.raw, status) })?;
         // SAFETY: the tensor's data has its byte size, and is copied before the tensor is deleted.
         unsafe {
-            let (dtype, bytes) = ((api.TF_TensorType)(tensor), (api.TF_TensorByteSize)(tensor));
+            let dtype = (api.TF_TensorType)(tensor);
+            let bytes = (api.TF_TensorByteSize)(tensor);
             let dims = (0..(api.TF_NumDims)(tensor)).map(|axis| (api.TF_Dim)(tensor, axis)).collect();
             let content = if bytes == 0 {
                 Vec::new()
@@ -120,7 +121,9 @@ impl Handle<'_> {
 
 impl Op<'_> {
     fn set(&self, name: &CStr, value: &Attr) -> Result<(), String> {
-        let (api, op, name) = (self.context.api, self.raw, name.as_ptr());
+        let api = self.context.api;
+        let op = self.raw;
+        let name = name.as_ptr();
         // SAFETY: the op is live, each slice goes with its length, and TensorFlow copies what it is given.
         api.checked(|status| unsafe {
             match *value {

@@ -156,7 +156,8 @@ impl Plugin {
         if error.is_null() {
             return Ok(arguments.fields);
         }
-        let (mut message, mut destroy) = (versioned(Message(error, borrowed(b""))), versioned(error));
+        let mut message = versioned(Message(error, borrowed(b"")));
+        let mut destroy = versioned(error);
         // SAFETY: the text is the error's, and is copied before that is destroyed. Neither function returns a value,
         // and none is read.
         unsafe {

@@ -59,7 +59,8 @@ impl Session {
             .map(|names| names.iter().flat_map(|name| CString::new(name.as_str())).collect::<Vec<_>>());
         let [feeds, fetches, targets] =
             names.each_ref().map(|names| names.iter().map(|name| name.as_ptr()).collect::<Vec<_>>());
-        let (inputs, mut outputs) = (vec![float.raw(); feeds.len()], vec![ptr::null_mut(); fetches.len()]);
+        let inputs = vec![float.raw(); feeds.len()];
+        let mut outputs = vec![ptr::null_mut(); fetches.len()];
         // SAFETY: each array goes with its length, and all outlive the call, which only borrows the inputs.
         self.api.checked(|status| unsafe {
             (self.api.TF_Run)(

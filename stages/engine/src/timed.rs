@@ -22,7 +22,8 @@ pub fn run(api: &'static Api, request: &Execute) -> Result<Outputs, String> {
 
 /// Gives the first call's results. Each way has a context of its own, so that both start from the same variables.
 fn calls(api: &'static Api, request: &Execute, is_xla: bool) -> Result<Vec<Argument>, String> {
-    let (context, function) = (Context::new(api)?, request.function.as_ref().ok_or("there is no function to run")?);
+    let context = Context::new(api)?;
+    let function = request.function.as_ref().ok_or("there is no function to run")?;
     let (inputs, dtypes) = prepare(&context, function)?;
     let (op, attrs) = if is_xla {
         (
@@ -30,7 +31,8 @@ fn calls(api: &'static Api, request: &Execute, is_xla: bool) -> Result<Vec<Argum
             launch_attrs(function, &dtypes).into_iter().chain([(c"Tresults", Attr::Types(&request.results))]).collect(),
         )
     } else {
-        let (inputs, results) = (Attr::Types(&dtypes), Attr::Types(&request.results));
+        let inputs = Attr::Types(&dtypes);
+        let results = Attr::Types(&request.results);
         (
             c"StatefulPartitionedCall",
             vec![(c"Tin", inputs), (c"Tout", results), (c"f", Attr::Function(&function.entry))],

@@ -17,7 +17,8 @@ impl Tensor {
     /// Zeros, or the argument's content where it has one.
     pub fn new(api: &'static Api, argument: &Argument) -> Result<Self, String> {
         let bytes = (argument.bytes as usize).max(argument.content.len());
-        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+        let protection = ProtFlags::READ | ProtFlags::WRITE;
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         // SAFETY: a new anonymous mapping overlaps nothing.
         let data = unsafe { mm::mmap_anonymous(ptr::null_mut(), bytes.max(1), protection, flags) }
             .map_err(|error| format!("{NO_ROOM} for an argument of {bytes} bytes: {error}"))?;

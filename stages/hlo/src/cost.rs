@@ -97,14 +97,21 @@ impl<'m> Costs<'m> {
 
     /// Costs that add up to the total. With `into_fusions`, a fusion has its bytes, and its body has its arithmetic.
     pub fn parts(&self, into_fusions: bool) -> Vec<(Instruction<'m>, Cost)> {
-        let (mut calls, mut parts) = (vec![0u64; self.totals.len()], Vec::new());
-        self.module.entry().into_iter().for_each(|entry| calls[entry.index] = 1);
+        let mut calls = vec![0u64; self.totals.len()];
+        let mut parts = Vec::new();
+        if let Some(entry) = self.module.entry() {
+            calls[entry.index] = 1;
+        }
         for computation in self.module.bottom_up().into_iter().rev() {
-            let (count, is_fused) = (calls[computation.index], computation.fusion().is_some());
+            let count = calls[computation.index];
+            let is_fused = computation.fusion().is_some();
             for instruction in computation.instructions().filter(|_| count > 0) {
-                let (is_fusion, mut cost) = (instruction.opcode() == "fusion", self.instruction(instruction));
+                let is_fusion = instruction.opcode() == "fusion";
+                let mut cost = self.instruction(instruction);
                 let bodies = if is_fusion && !into_fusions { Vec::new() } else { self.bodies(instruction) };
-                bodies.iter().for_each(|body| calls[body.index] = calls[body.index].saturating_add(count));
+                for body in bodies.iter() {
+                    calls[body.index] = calls[body.index].saturating_add(count);
+                }
                 if !bodies.is_empty() {
                     cost = Cost { bytes: if is_fusion { cost.bytes } else { 0 }, ..Cost::default() };
                 }
@@ -116,7 +123,8 @@ impl<'m> Costs<'m> {
 
     fn arithmetic(&self, instruction: Instruction<'m>) -> Cost {
         let operand = |index| first_array(instruction.operand_shape(index));
-        let (result, flops) = (first_array(instruction.shape()), |flops| Cost { flops, ..Cost::default() });
+        let result = first_array(instruction.shape());
+        let flops = |flops| Cost { flops, ..Cost::default() };
         let applied = |attribute: &str, times: u64| {
             let callee = instruction.callees().find(|(key, _)| *key == attribute);
             callee.map_or(Cost::default(), |(_, callee)| self.totals[callee.index].times(times))
@@ -230,18 +238,18 @@ fn convolution(instruction: Instruction, input: &Array, result: &Array) -> Optio
     ];
     for (axis, kernel) in window(instruction, "size", 1).into_iter().enumerate() {
         let label = char::from_digit(axis as u32, 10)?;
-        let (inputs, outputs) =
-            (i128::from(size(input, input_labels, label)?), i128::from(size(result, result_labels, label)?));
+        let inputs = i128::from(size(input, input_labels, label)?);
+        let outputs = i128::from(size(result, result_labels, label)?);
         let get = |key, default| window(instruction, key, default).get(axis).copied().unwrap_or(default);
-        let (stride, pad, holes, spread) =
-            (get("stride", 1).max(1), get("pad", 0), get("lhs_dilate", 1).max(1), get("rhs_dilate", 1));
+        let stride = get("stride", 1).max(1);
+        let pad = get("pad", 0);
+        let holes = get("lhs_dilate", 1).max(1);
+        let spread = get("rhs_dilate", 1);
         let valid = (0..kernel.min(MAX_KERNEL)).map(|position| {
             // Output `o` reads the dilated input at `o * stride + offset`.
             let offset = position * spread - pad;
-            let (first, last) = (
-                (stride - 1 - offset).div_euclid(stride).max(0),
-                ((inputs - 1) * holes - offset).div_euclid(stride).min(outputs - 1),
-            );
+            let first = (stride - 1 - offset).div_euclid(stride).max(0);
+            let last = ((inputs - 1) * holes - offset).div_euclid(stride).min(outputs - 1);
             let starts =
                 (first..=last).take(holes.min(256) as usize).filter(|output| (output * stride + offset) % holes == 0);
             starts.map(|start| (last - start) / holes + 1).sum::<i128>()

@@ -99,7 +99,8 @@ impl Diff {
             matching.new_of(before).is_some_and(|after| Some(after.computation().index) == new.map(|new| new.index))
         };
         // Each that is removed follows the last one before it that stays.
-        let (mut removed, mut anchor) = (BTreeMap::<Option<usize>, Vec<Row>>::new(), None);
+        let mut removed = BTreeMap::<Option<usize>, Vec<Row>>::new();
+        let mut anchor = None;
         for before in old.into_iter().flat_map(Computation::instructions) {
             match stays(before) {
                 true => anchor = Some(before.index),
@@ -142,7 +143,9 @@ fn counts<'m>(
 ) -> BTreeMap<String, [usize; 2]> {
     let mut counts: BTreeMap<&str, [usize; 2]> = BTreeMap::new();
     for (side, module) in modules.into_iter().enumerate() {
-        module.instructions().filter_map(&key).for_each(|key| counts.entry(key).or_default()[side] += 1);
+        for key in module.instructions().filter_map(&key) {
+            counts.entry(key).or_default()[side] += 1;
+        }
     }
     counts.into_iter().filter(|(_, [old, new])| old != new).map(|(key, counts)| (key.into(), counts)).collect()
 }

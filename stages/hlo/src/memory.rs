@@ -35,7 +35,9 @@ impl Memory {
     /// Lines that are not understood are passed over.
     pub fn parse(text: &str) -> Self {
         let mut memory = Self::default();
-        let (mut allocation, mut kind, mut section) = (0, "", "");
+        let mut allocation = 0;
+        let mut kind = "";
+        let mut section = "";
         let mut by_value: FxHashMap<String, usize> = FxHashMap::default();
         for line in text.lines().map(str::trim) {
             if line.ends_with(':') && !line.starts_with("allocation ") {
@@ -47,10 +49,8 @@ impl Memory {
                     (", constant", "constants"),
                     ("thread-local", "thread-local"),
                 ];
-                (allocation, kind) = (
-                    allocation + 1,
-                    kinds.iter().find(|(mark, _)| line.contains(mark)).map_or("temporaries", |(_, kind)| kind),
-                );
+                allocation += 1;
+                kind = kinds.iter().find(|(mark, _)| line.contains(mark)).map_or("temporaries", |(_, kind)| kind);
                 let total = memory.allocated.entry(kind).or_default();
                 *total = total.saturating_add(bytes);
             } else if let Some((value, buffer)) =
@@ -83,17 +83,25 @@ impl Memory {
             .iter()
             .filter_map(|buffer| Some((buffer, buffer.live.as_ref().filter(|live| !live.is_empty())?)))
         {
-            events.get_mut(*live.start()).into_iter().for_each(|events| events.push((buffer, true)));
-            events.get_mut(live.end().saturating_add(1)).into_iter().for_each(|events| events.push((buffer, false)));
+            if let Some(events) = events.get_mut(*live.start()) {
+                events.push((buffer, true));
+            }
+            if let Some(events) = events.get_mut(live.end().saturating_add(1)) {
+                events.push((buffer, false));
+            }
         }
-        let (mut places, mut live): (FxHashMap<_, Vec<u64>>, u128) = Default::default();
+        let mut places: FxHashMap<_, Vec<u64>> = FxHashMap::default();
+        let mut live = 0u128;
         let each = events.into_iter().map(|events| {
             for (buffer, begins) in events {
                 let sizes = places.entry(buffer.place).or_default();
                 live -= u128::from(sizes.iter().copied().max().unwrap_or(0));
                 match sizes.iter().position(|&size| size == buffer.bytes) {
-                    Some(index) if !begins => _ = sizes.swap_remove(index),
-                    _ => sizes.extend(begins.then_some(buffer.bytes)),
+                    Some(index) if !begins => {
+                        sizes.swap_remove(index);
+                    }
+                    _ if begins => sizes.push(buffer.bytes),
+                    _ => {}
                 }
                 live += u128::from(sizes.iter().copied().max().unwrap_or(0));
             }
@@ -116,8 +124,9 @@ impl Memory {
 fn value(text: &str, allocation: usize, kind: &'static str) -> Option<(String, Buffer)> {
     let name = text.split(' ').nth(1)?;
     let (instruction, index) = name.split_once('{').unwrap_or((name, "}"));
-    let (bytes, offset, shape) =
-        (number_after(text, "size=")?, number_after(text, "offset=")?, text.split_once("): ")?.1);
+    let bytes = number_after(text, "size=")?;
+    let offset = number_after(text, "offset=")?;
+    let shape = text.split_once("): ")?.1;
     let buffer = Buffer {
         instruction: instruction.into(),
         shape: shape.into(),

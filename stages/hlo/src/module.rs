@@ -197,7 +197,8 @@ pub(crate) fn post_order(
     count: usize,
     next: impl Fn(usize) -> Vec<usize>,
 ) -> Vec<usize> {
-    let (mut order, mut is_seen) = (Vec::with_capacity(count), vec![false; count]);
+    let mut order = Vec::with_capacity(count);
+    let mut is_seen = vec![false; count];
     for start in starts {
         let mut pending = vec![(start, false)];
         while let Some((index, is_leaving)) = pending.pop() {
@@ -245,7 +246,9 @@ impl<'m> Computation<'m> {
         let callers = self.module.callers.get_or_init(|| {
             let mut callers = vec![Vec::new(); self.module.computations.len()];
             for caller in self.module.instructions() {
-                caller.callees().for_each(|(_, callee)| callers[callee.index].push(caller.index));
+                for (_, callee) in caller.callees() {
+                    callers[callee.index].push(caller.index);
+                }
             }
             callers
         });

@@ -108,7 +108,8 @@ impl Dump {
             }
             starts.push(0);
         }
-        let (headers, mut first_line) = (starts.clone(), 0);
+        let headers = starts.clone();
+        let mut first_line = 0;
         starts[0] = 0;
         let each = starts.into_iter().chain([text.len()]).tuple_windows().zip(headers).map(|((start, end), header)| {
             let header = Module::parse(text[header..end].lines().next().unwrap_or_default().to_owned());

@@ -44,7 +44,8 @@ impl Module {
             entry: None,
         };
         while parser.peek().is_some() {
-            let (start, attributes) = (parser.at, parser.module.attributes.len());
+            let start = parser.at;
+            let attributes = parser.module.attributes.len();
             if let Err(message) = parser.item() {
                 parser.module.attributes.truncate(attributes);
                 parser.report(start, message.into());
@@ -195,7 +196,8 @@ impl<'t> Parser<'t> {
     }
 
     fn begin(&mut self, start: usize, name: Span) {
-        let (first, line) = (self.module.instructions.len() as u32, self.line_of(start));
+        let first = self.module.instructions.len() as u32;
+        let line = self.line_of(start);
         self.open = Some(ComputationData { name, instructions: Span(first, first), root: 0, lines: Span(line, line) });
     }
 
@@ -226,16 +228,19 @@ impl<'t> Parser<'t> {
     }
 
     fn instruction(&mut self, start: usize, name: Span, is_root: bool) -> Parsed<()> {
-        let (shape, (opcode, _)) = (self.shape()?, self.word()?);
+        let shape = self.shape()?;
+        let (opcode, _) = self.word()?;
         if !self.eat(b'(') {
             return Err("the opcode has no `(`");
         }
-        let (arguments, attributes) = (self.enclosed(b')')?, self.attributes()?);
+        let arguments = self.enclosed(b')')?;
+        let attributes = self.attributes()?;
         if self.open.is_none() {
             self.begin(start, Span::default());
         }
         self.root = is_root.then_some(self.module.instructions.len() as u32).or(self.root);
-        let (computation, line) = (self.module.computations.len() as u32, self.line_of(start));
+        let computation = self.module.computations.len() as u32;
+        let line = self.line_of(start);
         self.module.instructions.push(InstructionData {
             name,
             shape,
@@ -252,7 +257,9 @@ impl<'t> Parser<'t> {
     /// Ends the open computation, and finds what its operands name.
     fn close(&mut self) {
         let Some(mut computation) = self.open.take() else { return };
-        let (text, first, end) = (self.text, computation.instructions.0, self.module.instructions.len() as u32);
+        let text = self.text;
+        let first = computation.instructions.0;
+        let end = self.module.instructions.len() as u32;
         computation.instructions.1 = end;
         computation.root = self.root.take().unwrap_or(end.saturating_sub(1)).saturating_sub(first);
         computation.lines.1 = self.line_of(self.at.saturating_sub(1)) + 1;

@@ -67,7 +67,8 @@ mod tests {
     fn each_parameter_and_result_is_free_unless_it_is_sharded() {
         let text = r#"module attributes {mhlo.num_partitions=4 : i32} {
   func.func @main(%a: tensor<8xf32> {mhlo.sharding = "{devices=[4,1]<=[4]}"}, %b: tensor<8xf32>) -> (tensor<8xf32> {jax.result_info = "a, b"}, tensor<8xf32> {sdy.sharding = #sdy.sharding<@m, [{}, {"x"}]>}) {"#;
-        let (free_parameters, free_results) = (vec![false, true], vec![true, false]);
+        let free_parameters = vec![false, true];
+        let free_results = vec![true, false];
         let expected = Partitioning { replicas: 1, partitions: 4, uses_shardy: true, free_parameters, free_results };
         assert_eq!(Partitioning::of_stablehlo(text), Ok(expected));
         assert!(Partitioning::of_stablehlo(&text.replace("=4", "= many")).is_err());

@@ -327,7 +327,9 @@ pub fn buffers(proto: &HloProto) -> Option<String> {
                 .shape_index
                 .iter()
                 .try_fold(instruction.shape.as_ref()?, |shape, &index| shape.tuple_shapes.get(index as usize))?;
-            let (id, size, offset) = (value.logical_buffer_id, value.size, value.offset);
+            let id = value.logical_buffer_id;
+            let size = value.size;
+            let offset = value.offset;
             Some(format!(
                 " value: <{id} {}{} @0> (size={size},offset={offset}): {}\n",
                 name(&instruction.name),

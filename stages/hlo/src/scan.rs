@@ -4,7 +4,9 @@ use memchr::{memchr, memchr2, memmem};
 
 /// The bytes that can end or nest anything.
 const NOTABLE: [bool; 256] = {
-    let (mut table, bytes, mut index) = ([false; 256], b"()[]{}\",/\n ", 0);
+    let mut table = [false; 256];
+    let bytes = b"()[]{}\",/\n ";
+    let mut index = 0;
     while index < bytes.len() {
         table[bytes[index] as usize] = true;
         index += 1;
@@ -37,7 +39,8 @@ pub fn past_comment(text: &[u8], at: usize) -> Option<usize> {
 /// `None` if a bracket or a string is left open, or closed by the wrong kind.
 pub fn until(text: &[u8], mut at: usize, stops: &[u8]) -> Option<usize> {
     // Two bits for each open bracket. Those of a nest too deep for this go unchecked.
-    let (mut open, mut depth) = (0u128, 0usize);
+    let mut open = 0u128;
+    let mut depth = 0usize;
     while let Some(&byte) = text.get(at) {
         if NOTABLE[usize::from(byte)] {
             let kind = match byte {

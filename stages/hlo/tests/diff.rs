@@ -75,7 +75,8 @@ fn names_metadata_and_order_make_no_diff() {
     for seed in 0..2000 {
         let rng = &mut Rng::with_seed(seed);
         let program = program(rng);
-        let (old, new) = (text(&program, rng), text(&program, rng));
+        let old = text(&program, rng);
+        let new = text(&program, rng);
         assert!(old.problems.is_empty() && Diff::new(&old, &new, false).equal, "{}\n{}", old.text, new.text);
     }
 }
@@ -85,7 +86,8 @@ fn each_change_makes_a_diff() {
     for seed in 0..3000 {
         let rng = &mut Rng::with_seed(seed);
         let old = program(rng);
-        let (mut new, computation) = (old.clone(), rng.usize(..old.len()));
+        let mut new = old.clone();
+        let computation = rng.usize(..old.len());
         let index = rng.usize(2..old[computation].len());
         let changed = &mut new[computation][index];
         match rng.u8(..4) {
@@ -96,7 +98,8 @@ fn each_change_makes_a_diff() {
             // The two parameters can never stand in for each other, nor for anything else.
             _ => changed.operands[0] = usize::from(changed.operands[0] == 0),
         }
-        let (old, new) = (text(&old, rng), text(&new, rng));
+        let old = text(&old, rng);
+        let new = text(&new, rng);
         let diff = Diff::new(&old, &new, false);
         assert!(
             !diff.equal && diff.rows.iter().any(|row| matches!(row, Row::Changed(..))),

@@ -34,7 +34,8 @@ ENTRY %main (x: f32[2,4]) -> f32[] {
 fn old_and_new_syntax_is_read() {
     let module = Module::parse(TEXT.to_owned());
     assert_eq!((&module.problems[..], module.name(), module.instructions().len()), (&[][..], "m", 8));
-    let (pair, dot) = (module.find("pair").unwrap(), module.find("%dot").unwrap());
+    let pair = module.find("pair").unwrap();
+    let dot = module.find("%dot").unwrap();
     assert_eq!(
         pair.attributes().collect::<Vec<_>>(),
         [("never_seen", r#"{a="}, \"b" c=[1,2]}"#), ("other", "mesh['a'=2] {'a'}")]
@@ -66,8 +67,8 @@ fn no_edit_of_the_text_causes_a_panic() {
     for _ in 0..3000 {
         let mut text: Vec<char> = TEXT.chars().collect();
         for _ in 0..3 {
-            let (at, glyph) =
-                (rng.usize(..text.len()), rng.choice("(){}[]\",=#%/*\n\\ 9é".chars().collect::<Vec<_>>()).unwrap());
+            let at = rng.usize(..text.len());
+            let glyph = rng.choice("(){}[]\",=#%/*\n\\ 9é".chars().collect::<Vec<_>>()).unwrap();
             text.splice(at..text.len().min(at + rng.usize(..9)), [glyph]);
         }
         let module = Module::parse(text.into_iter().collect::<String>());

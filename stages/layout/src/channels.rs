@@ -63,8 +63,8 @@ impl Channel {
     pub fn assign_tracks(&mut self) -> i32 {
         // Of runs that go the same way, the one that starts further along lies above, so that they do not cross.
         let order = |run: &&mut Run| {
-            let (top, bottom) =
-                (run.tops.first().map_or(0, |top| top.0), run.bottoms.first().map_or(0, |bottom| bottom.0));
+            let top = run.tops.first().map_or(0, |top| top.0);
+            let bottom = run.bottoms.first().map_or(0, |bottom| bottom.0);
             if bottom > top { (true, -top) } else { (false, top) }
         };
         let mut placed: Vec<(RangeInclusive<i32>, i32)> = Vec::new();

@@ -65,22 +65,24 @@ impl Rect {
 impl Drawing {
     /// `None` if it is cancelled.
     pub fn new(folded: Folded, cancelled: &AtomicBool) -> Option<Self> {
-        let go_on = || (!cancelled.load(Ordering::Relaxed)).then_some(());
         let order = Order::new(&folded);
         let nets = nets(&folded, &order.position);
-        go_on()?;
+        if cancelled.load(Ordering::Relaxed) {
+            return None;
+        }
         let mut boxes = sized(&folded, &nets);
         // A label can be wider than its box.
         let mut slots = boxes.iter().map(|rect| rect.width).collect_vec();
-        nets.iter()
-            .flat_map(|net| &net.ports)
-            .for_each(|port| slots[port.block] = slots[port.block].max(port.end() + 1));
+        for port in nets.iter().flat_map(|net| &net.ports) {
+            slots[port.block] = slots[port.block].max(port.end() + 1);
+        }
         let (rows, columns) = order.place(&slots);
         let mut row_of = vec![0; boxes.len()];
         for (row, &block) in
             rows.iter().enumerate().flat_map(|(row, blocks)| blocks.iter().map(move |block| (row, block)))
         {
-            (row_of[block], boxes[block].x) = (row, columns[block]);
+            row_of[block] = row;
+            boxes[block].x = columns[block];
         }
         let taken = rows
             .iter()
@@ -91,14 +93,19 @@ impl Drawing {
             lanes: vec![None; nets.len()],
             channels: rows.iter().map(|_| Channel::default()).collect(),
         };
-        router.choose_lanes(Lanes::new(taken.collect()), &boxes, &go_on)?;
-        router.fill_channels(&boxes, &go_on)?;
+        router.choose_lanes(Lanes::new(taken.collect()), &boxes, cancelled)?;
+        router.fill_channels(&boxes, cancelled)?;
 
         // The first line of each channel's tracks, below a line for the labels.
-        let (mut y, mut tracks_at) = (0, Vec::new());
+        let mut y = 0;
+        let mut tracks_at = Vec::new();
         for (row, channel) in rows.iter().zip(&mut router.channels) {
-            go_on()?;
-            row.iter().for_each(|&block| boxes[block].y = y);
+            if cancelled.load(Ordering::Relaxed) {
+                return None;
+            }
+            for &block in row.iter() {
+                boxes[block].y = y;
+            }
             tracks_at.push(y + row.iter().map(|&block| boxes[block].height).max().unwrap_or(0) + 1);
             y = tracks_at[tracks_at.len() - 1] + channel.assign_tracks();
         }
@@ -116,10 +123,14 @@ impl Drawing {
     }
 
     fn shift(&mut self, columns: i32) {
-        self.boxes.iter_mut().for_each(|rect| rect.x += columns);
+        for rect in &mut self.boxes {
+            rect.x += columns;
+        }
         for wire in &mut self.wires {
             let ends = wire.upper.iter_mut().map(|(_, end, _)| end).chain(wire.lower.iter_mut().map(|(_, end)| end));
-            ends.chain(wire.segments.iter_mut().flatten()).for_each(|point| point.x += columns);
+            for point in ends.chain(wire.segments.iter_mut().flatten()) {
+                point.x += columns;
+            }
         }
     }
 
@@ -158,9 +169,9 @@ fn sized(folded: &Folded, nets: &[Net]) -> Vec<Rect> {
         ..Rect::default()
     });
     let mut boxes = each.collect_vec();
-    nets.iter()
-        .flat_map(|net| &net.ports)
-        .for_each(|port| boxes[port.block].width = boxes[port.block].width.max(port.offset + 3));
+    for port in nets.iter().flat_map(|net| &net.ports) {
+        boxes[port.block].width = boxes[port.block].width.max(port.offset + 3);
+    }
     boxes
 }
 
@@ -179,11 +190,13 @@ impl Router<'_> {
         (first, net.lower.iter().map(|&block| self.row_of[block]).max().unwrap_or(0))
     }
 
-    fn choose_lanes(&mut self, mut lanes: Lanes, boxes: &[Rect], go_on: &dyn Fn() -> Option<()>) -> Option<()> {
+    fn choose_lanes(&mut self, mut lanes: Lanes, boxes: &[Rect], cancelled: &AtomicBool) -> Option<()> {
         let spans =
             self.nets.iter().map(|net| self.rows(net)).enumerate().filter(|(_, (first, last))| last - first > 1);
         for (index, (first, last)) in spans.sorted_by_key(|(_, (first, last))| last - first) {
-            go_on()?;
+            if cancelled.load(Ordering::Relaxed) {
+                return None;
+            }
             let net = &self.nets[index];
             let start = net
                 .ports
@@ -196,14 +209,16 @@ impl Router<'_> {
         Some(())
     }
 
-    fn fill_channels(&mut self, boxes: &[Rect], go_on: &dyn Fn() -> Option<()>) -> Option<()> {
+    fn fill_channels(&mut self, boxes: &[Rect], cancelled: &AtomicBool) -> Option<()> {
         let mut arriving = vec![Vec::new(); boxes.len()];
         for (index, net) in self.nets.iter().enumerate() {
             for port in &net.ports {
                 let run = self.channels[self.row_of[port.block]].0.entry(index).or_default();
                 run.tops.push((boxes[port.block].x + port.offset, Some(port.block)));
             }
-            net.lower.iter().for_each(|&block| arriving[block].push(index));
+            for &block in &net.lower {
+                arriving[block].push(index);
+            }
             let (Some(lane), (first, last)) = (self.lanes[index], self.rows(net)) else { continue };
             let touched = net
                 .ports
@@ -217,7 +232,9 @@ impl Router<'_> {
             }
         }
         for (block, nets) in arriving.iter().enumerate().filter(|(_, nets)| !nets.is_empty()) {
-            go_on()?;
+            if cancelled.load(Ordering::Relaxed) {
+                return None;
+            }
             let border = boxes[block].x + 1..=boxes[block].right() - 1;
             self.channels[self.row_of[block] - 1].land(block, border, nets);
         }
@@ -235,10 +252,13 @@ impl Router<'_> {
             });
             Wire { flavour: net.flavour, segments: Vec::new(), upper: upper.collect(), lower: Vec::new() }
         });
-        let (mut wires, mut lane_tops) = (each.collect_vec(), vec![0; self.nets.len()]);
+        let mut wires = each.collect_vec();
+        let mut lane_tops = vec![0; self.nets.len()];
         for (channel, top) in self.channels.iter().zip(tracks_at) {
             for (&net, run) in &channel.0 {
-                let (wire, y, span) = (&mut wires[net], top + run.track.unwrap_or(-1), run.span());
+                let wire = &mut wires[net];
+                let y = top + run.track.unwrap_or(-1);
+                let span = run.span();
                 wire.segments.extend(run.track.map(|_| [Point { x: *span.start(), y }, Point { x: *span.end(), y }]));
                 for &(x, block) in &run.tops {
                     wire.segments.push([

@@ -65,7 +65,8 @@ impl Options {
 
 impl Folded {
     pub fn new(graph: &Graph, options: &Options) -> Self {
-        let (nodes, within) = (&graph.nodes, graph.within(options.focus));
+        let nodes = &graph.nodes;
+        let within = graph.within(options.focus);
         let shows_unused = options.shows_unused || options.focus != Focus::Whole;
         let is_shown = |node: usize| {
             within[node] && nodes[node].role != Role::Absent && (shows_unused || nodes[node].role != Role::Unused)
@@ -88,16 +89,21 @@ impl Folded {
             Self { name: graph.name.clone(), block_of: vec![None; nodes.len()], hidden, ..Self::default() };
         let mut by_scope: FxHashMap<&str, usize> = FxHashMap::default();
         for &node in &boxed {
-            let (scope, fresh) = (scopes.folded(&nodes[node].name), folded.blocks.len());
+            let scope = scopes.folded(&nodes[node].name);
+            let fresh = folded.blocks.len();
             let block = scope.map_or(fresh, |scope| *by_scope.entry(scope).or_insert(fresh));
-            folded.blocks.extend((block == fresh).then(|| Block { scope: scope.map(Into::into), ..Block::default() }));
+            if block == fresh {
+                folded.blocks.push(Block { scope: scope.map(Into::into), ..Block::default() });
+            }
             folded.blocks[block].nodes.push(node);
             folded.block_of[node] = Some(block);
         }
         folded.edges = folded.edges_of(graph, &boxed);
         folded.inline(graph, &boxed, &is_inlined);
         let shared = shared_scope(boxed.iter().map(|&node| nodes[node].name.as_str()));
-        folded.blocks.iter_mut().for_each(|block| block.describe(graph, shared, &is_inlined, &folded.block_of));
+        for block in &mut folded.blocks {
+            block.describe(graph, shared, &is_inlined, &folded.block_of);
+        }
         folded
     }
 

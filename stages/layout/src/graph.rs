@@ -66,7 +66,9 @@ impl Graph {
     pub fn users(&self) -> Vec<Vec<usize>> {
         let mut users = vec![Vec::new(); self.nodes.len()];
         for (user, node) in self.nodes.iter().enumerate() {
-            node.operands.iter().for_each(|operand| users[operand.node].push(user));
+            for operand in &node.operands {
+                users[operand.node].push(user);
+            }
         }
         users
     }

@@ -42,7 +42,9 @@ impl Lanes {
         let detour = |column: &i32| (ends.iter().map(|end| (column - end).abs()).sum::<i32>(), Some(*column) != port);
         let column = inside.chain(outside).min_by_key(detour).unwrap_or(outside[0]);
         if is_short {
-            self.taken[rows.clone()].iter_mut().for_each(|spans| spans.push(column..=column));
+            for spans in self.taken[rows.clone()].iter_mut() {
+                spans.push(column..=column);
+            }
         }
         self.reach[0].raise(rows.clone(), -column);
         self.reach[1].raise(rows, column);
@@ -66,22 +68,29 @@ impl Skyline {
 
     /// The segments that make up `rows`, and those that hold its two ends.
     fn segments(&self, rows: RangeInclusive<usize>) -> (Vec<usize>, impl Iterator<Item = usize> + use<>) {
-        let (mut low, mut high, mut parts) = (self.rows + rows.start(), self.rows + rows.end() + 1, Vec::new());
+        let mut low = self.rows + rows.start();
+        let mut high = self.rows + rows.end() + 1;
+        let mut parts = Vec::new();
         let holding = [low, high - 1]
             .into_iter()
             .flat_map(|leaf| std::iter::successors(Some(leaf), |&segment| (segment > 1).then_some(segment / 2)));
         while low < high {
             parts.extend((low % 2 == 1).then_some(low));
             parts.extend((high % 2 == 1).then_some(high - 1));
-            (low, high) = (low.div_ceil(2), high / 2);
+            low = low.div_ceil(2);
+            high /= 2;
         }
         (parts, holding)
     }
 
     fn raise(&mut self, rows: RangeInclusive<usize>, height: i32) {
         let (parts, holding) = self.segments(rows);
-        parts.iter().for_each(|&segment| self.all[segment] = self.all[segment].max(height));
-        holding.chain(parts).for_each(|segment| self.any[segment] = self.any[segment].max(height));
+        for &segment in parts.iter() {
+            self.all[segment] = self.all[segment].max(height);
+        }
+        for segment in holding.chain(parts) {
+            self.any[segment] = self.any[segment].max(height);
+        }
     }
 
     fn highest(&self, rows: RangeInclusive<usize>) -> i32 {

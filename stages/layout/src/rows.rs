@@ -23,13 +23,15 @@ pub struct Order {
 impl Order {
     pub fn new(folded: &Folded) -> Self {
         let count = folded.blocks.len();
-        let (mut users, mut is_read) = (vec![Vec::new(); count], vec![false; count]);
+        let mut users = vec![Vec::new(); count];
+        let mut is_read = vec![false; count];
         for edge in &folded.edges {
             users[edge.from].push(edge.to);
             is_read[edge.to] = true;
         }
         // Depth first from the sources, so that the edge which closes a cycle is the one that goes back.
-        let (mut blocks, mut is_seen) = (Vec::with_capacity(count), vec![false; count]);
+        let mut blocks = Vec::with_capacity(count);
+        let mut is_seen = vec![false; count];
         let starts = (0..count).sorted_by_key(|&block| is_read[block]).rev();
         let mut pending = starts.map(|block| (block, false)).collect_vec();
         while let Some((block, is_leaving)) = pending.pop() {
@@ -44,8 +46,11 @@ impl Order {
         }
         blocks.reverse();
         let mut position = vec![0; count];
-        blocks.iter().enumerate().for_each(|(index, &block)| position[block] = index);
-        let (mut above, mut below) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+        for (index, &block) in blocks.iter().enumerate() {
+            position[block] = index;
+        }
+        let mut above = vec![Vec::new(); count];
+        let mut below = vec![Vec::new(); count];
         for edge in &folded.edges {
             let (upper, lower) =
                 if position[edge.from] < position[edge.to] { (edge.from, edge.to) } else { (edge.to, edge.from) };
@@ -69,19 +74,27 @@ impl Order {
 
     /// The rows, each from left to right, and each block's column. Parts that no edge joins are stacked, the largest first.
     pub fn place(&self, widths: &[i32]) -> (Vec<Vec<usize>>, Vec<i32>) {
-        let (count, layers) = (self.blocks.len(), self.layers());
-        let (mut parts, mut heights, mut sizes) = (UnionFind::new(count), vec![0; count], vec![0; count]);
+        let count = self.blocks.len();
+        let layers = self.layers();
+        let mut parts = UnionFind::new(count);
+        let mut heights = vec![0; count];
+        let mut sizes = vec![0; count];
         for &block in self.blocks.iter().rev() {
-            self.below[block].iter().for_each(|&lower| _ = parts.union(block, lower));
+            for &lower in &self.below[block] {
+                parts.union(block, lower);
+            }
             heights[block] = self.below[block].iter().map(|&lower| heights[lower] + 1).max().unwrap_or(0);
         }
         let parts = parts.into_labeling();
-        parts.iter().for_each(|&part| sizes[part] += 1);
+        for &part in parts.iter() {
+            sizes[part] += 1;
+        }
         let layer = |&block: &usize| {
             (Reverse(sizes[parts[block]]), if sizes[parts[block]] > 1 { parts[block] } else { 0 }, layers[block])
         };
 
-        let (mut rows, mut columns) = (Vec::new(), vec![0; count]);
+        let mut rows = Vec::new();
+        let mut columns = vec![0; count];
         for (_, blocks) in &(0..count).sorted_by_key(layer).chunk_by(layer) {
             // Under the leftmost block that it reads, so that the longest path keeps to one straight spine.
             let wanted = |block: usize| self.above[block].iter().map(|&upper| columns[upper]).min();
@@ -89,7 +102,8 @@ impl Order {
             let blocks = blocks
                 .sorted_by_key(|&(column, block)| (column.is_none(), column, Reverse(heights[block])))
                 .collect_vec();
-            let (mut row, mut free) = (Vec::new(), 0);
+            let mut row = Vec::new();
+            let mut free = 0;
             for (wanted, block) in blocks {
                 if free + widths[block] > ROW_WIDTH && !row.is_empty() {
                     rows.push(std::mem::take(&mut row));

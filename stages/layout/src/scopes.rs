@@ -51,7 +51,9 @@ impl<'a> Scopes<'a> {
 
     /// A whole level opens or none of it. A scope that is nearly all of the graph opens anyway, or there would be nothing to see.
     fn unfold(&mut self, options: &Options) {
-        let (total, mut boxes, mut level) = (self.0[""].nodes, 1, vec![""]);
+        let total = self.0[""].nodes;
+        let mut boxes = 1;
+        let mut level = vec![""];
         while !level.is_empty() {
             let is_bare = |name: &&str| self.0[name].parts <= 1 || 5 * self.0[name].nodes > 4 * total;
             let (mut opening, mut rest): (Vec<&str>, Vec<&str>) = level.iter().copied().partition(is_bare);
@@ -63,7 +65,8 @@ impl<'a> Scopes<'a> {
             }
             for name in opening {
                 let Some(scope) = self.0.get_mut(name) else { continue };
-                (scope.is_open, boxes) = (true, boxes + scope.parts - 1);
+                scope.is_open = true;
+                boxes = boxes + scope.parts - 1;
                 rest.append(&mut scope.children);
             }
             level = rest;

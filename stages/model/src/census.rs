@@ -31,7 +31,9 @@ impl Tally {
         let mut tally = Self::default();
         let variables =
             function.iter().filter(|(_, node)| node.is_variable()).filter_map(|(_, node)| node.variable_type());
-        variables.for_each(|(dtype, shape)| tally.add(dtype, &shape));
+        for (dtype, shape) in variables {
+            tally.add(dtype, &shape);
+        }
         tally
     }
 }

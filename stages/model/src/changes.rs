@@ -101,6 +101,8 @@ fn comparable(mut attr: AttrValue) -> AttrValue {
         }
         _ => &mut [],
     };
-    functions.iter_mut().for_each(|function| function.name = Function::stem(&function.name).into());
+    for function in functions.iter_mut() {
+        function.name = Function::stem(&function.name).into();
+    }
     attr
 }

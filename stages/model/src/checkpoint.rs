@@ -24,7 +24,9 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// The one in a SavedModel's `variables` folder, or beside a `.meta` file, if it has the variables of `function`.
     pub fn of(model: &Model, function: &Function) -> Option<Self> {
-        Arc::ptr_eq(&function.graph, &model.main().graph).then_some(())?;
+        if !Arc::ptr_eq(&function.graph, &model.main().graph) {
+            return None;
+        }
         let prefix = match model.format {
             Format::SavedModel => model.file().with_file_name("variables/variables"),
             Format::MetaGraph => model.file().with_extension(""),
@@ -42,12 +44,15 @@ impl Checkpoint {
 
     /// `None` too if the bytes fail their checksum, as they do while the model is being saved again.
     pub fn value(&self, variable: NodeId) -> Option<Value> {
-        let (entry, shape) = (self.entries.get(&variable)?, self.shape(variable)?);
+        let entry = self.entries.get(&variable)?;
+        let shape = self.shape(variable)?;
         let dtype = DType::from_proto(entry.dtype);
         let length = shape.elements()?.checked_mul(dtype.size()? as u64)?;
         let name = format!("data-{:05}-of-{:05}", entry.shard_id, self.shards);
         let file = File::open(self.prefix.with_added_extension(name)).ok()?;
-        (entry.size as u64 == length && length <= file.metadata().ok()?.len()).then_some(())?;
+        if entry.size as u64 != length || length > file.metadata().ok()?.len() {
+            return None;
+        }
         let mut bytes = vec![0; length as usize];
         file.read_exact_at(entry.offset as u64, &mut bytes).ok()?;
         (table::masked_checksum(&bytes) == entry.crc32c).then_some(Value { dtype, dims: shape.sizes()?, bytes })

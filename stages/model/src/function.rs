@@ -114,7 +114,8 @@ impl Function {
     }
 
     pub(crate) fn signature(name: &str, def: &SignatureDef, graph: Arc<Graph>) -> Self {
-        let (mut dangling, mut effects) = (Vec::new(), Vec::new());
+        let mut dangling = Vec::new();
+        let mut effects = Vec::new();
         let [inputs, outputs] = [&def.inputs, &def.outputs].map(|infos| {
             let mut ports = Vec::new();
             for (key, tensor_name, shape) in infos.iter().flat_map(|(key, info)| components(key, info)) {

@@ -55,7 +55,8 @@ impl Linker<'_> {
     fn node(&mut self, mut def: NodeDef) -> Node {
         let op = self.definition(&def.op);
         let attrs = Attrs { given: &def.attr, op };
-        let (mut outputs, mut output_names) = (Vec::new(), Vec::new());
+        let mut outputs = Vec::new();
+        let mut output_names = Vec::new();
         if def.op == Node::ARGUMENT {
             outputs.push(attrs.dtype("T").unwrap_or_default());
         } else if let Some(op) = op {

@@ -155,10 +155,9 @@ impl Model {
                 input.name =
                     port.map_or_else(|| without_calls(&host.graph.tensor_name(operand)), |port| port.name.clone());
             }
-            cluster
-                .outputs
-                .iter_mut()
-                .for_each(|output| output.name = without_calls(&cluster.graph.tensor_name(output.tensor)));
+            for output in cluster.outputs.iter_mut() {
+                output.name = without_calls(&cluster.graph.tensor_name(output.tensor));
+            }
         }
         let mut model = Self { as_read: Some(self.as_read().clone()), ..Self::clone(self.as_read()) };
         let index = model.functions.len();

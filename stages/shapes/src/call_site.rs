@@ -17,9 +17,12 @@ pub fn call_site(model: &Model, function: usize, settings_of: impl Fn(usize) -> 
     let mut callers: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
     for (index, caller) in model.functions.iter().enumerate() {
         let callees = caller.iter().flat_map(|(_, node)| node.callees()).filter_map(|name| model.library_index(name));
-        callees.for_each(|callee| callers.entry(callee).or_default().push(index));
+        for callee in callees {
+            callers.entry(callee).or_default().push(index);
+        }
     }
-    let (mut ancestors, mut pending) = (FxHashSet::default(), vec![function]);
+    let mut ancestors = FxHashSet::default();
+    let mut pending = vec![function];
     while let Some(callee) = pending.pop() {
         pending.extend(callers.get(&callee).into_iter().flatten().filter(|&&caller| ancestors.insert(caller)));
     }

@@ -106,7 +106,8 @@ impl Walker<'_> {
                 let place = Place { function: caller.function, tensor: Tensor { node: op.id, port } };
                 self.settle(&mut joined, place, op.call, Cause::Varies);
                 if joined != *held {
-                    (*held, is_settled) = (joined, false);
+                    *held = joined;
+                    is_settled = false;
                 }
             }
             if is_settled {

@@ -94,9 +94,9 @@ impl<'m> Analysis<'m> {
         };
         let mut needs = vec![None; node.inputs.len()];
         let Some(first_passed) = first_passed else {
-            constant_operands(node)
-                .filter(|(index, _)| *index < node.inputs.len())
-                .for_each(|(index, _)| needs[index] = Some(node));
+            for (index, _) in constant_operands(node).filter(|(index, _)| *index < node.inputs.len()) {
+                needs[index] = Some(node);
+            }
             return needs;
         };
         for callee in node.callees().filter_map(|name| self.model.library_function(name)) {

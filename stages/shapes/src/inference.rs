@@ -72,7 +72,9 @@ impl Inference {
         for (node, mismatch) in mismatches {
             self.mismatches.entry((function, node)).or_insert(mismatch);
         }
-        calls.into_values().flatten().for_each(|callee| self.absorb(walker, callee));
+        for callee in calls.into_values().flatten() {
+            self.absorb(walker, callee);
+        }
     }
 
     pub fn info(&self, Place { function, tensor }: Place) -> &TensorInfo {

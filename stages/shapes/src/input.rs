@@ -65,7 +65,9 @@ impl Input {
                 || format!("its shape is {shape}, and a value of shape {} does not fit that", Shape::of(&value.dims));
             narrow(&mut info, &value.dims.iter().map(|&size| size.into()).collect::<Dims>()).ok_or_else(misfit)?;
         }
-        passed.iter().for_each(|passed| _ = info.refine(passed));
+        if let Some(passed) = passed {
+            info.refine(passed);
+        }
         let last_part = |name: &str| name.rsplit('/').next().unwrap_or_default().to_owned();
         let has_namesake = || {
             function
@@ -108,7 +110,9 @@ impl Input {
 /// Fills what is open in `info` from `given`, unless they disagree.
 fn narrow(info: &mut TensorInfo, given: &[Dim]) -> Option<()> {
     let dims = info.shape.get_or_insert_with(|| given.to_vec());
-    (dims.len() == given.len()).then_some(())?;
+    if dims.len() != given.len() {
+        return None;
+    }
     *dims = dims.iter().zip(given).map(|(dim, given)| dim.meet(given)).collect::<Option<_>>()?;
     Some(())
 }

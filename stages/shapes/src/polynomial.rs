@@ -137,12 +137,14 @@ impl Polynomial {
     fn exact_quotient(&self, divisor: &Self) -> Option<Self> {
         let leading = |of: &Self| of.terms().max_by(|(a, _), (b, _)| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
         let (factors, number) = leading(divisor)?;
-        let (mut quotient, mut rest) = (Self::default(), self.clone());
+        let mut quotient = Self::default();
+        let mut rest = self.clone();
         for _ in 0..MAX_WEIGHT {
             let Some((atoms, coefficient)) = leading(&rest) else { return Some(quotient) };
             let coefficient = coefficient.checked_div(number).filter(|_| coefficient % number == 0)?;
             let term = Self([(atoms, coefficient)].into()).without(&factors)?;
-            (quotient, rest) = (quotient.add(&term)?, rest.sub(&term.mul(divisor)?)?);
+            quotient = quotient.add(&term)?;
+            rest = rest.sub(&term.mul(divisor)?)?;
         }
         None
     }

@@ -91,15 +91,16 @@ impl Subgraph {
         let checkpoint = LazyCell::new(|| Checkpoint::of(model, function));
         let saved_shape = |variable| checkpoint.as_ref()?.shape(variable);
         let input = |port: &Port| {
-            let (spec, input_value) = (specs.get(&port.tensor).copied(), values.get(&port.tensor).copied());
+            let spec = specs.get(&port.tensor).copied();
+            let input_value = values.get(&port.tensor).copied();
             // A library function's first nodes are its arguments.
             let sources =
                 Sources { spec, input_value, passed: passed.get(port.tensor.node.index()), saved_shape: &saved_shape };
             Input::new(function, port, sources).map_err(|error| format!("input `{}`: {error}", port.name))
         };
         let ports = ports.into_iter().unique_by(|port| port.tensor).collect_vec();
-        let (inputs, unused): (Vec<Input>, _) =
-            (ports.iter().map(input).try_collect()?, unused.iter().map(input).try_collect()?);
+        let inputs: Vec<Input> = ports.iter().map(input).try_collect()?;
+        let unused = unused.iter().map(input).try_collect()?;
 
         let sized = ports
             .iter()
@@ -192,7 +193,8 @@ fn feed(function: &Function, name: &str, ports: &mut Vec<Port>) -> Result<Tensor
 
 /// A name is a tensor, or a node with no outputs, which then runs for its effects.
 fn fetches(function: &Function, names: &[String]) -> Result<(Vec<Port>, Vec<NodeId>), String> {
-    let (mut outputs, mut effects) = (Vec::new(), Vec::new());
+    let mut outputs = Vec::new();
+    let mut effects = Vec::new();
     for name in names {
         match (find_port(function, &function.outputs, name), function.graph.find(name)) {
             (Some(port), _) => outputs.push(port),

@@ -138,10 +138,16 @@ impl TensorInfo {
         self.shape.iter_mut().flatten().for_each(&mut *visit);
         match &mut self.content {
             Content::Integers(values) => values.iter_mut().for_each(visit),
-            Content::Handle(parts) => parts.iter_mut().for_each(|part| part.each_dim(visit)),
+            Content::Handle(parts) => {
+                for part in parts.iter_mut() {
+                    part.each_dim(visit);
+                }
+            }
             Content::List(list) => {
                 visit(&mut list.length);
-                list.written.iter_mut().chain([&mut list.declared]).for_each(|element| element.each_dim(visit));
+                for element in list.written.iter_mut().chain([&mut list.declared]) {
+                    element.each_dim(visit);
+                }
             }
             Content::Unknown | Content::Floats(_) => {}
         }
@@ -206,7 +212,9 @@ impl Content {
 impl List {
     pub fn element(&self) -> TensorInfo {
         let mut element = self.declared.clone();
-        self.written.iter().for_each(|written| _ = element.refine(written));
+        if let Some(written) = &self.written {
+            element.refine(written);
+        }
         element
     }
 }

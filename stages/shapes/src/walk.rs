@@ -71,7 +71,11 @@ impl Frame {
             // The last port stands for the node's control edges.
             for port in (0..node.outputs.len()).chain([usize::MAX]) {
                 let tensor = Tensor { node: id, port };
-                _ = if is_dead || untaken == Some(port) { self.dead.insert(tensor) } else { self.dead.remove(&tensor) };
+                if is_dead || untaken == Some(port) {
+                    self.dead.insert(tensor);
+                } else {
+                    self.dead.remove(&tensor);
+                }
             }
         }
         is_dead
@@ -98,7 +102,9 @@ impl<'m> Walker<'m> {
 
     pub fn walk(&mut self, index: usize, identity: u64, fed: Vec<(Tensor, TensorInfo)>) -> Frame {
         let function = &self.model.functions[index];
-        let (infos, calls, mismatches) = (vec![Vec::new(); function.graph.len()], BTreeMap::new(), BTreeMap::new());
+        let infos = vec![Vec::new(); function.graph.len()];
+        let calls = BTreeMap::new();
+        let mismatches = BTreeMap::new();
         let mut frame = Frame {
             function: index,
             identity,
@@ -114,9 +120,13 @@ impl<'m> Walker<'m> {
             self.visit(&mut frame, node);
         }
         if function.iter().any(|(_, node)| is_back_edge(node)) {
-            components(function).iter().for_each(|nodes| self.iterate(&mut frame, nodes));
+            for nodes in components(function).iter() {
+                self.iterate(&mut frame, nodes);
+            }
         } else {
-            function.nodes.iter().for_each(|&node| self.visit(&mut frame, node));
+            for &node in &function.nodes {
+                self.visit(&mut frame, node);
+            }
         }
         self.stack.pop();
         frame
@@ -130,9 +140,13 @@ impl<'m> Walker<'m> {
         for turn in 1.. {
             let before = held(frame);
             if turn == MAX_TURNS {
-                heads.iter().for_each(|head| frame.infos[head.index()].fill(TensorInfo::UNKNOWN));
+                for head in heads.iter() {
+                    frame.infos[head.index()].fill(TensorInfo::UNKNOWN);
+                }
             }
-            nodes.iter().for_each(|&node| self.visit(frame, node));
+            for &node in nodes.iter() {
+                self.visit(frame, node);
+            }
             if nodes.len() == 1 || turn == MAX_TURNS || before == held(frame) {
                 break;
             }
@@ -170,11 +184,13 @@ impl<'m> Walker<'m> {
 
         let unranked_operand = inputs.iter().find(|input| input.shape.is_none()).and_then(|input| input.unranked);
         for (port, info) in outputs.iter_mut().enumerate() {
-            let (place, mut cause) = (frame.place(id, port), cause);
+            let place = frame.place(id, port);
+            let mut cause = cause;
             if let Some(fed) = frame.fed.get(&place.tensor) {
                 // A TF1 variable stands for its value, and is no handle.
                 let fed = fed.parts().first().filter(|_| matches!(node.op(), "Variable" | "VariableV2")).unwrap_or(fed);
-                (*info, cause) = (fed.clone(), Cause::Input);
+                *info = fed.clone();
+                cause = Cause::Input;
             } else if cause == Cause::Rule {
                 blame(info, unranked_operand);
             }
@@ -189,8 +205,12 @@ impl<'m> Walker<'m> {
         frame.infos[id.index()] = outputs;
         let is_dead = frame.mark_dead(id, node);
         match mismatch.filter(|_| !is_dead) {
-            Some(mismatch) => _ = frame.mismatches.insert(id, mismatch),
-            None => _ = frame.mismatches.remove(&id),
+            Some(mismatch) => {
+                frame.mismatches.insert(id, mismatch);
+            }
+            None => {
+                frame.mismatches.remove(&id);
+            }
         }
         if !calls.is_empty() {
             frame.calls.insert(id, calls);
@@ -215,7 +235,8 @@ impl<'m> Walker<'m> {
             self.trace.stamp(&mut rank, place, Part::Rank, cause);
             info.unranked = rank.from[0];
         }
-        let (few, dtype) = (info.few(), info.dtype);
+        let few = info.few();
+        let dtype = info.dtype;
         match &mut info.content {
             Content::Integers(values)
                 if few == Some(values.len()) && [DType::I32, DType::I64, DType::BOOL].contains(&dtype) =>
@@ -233,7 +254,9 @@ impl<'m> Walker<'m> {
                     .iter_mut()
                     .flat_map(|part| part.shape.iter_mut().flatten())
                     .filter(|dim| dim.from[0].is_none());
-                new.for_each(|dim| self.trace.stamp(dim, place, Part::Inside, cause));
+                for dim in new {
+                    self.trace.stamp(dim, place, Part::Inside, cause);
+                }
             }
             Content::List(_) => {}
             content => *content = Content::Unknown,
@@ -245,7 +268,9 @@ impl<'m> Walker<'m> {
 fn blame(info: &mut TensorInfo, operand: Option<crate::trace::Origin>) {
     info.unranked = info.unranked.or(operand);
     let untraced = info.shape.iter_mut().flatten().filter(|dim| !dim.is_known() && dim.from[0].is_none());
-    untraced.for_each(|dim| dim.from[0] = operand);
+    for dim in untraced {
+        dim.from[0] = operand;
+    }
 }
 
 fn is_back_edge(node: &Node) -> bool {

@@ -22,8 +22,8 @@ impl Compiler {
     /// The engine's kernel registry, which the cache keeps.
     pub fn kernels(&mut self, mut context: TaskContext) -> Result<KernelList, Error> {
         let setup = self.plain_setup("", &mut context)?;
-        let (cache, key) =
-            (self.config.cache.clone(), blake3::hash(format!("{KERNELS} {}", setup.identity).as_bytes()));
+        let cache = self.config.cache.clone();
+        let key = blake3::hash(format!("{KERNELS} {}", setup.identity).as_bytes());
         let read = |folder: &Path| with_xla(&fs::read(folder.join(KERNELS)).ok()?);
         if let Some(list) = cache.as_ref().and_then(|cache| cache.find(&key, read)) {
             return Ok(list);
@@ -47,7 +47,8 @@ impl Compiler {
     /// Runs the function. Its worker dumps nothing, so that the first call costs what it does in a program.
     pub fn measure(&mut self, trial: Trial, flags: &str, mut context: TaskContext) -> Result<Measured, Error> {
         let kernels = self.kernels(context.reborrow())?;
-        let (plan, program) = (&trial.plan, Program::of(&trial.plan)?);
+        let plan = &trial.plan;
+        let program = Program::of(&trial.plan)?;
         let mut setup = Setup { graph_dumps: program.graph_dumps(), ..self.plain_setup(flags, &mut context)? };
         setup.xla_flags += " --xla_dump_hlo_module_re=^$";
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
@@ -56,7 +57,9 @@ impl Compiler {
         let unvetted = program.unvetted_op(&kernels);
         let mut function = program.request();
         let arguments = function.constants.iter_mut().chain(&mut function.parameters).chain(&mut function.resources);
-        arguments.zip(trial.contents).for_each(|(argument, content)| argument.content = content);
+        for (argument, content) in arguments.zip(trial.contents) {
+            argument.content = content;
+        }
         let results =
             plan.entry.signature.iter().flat_map(|signature| &signature.output_arg).map(|result| result.r#type);
         let request = Execute { function: Some(function), results: results.collect(), with_plain: unvetted.is_none() };

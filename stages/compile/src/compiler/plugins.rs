@@ -73,7 +73,8 @@ fn request(module: &DumpedModule, device: &Device) -> Result<PjrtCompile, Error>
     };
     let Partitioning { replicas, partitions, uses_shardy, free_parameters, free_results } = partitioning
         .map_err(|cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", module.name).into()))?;
-    let (num_replicas, num_partitions) = (i64::from(replicas), i64::from(partitions));
+    let num_replicas = i64::from(replicas);
+    let num_partitions = i64::from(partitions);
     let build = ExecutableBuildOptionsProto {
         device_ordinal: -1,
         num_replicas,

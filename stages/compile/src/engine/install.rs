@@ -109,7 +109,9 @@ impl Store {
     fn staging(&self) -> Result<tempfile::TempDir, Error> {
         let is_staging =
             |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(STAGING_PREFIX));
-        children(&self.0).filter(is_staging).for_each(|path| drop(fs::remove_dir_all(path)));
+        for path in children(&self.0).filter(is_staging) {
+            drop(fs::remove_dir_all(path));
+        }
         tempfile::TempDir::with_prefix_in(STAGING_PREFIX, &self.0).map_err(self.unwritable())
     }
 

@@ -31,9 +31,12 @@ impl Entry<'_> {
         for (index, _) in
             node.registered.iter().flat_map(|op| &op.input_arg).enumerate().filter(|(_, input)| input.is_ref)
         {
-            def.input.get_mut(index).into_iter().zip(handle(index)).for_each(|(operand, handle)| *operand = handle);
+            if let Some((operand, handle)) = def.input.get_mut(index).zip(handle(index)) {
+                *operand = handle;
+            }
         }
-        let (result, dtype) = (Tensor { node: id, port: 0 }, node.outputs.first().copied().unwrap_or_default());
+        let result = Tensor { node: id, port: 0 };
+        let dtype = node.outputs.first().copied().unwrap_or_default();
         def.attr.extend(typed("dtype", dtype));
         def.attr.retain(|name, _| op.attr.iter().any(|attr| attr.name == *name));
         if let Some(output) = op.output_arg.first() {
@@ -57,7 +60,8 @@ impl Entry<'_> {
         def.attr.remove("_output_shapes");
         self.def.node_def.push(def);
         for port in 0..self.graph[id].outputs.len() {
-            let (tensor, handle) = (Tensor { node: id, port }, self.graph[id].reference_in_function(port));
+            let tensor = Tensor { node: id, port };
+            let handle = self.graph[id].reference_in_function(port);
             if self.graph.users(id).any(|(user, read)| read == Some(port) && self.kept.contains(&user)) {
                 let value = self.read(tensor, handle.clone(), &[]);
                 self.fed.insert(tensor, value);

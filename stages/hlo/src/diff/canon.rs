@@ -69,22 +69,25 @@ impl Canon {
         let operands = |position: usize| all[position].operands().map(Instruction::position).collect_vec();
         let root = computation.root().map(Instruction::position);
         let mut numbers: Vec<Option<usize>> = vec![None; all.len()];
-        post_order(root.into_iter(), all.len(), operands)
-            .into_iter()
-            .enumerate()
-            .for_each(|(number, position)| numbers[position] = Some(number));
+        for (number, position) in post_order(root.into_iter(), all.len(), operands).into_iter().enumerate() {
+            numbers[position] = Some(number);
+        }
 
         // What the root does not read is ordered by a hash of what it reads in turn.
-        let (mut keys, mut is_read) = (vec![0; all.len()], vec![false; all.len()]);
+        let mut keys = vec![0; all.len()];
+        let mut is_read = vec![false; all.len()];
         for position in post_order(0..all.len(), all.len(), operands) {
-            let (instruction, own) = (all[position], self.with_callees(all[position]));
+            let instruction = all[position];
+            let own = self.with_callees(all[position]);
             self.deep[instruction.index] =
                 hash((own, instruction.operands().map(|operand| self.deep[operand.index]).collect_vec()));
             keys[position] = numbers[position].map_or_else(
                 || hash((own, operands(position).iter().map(|&operand| keys[operand]).collect_vec())),
                 hash,
             );
-            operands(position).into_iter().for_each(|operand| is_read[operand] = true);
+            for operand in operands(position) {
+                is_read[operand] = true;
+            }
         }
         let rest = (0..all.len())
             .filter(|&position| numbers[position].is_none())
@@ -94,7 +97,9 @@ impl Canon {
         } else {
             post_order(root.into_iter().chain(rest), all.len(), operands)
         };
-        order.iter().enumerate().for_each(|(number, &position)| numbers[position] = Some(number));
+        for (number, &position) in order.iter().enumerate() {
+            numbers[position] = Some(number);
+        }
         let each = order.into_iter().map(|position| {
             let controls =
                 all[position].control_predecessors().map(|other| numbers[other.position()]).sorted().collect_vec();

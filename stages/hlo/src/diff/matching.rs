@@ -26,14 +26,16 @@ impl<'m> Matching<'m> {
 
     pub(super) fn with(old: &'m Module, new: &'m Module, canons: [Canon; 2], same_names: bool) -> Self {
         let modules = [old, new];
-        let (instructions, computations) = (
-            modules.map(|module| vec![None; module.instructions().len()]),
-            modules.map(|module| vec![None; module.computations().len()]),
-        );
+        let instructions = modules.map(|module| vec![None; module.instructions().len()]);
+        let computations = modules.map(|module| vec![None; module.computations().len()]);
         let mut matching = Self { modules, canons, instructions, computations, pending: VecDeque::new() };
-        old.entry().zip(new.entry()).into_iter().for_each(|(old, new)| matching.pair_computations(old, new));
+        if let Some((old, new)) = old.entry().zip(new.entry()) {
+            matching.pair_computations(old, new);
+        }
         for after in new.computations().filter(|_| same_names) {
-            old.find_computation(after.name()).into_iter().for_each(|before| matching.pair_computations(before, after));
+            if let Some(before) = old.find_computation(after.name()) {
+                matching.pair_computations(before, after);
+            }
         }
         matching.settle(same_names);
         // Bodies whose callers were replaced can still be the same.
@@ -43,7 +45,9 @@ impl<'m> Matching<'m> {
         let mut bodies = unpaired(0).into_iter().into_group_map_by(|body| matching.canons[0].computations[body.index]);
         for after in unpaired(1) {
             let before = bodies.get_mut(&matching.canons[1].computations[after.index]).and_then(Vec::pop);
-            before.into_iter().for_each(|before| matching.pair_computations(before, after));
+            if let Some(before) = before {
+                matching.pair_computations(before, after);
+            }
         }
         matching.settle(same_names);
         matching
@@ -51,7 +55,8 @@ impl<'m> Matching<'m> {
 
     fn pair_computations(&mut self, old: Computation<'m>, new: Computation<'m>) {
         if self.computations[0][old.index].or(self.computations[1][new.index]).is_none() {
-            (self.computations[0][old.index], self.computations[1][new.index]) = (Some(new.index), Some(old.index));
+            self.computations[0][old.index] = Some(new.index);
+            self.computations[1][new.index] = Some(old.index);
             self.pending.push_back([old, new]);
         }
     }
@@ -60,8 +65,11 @@ impl<'m> Matching<'m> {
         let is_free = self.instructions[0][old.index].or(self.instructions[1][new.index]).is_none()
             && old.opcode() == new.opcode();
         if is_free {
-            (self.instructions[0][old.index], self.instructions[1][new.index]) = (Some(new.index), Some(old.index));
-            old.callees().zip(new.callees()).for_each(|((_, old), (_, new))| self.pair_computations(old, new));
+            self.instructions[0][old.index] = Some(new.index);
+            self.instructions[1][new.index] = Some(old.index);
+            for ((_, old), (_, new)) in old.callees().zip(new.callees()) {
+                self.pair_computations(old, new);
+            }
         }
         is_free
     }
@@ -80,7 +88,9 @@ impl<'m> Matching<'m> {
             }
         }
         for [old, new] in groups.into_values().filter(|[old, new]| !only_unique || old.len() == 1 && new.len() == 1) {
-            old.into_iter().zip(new).for_each(|(old, new)| _ = self.pair(old, new));
+            for (old, new) in old.into_iter().zip(new) {
+                self.pair(old, new);
+            }
         }
     }
 
@@ -99,7 +109,9 @@ impl<'m> Matching<'m> {
             }
             self.pair_by(sides, true, |_, side, each| each.parameter_number().ok_or((side, each.index)));
             self.pair_by(sides, true, |this, side, each| this.canons[side].deep[each.index]);
-            old.root().zip(new.root()).into_iter().for_each(|(old, new)| _ = self.pair(old, new));
+            if let Some((old, new)) = old.root().zip(new.root()) {
+                self.pair(old, new);
+            }
             self.descend(new);
             self.pair_by(sides, true, |this, side, each| this.canons[side].own[each.index]);
             self.descend(new);

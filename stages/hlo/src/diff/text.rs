@@ -41,7 +41,9 @@ impl Diff {
 
 /// In at most `most` rows, each led by the line's mark.
 fn wrapped(line: &str, width: usize, most: usize) -> Vec<String> {
-    let (mut rest, mut lead, mut rows) = (line.chars().peekable(), String::new(), Vec::<String>::new());
+    let mut rest = line.chars().peekable();
+    let mut lead = String::new();
+    let mut rows = Vec::<String>::new();
     while rest.peek().is_some() && rows.len() < most {
         rows.push(lead.chars().chain(rest.by_ref()).take(width).collect());
         lead = format!("{line:.1}   ");

@@ -177,14 +177,16 @@ pub fn without_metadata(text: &str) -> String {
             lines.find(|line| line.is_empty());
             continue;
         }
-        let (mut separator, mut rest) = ("", line);
+        let mut separator = "";
+        let mut rest = line;
         loop {
             let end = until(rest.as_bytes(), 0, b",").filter(|&end| rest[end..].starts_with(',')).unwrap_or(rest.len());
             if !rest.starts_with(" metadata={") {
                 stripped.extend([separator, &rest[..end]]);
             }
             let Some(next) = rest.get(end + 1..) else { break };
-            (separator, rest) = (",", next);
+            separator = ",";
+            rest = next;
         }
         stripped.push('\n');
     }

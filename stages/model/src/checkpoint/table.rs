@@ -30,7 +30,8 @@ fn number(bytes: &mut &[u8]) -> Option<usize> {
 
 /// The pairs of the block whose offset and length `handle` holds. Each key shares a prefix with the one before.
 fn block(file: &[u8], mut handle: &[u8]) -> Option<Vec<Pair>> {
-    let (offset, length) = (number(&mut handle)?, number(&mut handle)?);
+    let offset = number(&mut handle)?;
+    let length = number(&mut handle)?;
     let (checked, trailer) = file.get(offset..)?.split_at_checked(length.checked_add(1)?)?;
     let contents = match checked.split_last()? {
         _ if *trailer.first_chunk()? != masked_checksum(checked).to_le_bytes() => return None,
@@ -39,9 +40,12 @@ fn block(file: &[u8], mut handle: &[u8]) -> Option<Vec<Pair>> {
     };
     let (rest, restarts) = contents.split_last_chunk()?;
     let mut rest = rest.get(..rest.len().checked_sub(4 * u32::from_le_bytes(*restarts) as usize)?)?;
-    let (mut pairs, mut key) = (Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut key = Vec::new();
     while !rest.is_empty() {
-        let (shared, own, value_length) = (number(&mut rest)?, number(&mut rest)?, number(&mut rest)?);
+        let shared = number(&mut rest)?;
+        let own = number(&mut rest)?;
+        let value_length = number(&mut rest)?;
         key.truncate(shared);
         key.extend(rest.split_off(..own)?);
         pairs.push((key.clone(), rest.split_off(..value_length)?.to_vec()));

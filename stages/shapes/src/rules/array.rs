@@ -125,7 +125,8 @@ pub const RULES: Rules = &[
     ("Bitcast", |op| {
         let mut dims = op.dims(0)?;
         let bytes = |attr| op.node.attrs().dtype(attr).and_then(|dtype| dtype.size()).known();
-        let (from, to) = (bytes("T")? as i64, bytes("type")? as i64);
+        let from = bytes("T")? as i64;
+        let to = bytes("type")? as i64;
         if from > to {
             dims.push((from / to).into());
         } else if from < to {
@@ -185,21 +186,26 @@ fn reshape(op: &Op) -> Outcome {
     let Some(input) = op.shape(0) else { return one(dims) };
     let open = dims.iter().positions(|dim| *dim == Dim::UNKNOWN).collect_vec();
     // Equal sizes cancel first, which spares dividing one long expression by another.
-    let (mut left, mut taken) = (input.to_vec(), Vec::new());
+    let mut left = input.to_vec();
+    let mut taken = Vec::new();
     for dim in dims.iter().filter(|dim| **dim != Dim::UNKNOWN) {
         match left.iter().position(|other| other.equals(dim) && !dim.is(0)) {
-            Some(at) => _ = left.remove(at),
+            Some(at) => {
+                left.remove(at);
+            }
             None => taken.push(dim),
         }
     }
-    let (left, taken): (Dim, Dim) = (left.iter().product(), taken.into_iter().product());
+    let left: Dim = left.iter().product();
+    let taken: Dim = taken.into_iter().product();
     let fitted = match open[..] {
         [] => equal(&left, &taken).map(drop),
         [open] => divide(&left, taken).map(|size| dims[open] = size),
         _ => Ok(()),
     };
     if let Err(Stop::Clash(_, sizes)) = fitted {
-        let (count, wanted) = (input.iter().product::<Dim>(), op.values(1)?);
+        let count = input.iter().product::<Dim>();
+        let wanted = op.values(1)?;
         return Err(Stop::Clash(
             format!("{count} elements do not fill the shape [{}]", wanted.iter().format(",")),
             sizes,
@@ -269,7 +275,8 @@ fn pack(op: &Op) -> Outcome {
         return Ok(op.stated("shape"));
     }
     let mut dims = common(op.inputs.iter().copied())?.known()?;
-    let (axis, each) = (axis(op.int("axis")?, dims.len() + 1)?, TensorInfo::of(&dims));
+    let axis = axis(op.int("axis")?, dims.len() + 1)?;
+    let each = TensorInfo::of(&dims);
     // A part of unknown rank has the shape of the others.
     let parts = op.inputs.iter().map(|&part| if part.shape.is_some() { part } else { &each }).collect_vec();
     dims.insert(axis, (parts.len() as i64).into());
@@ -281,7 +288,8 @@ fn concat(op: &Op) -> Outcome {
     let (axis_at, parts) = if op.name() == "Concat" { (0, 1..last + 1) } else { (last, 0..last) };
     let rank = parts.clone().find_map(|index| op.shape(index)).known()?.len();
     let Some(axis) = op.axis(axis_at, rank)? else { return one(unknown(rank)) };
-    let (mut dims, mut total) = (unknown(rank), Dim::from(0));
+    let mut dims = unknown(rank);
+    let mut total = Dim::from(0);
     for index in parts.clone() {
         let mut part = op.with_rank(index, rank)?;
         total = total + std::mem::take(&mut part[axis]);

@@ -65,7 +65,8 @@ fn parse_example(op: &Op) -> Outcome {
         _ => op.dims(0).ok(),
     };
     let count = |attr| op.node.attrs().dtypes(attr).map(|dtypes| dtypes.len());
-    let (sparse, ragged) = (count("sparse_types").known()?, count("ragged_value_types").unwrap_or(0));
+    let sparse = count("sparse_types").known()?;
+    let ragged = count("ragged_value_types").unwrap_or(0);
     let rank = batch.as_ref().map_or(Dim::UNKNOWN, |batch| (batch.len() as i64 + 1).into());
     let counts = (0..sparse).map(|feature| op.run_time(&feature.to_string())).collect_vec();
     let dense_shape = batch

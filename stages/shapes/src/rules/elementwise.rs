@@ -69,7 +69,8 @@ pub const RULES: Rules = &[
 ];
 
 fn unary(op: &Op) -> Outcome {
-    let (input, dtype) = (op.info(0), op.node.outputs.first().copied().unwrap_or_default());
+    let input = op.info(0);
+    let dtype = op.node.outputs.first().copied().unwrap_or_default();
     let of_integer = |value: &Dim| match op.name() {
         "Abs" => value.max(value * -1),
         "Cast" if dtype == DType::BOOL => negate(&equal(value, &0.into())),
@@ -115,7 +116,8 @@ fn floats(dtype: DType, values: impl Iterator<Item = f64>) -> Content {
 }
 
 fn binary(op: &Op) -> Outcome {
-    let (a, b) = (op.dims(0)?, op.dims(1)?);
+    let a = op.dims(0)?;
+    let b = op.dims(1)?;
     // Such a comparison gives a scalar where the shapes do not broadcast.
     let is_lenient = op.node.attrs().flag("incompatible_shape_error") == Some(false);
     let dims = match broadcast(&a, &b) {

@@ -24,11 +24,13 @@ pub const RULES: Rules = &[
         Ok(vec![TensorInfo::of(product), TensorInfo::scalar()])
     }),
     ("BatchMatMul BatchMatMulV2 BatchMatMulV3", |op| {
-        let ((these, a), (those, b)) = (op.ending(0)?, op.ending(1)?);
+        let (these, a) = op.ending(0)?;
+        let (those, b) = op.ending(1)?;
         one(broadcast(these, those)?.into_iter().chain(product(a, b, op.flag("adj_x"), op.flag("adj_y"))?))
     }),
     ("MatrixSolve MatrixTriangularSolve", |op| {
-        let ((these, a), (those, b)) = (op.ending(0)?, op.ending(1)?);
+        let (these, a) = op.ending(0)?;
+        let (those, b) = op.ending(1)?;
         one(broadcast(these, those)?.into_iter().chain(product(a, b, false, false)?))
     }),
     ("Einsum XlaEinsum", einsum),
@@ -39,7 +41,8 @@ pub const RULES: Rules = &[
         one(batch.iter().cloned().chain((lowest != highest).then(|| highest - lowest + 1)).chain([length]))
     }),
     ("MatrixDiagV2 MatrixDiagV3", |op| {
-        let ((outer, [length]), [lowest, highest]) = (op.ending(0)?, band(op)?);
+        let (outer, [length]) = op.ending(0)?;
+        let [lowest, highest] = band(op)?;
         let batch = outer.get(..outer.len().wrapping_sub((lowest != highest).into())).known()?;
         let least = [length - highest.min(0), length + lowest.max(0)];
         let given = [op.value(2), op.value(3)];
@@ -90,7 +93,8 @@ fn einsum(op: &Op) -> Outcome {
     let mut labelled: Vec<(char, Dim)> = Vec::new();
     let mut batch: Option<Dims> = Some(Vec::new());
     for (index, labels) in operands.split(',').enumerate() {
-        let (named, has_ellipsis) = (labels.chars().filter(|&label| label != '.').count(), labels.contains('.'));
+        let named = labels.chars().filter(|&label| label != '.').count();
+        let has_ellipsis = labels.contains('.');
         if has_ellipsis && op.shape(index).is_none() {
             batch = None;
             continue;

@@ -67,7 +67,9 @@ pub const RULES: Rules = &[
     ("TensorArraySizeV3", |op| Ok(vec![TensorInfo::number(list(op, 1).length)])),
     ("TensorArrayGatherV3", |op| {
         let mut element = array_element(op);
-        op.stated("element_shape").iter().for_each(|stated| _ = element.refine(stated));
+        for stated in &op.stated("element_shape") {
+            element.refine(stated);
+        }
         stacked(op.dim(1, 0), element)
     }),
     ("TensorArrayConcatV3", |op| Ok(concatenated(&list(op, 1)))),
@@ -88,7 +90,9 @@ impl List {
 
 /// A size that only a run tells may differ from one element to the next.
 fn for_any_element(mut info: TensorInfo) -> TensorInfo {
-    info.shape.iter_mut().flatten().filter(|dim| !dim.is_known()).for_each(|dim| *dim = dim.forgotten());
+    for dim in info.shape.iter_mut().flatten().filter(|dim| !dim.is_known()) {
+        *dim = dim.forgotten();
+    }
     info
 }
 
@@ -135,6 +139,8 @@ fn stacked(length: Dim, element: TensorInfo) -> Outcome {
 /// The elements along their first axis, and the length of each.
 fn concatenated(list: &List) -> Vec<TensorInfo> {
     let mut joined = list.element();
-    joined.shape.iter_mut().flat_map(|dims| dims.first_mut()).for_each(|first| *first = &*first * &list.length);
+    for first in joined.shape.iter_mut().flat_map(|dims| dims.first_mut()) {
+        *first = &*first * &list.length;
+    }
     vec![joined, TensorInfo::of([&list.length])]
 }

@@ -48,13 +48,15 @@ pub const RULES: Rules = &[
     }),
     ("RFFT RFFT2D RFFT3D", |op| {
         let rank = op.name().chars().find_map(|c| c.to_digit(10)).unwrap_or(1) as usize;
-        let (dims, mut lengths) = (op.dims(0)?, op.sizes(1).unwrap_or(unknown(rank)));
+        let dims = op.dims(0)?;
+        let mut lengths = op.sizes(1).unwrap_or(unknown(rank));
         let last = lengths.last_mut().known()?;
         *last = last.floor_div(2) + 1;
         one([&dims[..dims.len().checked_sub(rank).known()?], &lengths].concat())
     }),
     ("AudioSpectrogram", |op| {
-        let ([samples, channels], window) = (op.ranked(0)?, op.int("window_size")?);
+        let [samples, channels] = op.ranked(0)?;
+        let window = op.int("window_size")?;
         let bins = u32::try_from(window).ok().and_then(u32::checked_next_power_of_two).known()? / 2 + 1;
         one([channels, ((samples - window).floor_div(op.int("stride")?) + 1).max(0), i64::from(bins).into()])
     }),

@@ -53,7 +53,8 @@ pub const RULES: Rules = &[
     ("QuantizedAvgPool QuantizedMaxPool", |op| Ok([pool(op, 2)?, vec![TensorInfo::scalar()]].concat())),
     ("AvgPool3D MaxPool3D", |op| pool(op, 3)),
     ("Dilation2D", |op| {
-        let ([batch, height, width, channels], [rows, columns, _]) = (op.ranked(0)?, op.ranked(1)?);
+        let [batch, height, width, channels] = op.ranked(0)?;
+        let [rows, columns, _] = op.ranked(1)?;
         one([batch, slide(op, 1, &height, &rows)?, slide(op, 2, &width, &columns)?, channels])
     }),
     ("ExtractImagePatches", |op| {
@@ -68,7 +69,8 @@ pub const RULES: Rules = &[
         ])
     }),
     ("BiasAdd BiasAddV1", |op| {
-        let (mut dims, [bias]) = (op.dims(0)?, op.ranked(1)?);
+        let mut dims = op.dims(0)?;
+        let [bias] = op.ranked(1)?;
         let axis = channel_axis(op, dims.len())?;
         dims[axis] = equal(&dims[axis], &bias)?;
         one(dims)
@@ -92,13 +94,15 @@ pub const RULES: Rules = &[
         Ok(vec![TensorInfo::of([&batch]), TensorInfo::of([batch, classes])])
     }),
     ("CudnnRNN CudnnRNNV2 CudnnRNNV3", |op| {
-        let ([first, second, _], state) = (op.ranked(0)?, op.ranked::<3>(1)?);
+        let [first, second, _] = op.ranked(0)?;
+        let state = op.ranked::<3>(1)?;
         let width = &state[2] * if op.text("direction") == "bidirectional" { 2 } else { 1 };
         let cell = if op.text("rnn_mode") == "lstm" { TensorInfo::of(op.ranked::<3>(2)?) } else { TensorInfo::UNKNOWN };
         Ok(vec![TensorInfo::of([first, second, width]), TensorInfo::of(state), cell, TensorInfo::UNKNOWN])
     }),
     ("DepthToSpace SpaceToDepth", |op| {
-        let (layout, block) = (Layout::of(op, 2)?, Dim::from(op.int("block_size")?));
+        let layout = Layout::of(op, 2)?;
+        let block = Dim::from(op.int("block_size")?);
         let (batch, space, channels) = layout.parts(op.with_rank(0, 4)?);
         one(match op.name() {
             "DepthToSpace" => layout.compose(
@@ -178,7 +182,8 @@ fn convolve(op: &Op, spatial_rank: usize) -> Outcome {
     let mut outer = op.with_rank(0, rank)?;
     let (batch, space, channels) = layout.parts(outer.split_off(rank - spatial_rank - 2));
     let filter = op.with_rank(1, spatial_rank + 2)?;
-    let (taken, made) = (&filter[spatial_rank], &filter[spatial_rank + 1]);
+    let taken = &filter[spatial_rank];
+    let made = &filter[spatial_rank + 1];
     let channels = match op.name() {
         "DepthwiseConv2dNative" => equal(&channels, taken)? * made,
         _ => divide(&channels, taken).map(|_groups| made.clone())?,
@@ -207,7 +212,8 @@ fn pool(op: &Op, spatial_rank: usize) -> Outcome {
 /// The shape of operand 0, and its channels, of which operand `scale` has one each.
 fn normalized(op: &Op, scale: usize) -> Result<(Dims, Dim)> {
     let mut dims = op.with_rank(0, op.text("data_format").len())?;
-    let (axis, [channels]) = (channel_axis(op, dims.len())?, op.ranked(scale)?);
+    let axis = channel_axis(op, dims.len())?;
+    let [channels] = op.ranked(scale)?;
     dims[axis] = equal(&dims[axis], &channels)?;
     Ok((dims.clone(), dims[axis].clone()))
 }
@@ -220,7 +226,8 @@ fn blocks(op: &Op) -> Outcome {
     let mut dims = op.dims(0)?;
     let margins = op.values(margins_at).unwrap_or(unknown(2 * blocks.len()));
     let (batch, space) = dims.split_first_mut().known()?;
-    let (to_batch, count) = (op.name().starts_with("Space"), blocks.iter().product::<Dim>());
+    let to_batch = op.name().starts_with("Space");
+    let count = blocks.iter().product::<Dim>();
     *batch = if to_batch { &*batch * count } else { divide(batch, count)? };
     for (size, block, (before, after)) in itertools::izip!(space, &blocks, margins.iter().tuples()) {
         *size = if to_batch { divide(&(&*size + before + after), block)? } else { &*size * block - before - after };

@@ -41,11 +41,13 @@ impl Bindings {
     }
 
     fn bind(&mut self, part: &'static str, dims: Option<&[Dim]>, operand: usize) -> Result<()> {
-        let (all, single) = (items(part).count(), items(part).filter(|item| !item.starts_with('*')).count());
+        let all = items(part).count();
+        let single = items(part).filter(|item| !item.starts_with('*')).count();
         let placeholders = unknown(if dims.is_none() { single } else { 0 });
         let mut rest = dims.unwrap_or(&placeholders);
         let Some(spare) = rest.len().checked_sub(single).filter(|&spare| spare == 0 || all > single) else {
-            let (has, least) = (rest.len(), if all > single { "at least " } else { "" });
+            let has = rest.len();
+            let least = if all > single { "at least " } else { "" };
             return clash(match part.starts_with('[') {
                 true => format!("operand {operand} has rank {has}, and must have {least}rank {single}"),
                 false => format!("operand {operand} has {has} elements, and must have {least}{single}"),
@@ -56,7 +58,9 @@ impl Bindings {
             (taken, rest) = rest.split_at(if item.starts_with('*') { spare } else { 1 });
             match (item.parse::<i64>(), self.get(item)) {
                 _ if item == "?" => {}
-                (Ok(number), _) => _ = equal_dims(taken, &[number.into()])?,
+                (Ok(number), _) => {
+                    equal_dims(taken, &[number.into()])?;
+                }
                 (_, Some(bound)) => self.0.push((item, equal_dims(bound, taken)?)),
                 (_, None) => self.0.push((item, taken.to_vec())),
             }

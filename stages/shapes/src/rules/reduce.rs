@@ -40,7 +40,9 @@ pub const RULES: Rules = &[
     ("ArgMax ArgMin", |op| {
         let mut dims = op.dims(0)?;
         match op.axis(1, dims.len())? {
-            Some(axis) => _ = dims.remove(axis),
+            Some(axis) => {
+                dims.remove(axis);
+            }
             None => dims = unknown(dims.len().saturating_sub(1)),
         }
         one(dims)
@@ -49,7 +51,8 @@ pub const RULES: Rules = &[
         one([&[op.value(2)], op.dims(0)?.get(op.dims(1)?.len()..).known()?].concat())
     }),
     ("UniqueV2 UniqueWithCountsV2", |op| {
-        let (mut dims, count) = (op.dims(0)?, op.run_time("unique"));
+        let mut dims = op.dims(0)?;
+        let count = op.run_time("unique");
         let along = axis(op.numbers(1).known()?.first().copied().unwrap_or(0), dims.len())?;
         let length = std::mem::replace(&mut dims[along], count.clone());
         Ok(vec![TensorInfo::of(dims), TensorInfo::of([length]), TensorInfo::of([count])])
@@ -57,7 +60,8 @@ pub const RULES: Rules = &[
 ];
 
 fn reduce(op: &Op) -> Outcome {
-    let (dims, keeps) = (op.dims(0)?, op.flag("keep_dims"));
+    let dims = op.dims(0)?;
+    let keeps = op.flag("keep_dims");
     let Some(axes) = op.numbers(1) else {
         return match op.info(1).few() {
             _ if keeps => one(dims.iter().map(|dim| dim.join(&1.into()))),

@@ -47,14 +47,17 @@ pub const RULES: Rules = &[
         let mut sizes = op.sizes(1).unwrap_or_else(|_| vec![Dim::UNKNOWN; op.node.outputs.len()]);
         let given: Dim = sizes.iter().filter(|size| **size != Dim::UNKNOWN).sum();
         match sizes.iter().positions(|size| *size == Dim::UNKNOWN).at_most_one() {
-            Ok(None) => _ = equal(&dims[axis], &given)?,
+            Ok(None) => {
+                equal(&dims[axis], &given)?;
+            }
             Ok(Some(open)) => sizes[open] = &dims[axis] - given,
             Err(_) => {}
         }
         Ok(split(op.info(0), &dims, axis, sizes))
     }),
     ("DynamicPartition", |op| {
-        let (dims, rank) = (op.dims(0)?, op.dims(1)?.len());
+        let dims = op.dims(0)?;
+        let rank = op.dims(1)?.len();
         one([&unknown(1), dims.get(rank..).known()?].concat())
     }),
     ("DynamicStitch ParallelDynamicStitch", stitch),
@@ -81,7 +84,8 @@ fn strided_slice(op: &Op) -> Outcome {
         return clash(format!("it has {consuming} indices for a tensor of rank {}", source.len()));
     };
 
-    let (mut dims, mut spans): (Dims, Vec<Span>) = (Vec::new(), Vec::new());
+    let mut dims: Dims = Vec::new();
+    let mut spans: Vec<Span> = Vec::new();
     // With no ellipsis, there is one after the last entry.
     for entry in 0..=count {
         if entry == count || has("ellipsis_mask", entry) {
@@ -92,7 +96,8 @@ fn strided_slice(op: &Op) -> Outcome {
         } else if has("new_axis_mask", entry) {
             dims.push(1.into());
         } else if has("shrink_axis_mask", entry) {
-            let (size, at) = (&source[spans.len()], &begins[entry]);
+            let size = &source[spans.len()];
+            let at = &begins[entry];
             let start = if has("begin_mask", entry) { Dim::UNKNOWN } else { from_start(at, size) };
             if size.number().zip(start.number()).is_some_and(|(size, start)| !(0..size).contains(&start)) {
                 return Err(Stop::Clash(
@@ -163,7 +168,8 @@ fn slice(op: &Op) -> Outcome {
 fn split(source: &TensorInfo, dims: &Dims, axis: usize, sizes: Dims) -> Vec<TensorInfo> {
     let mut start = Dim::from(0);
     let part = |size: Dim| {
-        let (mut dims, from) = (dims.clone(), start.clone());
+        let mut dims = dims.clone();
+        let from = start.clone();
         start = &start + &size;
         dims[axis] = size;
         rearranged(source, dims, |index| {
@@ -175,7 +181,8 @@ fn split(source: &TensorInfo, dims: &Dims, axis: usize, sizes: Dims) -> Vec<Tens
 
 /// Operand 1 holds indices into `source`.
 pub fn gather(op: &Op, source: &TensorInfo) -> Outcome {
-    let (dims, indices) = (source.shape.as_ref().known()?, op.dims(1)?);
+    let dims = source.shape.as_ref().known()?;
+    let indices = op.dims(1)?;
     let batch = match op.int("batch_dims").unwrap_or(0) {
         count @ 0.. => axis(count, indices.len() + 1)?,
         count => axis(count, indices.len())?,

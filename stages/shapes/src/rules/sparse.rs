@@ -36,7 +36,8 @@ pub const RULES: Rules = &[
         stored_elements(op, op.shape(0).map_or(Dim::UNKNOWN, |dims| (dims.len() as i64).into()))
     }),
     ("SparseReshape", |op| {
-        let ([count, _], [rank]) = (op.ranked(0)?, op.ranked(2)?);
+        let [count, _] = op.ranked(0)?;
+        let [rank] = op.ranked(2)?;
         Ok(vec![
             TensorInfo::of([count, rank.clone()]),
             TensorInfo::of([rank]).holding(op.sizes(2).map_or(Content::Unknown, Content::Integers)),
@@ -47,7 +48,8 @@ pub const RULES: Rules = &[
         one([rows.unwrap_or_default(), op.ranked::<2>(3)?[usize::from(!op.flag("adjoint_b"))].clone()])
     }),
     ("SparseReduceMax SparseReduceSum", |op| {
-        let (sizes, axes) = (op.sizes(2)?, op.numbers(3).known()?);
+        let sizes = op.sizes(2)?;
+        let axes = op.numbers(3).known()?;
         let axes: Vec<usize> = axes.into_iter().map(|each| axis(each, sizes.len())).collect::<Result<_, _>>()?;
         let reduced = op.flag("keep_dims").then(|| Dim::from(1));
         one(sizes
