@@ -146,7 +146,7 @@ impl<'a> Flow<'a> {
             let results = (0..node.outputs.len()).map(|port| self.result(frame, Tensor { node: id, port }, &operands));
             let mut results = results.collect_vec();
             if results.first().is_none_or(|result| result.level != Level::Folded) {
-                self.judge(frame, id, node, &operands);
+                self.check_node(frame, id, node, &operands);
                 self.enter_bodies(frame, id, node, &operands, &mut results);
             }
             results
@@ -295,7 +295,7 @@ impl<'a> Flow<'a> {
             && node.callees().next().is_none()
     }
 
-    fn judge(&mut self, frame: &Frame, id: NodeId, node: &Node, operands: &[Value]) {
+    fn check_node(&mut self, frame: &Frame, id: NodeId, node: &Node, operands: &[Value]) {
         let instance = frame.base + id.index();
         if node.registered.is_none() && !self.kernels.knows(node.op()) {
             // TensorFlow cannot even load a function that has such a node.

@@ -41,15 +41,15 @@ impl Kernels {
 
     pub(crate) fn fault(&self, op: &str, attrs: Attrs) -> Option<Fault> {
         let dtypes = |name: &str| attrs.dtypes(name).unwrap_or_else(|| attrs.dtype(name).into_iter().collect());
-        self.misfit(op, dtypes)
+        self.type_fault(op, dtypes)
     }
 
     /// Whether `op` takes `dtype` for each of its types.
     pub(crate) fn takes(&self, op: &str, dtype: DType) -> bool {
-        dtype == DType::UNKNOWN || self.misfit(op, |_| vec![dtype]).is_none()
+        dtype == DType::UNKNOWN || self.type_fault(op, |_| vec![dtype]).is_none()
     }
 
-    fn misfit(&self, op: &str, dtypes: impl Fn(&str) -> Vec<DType>) -> Option<Fault> {
+    fn type_fault(&self, op: &str, dtypes: impl Fn(&str) -> Vec<DType>) -> Option<Fault> {
         let Some(kernels) = self.xla.get(op) else { return Some(Fault::NoKernel) };
         let broken = |constraint: &AttrConstraint| {
             let holder = [(String::new(), constraint.allowed_values.clone()?)].into();

@@ -50,14 +50,14 @@ impl ClusterPlan {
     ) -> Result<Self, Error> {
         let graph = &function.graph;
         let kept: FxHashSet<NodeId> = subgraph.nodes.iter().copied().collect();
-        let stand_ins =
-            subgraph.inputs.iter().map(|input| (input, stand_in(function, input, kept.contains(&input.tensor.node))));
-        let stand_ins = stand_ins.collect_vec();
+        let input_nodes =
+            subgraph.inputs.iter().map(|input| (input, input_node(function, input, kept.contains(&input.tensor.node))));
+        let input_nodes = input_nodes.collect_vec();
         let fed: FxHashMap<Tensor, &String> =
-            stand_ins.iter().map(|(input, node)| (input.tensor, &node.name)).collect();
+            input_nodes.iter().map(|(input, node)| (input.tensor, &node.name)).collect();
         let name = |tensor: Tensor| fed.get(&tensor).map_or_else(|| graph.tensor_name(tensor), |name| (*name).clone());
 
-        let mut nodes = stand_ins.iter().map(|(_, node)| node.clone()).collect_vec();
+        let mut nodes = input_nodes.iter().map(|(_, node)| node.clone()).collect_vec();
         for node in subgraph.nodes.iter().map(|&id| &graph[id]) {
             let dangling =
                 || Error::BadInput(format!("node `{}` has an input that does not exist", node.name()).into());
@@ -76,7 +76,7 @@ impl ClusterPlan {
             node.device.clear();
             node.attr.remove("_class");
         }
-        let feeds = stand_ins.iter().filter(|(input, _)| !input.is_variable);
+        let feeds = input_nodes.iter().filter(|(input, _)| !input.is_variable);
         let targets =
             subgraph.effects.iter().filter(|id| kept.contains(id)).map(|&id| graph[id].name().into()).collect_vec();
         if subgraph.outputs.is_empty() && targets.is_empty() {
@@ -128,7 +128,7 @@ impl ClusterPlan {
 }
 
 /// The node that gives an input: the model's own where it has one, since its stated shape guides Grappler.
-fn stand_in(function: &Function, input: &Input, is_node_kept: bool) -> NodeDef {
+fn input_node(function: &Function, input: &Input, is_node_kept: bool) -> NodeDef {
     let node = &function.graph[input.tensor.node];
     if node.is_variable() || node.op().starts_with("Placeholder") {
         let op = if node.is_variable() { node.op() } else { "Placeholder" };

@@ -14,7 +14,7 @@ use tfx_proto::worker::{Job, Reply, Request};
 use crate::log::Entry;
 use crate::request::Program;
 use crate::timeline::Recorder;
-use crate::worker::{Heard, Worker};
+use crate::worker::{Received, Worker};
 use crate::{Error, Goal, Latencies, Phase, Plan, Progress, TaskContext, refusal};
 
 /// How often progress is reported, and a cancel noticed.
@@ -110,18 +110,18 @@ impl<'a> Run<'a> {
             let dumped = |artifact| DumpedModule::latest(&dump).file(artifact).map(Path::to_owned);
             let mut interval = TICK;
             match worker.listen(TICK)? {
-                Heard::Reply(reply) => return Ok(reply),
+                Received::Reply(reply) => return Ok(reply),
                 // A file that is cut short would look whole.
-                Heard::Log(_, Entry::DumpFailed(cause)) => {
+                Received::Log(_, Entry::DumpFailed(cause)) => {
                     let folder = dump.ancestors().nth(2).unwrap_or(&dump).display();
                     return Err(Error::Io(format!("XLA cannot write its dump in {folder}: {cause}")));
                 }
-                Heard::Log(_, Entry::LeftOut(node, reason)) => {
+                Received::Log(_, Entry::LeftOut(node, reason)) => {
                     self.left_out.entry(node).or_insert(reason);
                 }
-                Heard::Log(_, Entry::Latency(true, nanos)) => self.latencies.xla.push(nanos),
-                Heard::Log(_, Entry::Latency(false, nanos)) => self.latencies.plain.push(nanos),
-                Heard::Log(time, entry) => {
+                Received::Log(_, Entry::Latency(true, nanos)) => self.latencies.xla.push(nanos),
+                Received::Log(_, Entry::Latency(false, nanos)) => self.latencies.plain.push(nanos),
+                Received::Log(time, entry) => {
                     // Lowering can run pipelines of its own, before there is a dump.
                     let is_older = |file: &PathBuf| {
                         file.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|made| made <= time)
@@ -143,12 +143,12 @@ impl<'a> Run<'a> {
                         interval = PASS_TICK;
                     }
                 }
-                Heard::Nothing
+                Received::Nothing
                     if self.recorder.phase() == Phase::Passes && dumped(Artifact::OptimizedText).is_some() =>
                 {
                     self.recorder.enter_codegen();
                 }
-                Heard::Nothing => {}
+                Received::Nothing => {}
             }
             if self.reported.elapsed() >= interval {
                 self.reported = Instant::now();

@@ -102,7 +102,7 @@ impl Recorder {
     }
 
     pub fn enter(&mut self, phase: Phase, at: SystemTime) {
-        self.charge(at);
+        self.add_elapsed(at);
         self.phase = phase;
         self.open.clear();
     }
@@ -123,7 +123,7 @@ impl Recorder {
             (Entry::Pipeline(_) | Entry::PassStart(_) | Entry::PassEnd(_), Phase::Passes | Phase::Codegen) => {
                 // The dump that signals code generation can be seen before the last lines are read.
                 self.phase = Phase::Passes;
-                self.charge(at);
+                self.add_elapsed(at);
                 self.last_pass_line = self.charged;
                 self.track(entry);
             }
@@ -165,7 +165,7 @@ impl Recorder {
         self.open.last()?.1
     }
 
-    fn charge(&mut self, until: SystemTime) {
+    fn add_elapsed(&mut self, until: SystemTime) {
         let micros = until.duration_since(self.charged).map_or(0, |elapsed| elapsed.as_micros() as u64);
         self.charged += std::time::Duration::from_micros(micros);
         self.phases[self.phase as usize] += micros;
@@ -176,7 +176,7 @@ impl Recorder {
 
     pub fn snapshot(&self, now: SystemTime) -> Timeline {
         let mut recorder = self.clone();
-        recorder.charge(now);
+        recorder.add_elapsed(now);
         let pass = self.open.last().map(|(name, _)| name.clone());
         recorder.passes.retain(|pass| pass.runs > 0);
         recorder.passes.sort_by_key(|pass| Reverse(pass.micros));

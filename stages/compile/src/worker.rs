@@ -31,7 +31,7 @@ pub struct Setup {
     pub graph_dumps: &'static str,
 }
 
-pub enum Heard {
+pub enum Received {
     Log(SystemTime, Entry),
     /// Comes after all of the job's log.
     Reply(Reply),
@@ -49,7 +49,7 @@ pub struct Worker {
     /// The engine's, once it has told it.
     pub version: String,
     /// The replies of its start that have not been read: its greeting, then that of its warm-up.
-    pub owed: usize,
+    pub pending_replies: usize,
     child: Child,
     requests: Sender<Request>,
     messages: Receiver<Message>,
@@ -107,7 +107,7 @@ impl Worker {
         Ok(Self {
             setup,
             version: String::new(),
-            owed: 1,
+            pending_replies: 1,
             child,
             requests,
             messages,
@@ -128,24 +128,24 @@ impl Worker {
         let _ = self.requests.send(request);
     }
 
-    pub fn listen(&mut self, patience: Duration) -> Result<Heard, Error> {
+    pub fn listen(&mut self, patience: Duration) -> Result<Received, Error> {
         match self.messages.recv_timeout(patience) {
             Ok(Message::Log(time, entry)) => {
                 if let Entry::BadFlag(_) | Entry::Fatal(_) = entry {
                     self.last_words.get_or_insert_with(|| entry.clone());
                 }
-                Ok(Heard::Log(time, entry))
+                Ok(Received::Log(time, entry))
             }
             Ok(Message::EndOfJob) => match self.replies.recv_timeout(Duration::from_secs(30)) {
-                Ok(reply) => Ok(Heard::Reply(reply)),
-                Err(_) => Err(self.post_mortem()),
+                Ok(reply) => Ok(Received::Reply(reply)),
+                Err(_) => Err(self.exit_error()),
             },
-            Ok(Message::LogClosed) | Err(RecvTimeoutError::Disconnected) => Err(self.post_mortem()),
-            Err(RecvTimeoutError::Timeout) => Ok(Heard::Nothing),
+            Ok(Message::LogClosed) | Err(RecvTimeoutError::Disconnected) => Err(self.exit_error()),
+            Err(RecvTimeoutError::Timeout) => Ok(Received::Nothing),
         }
     }
 
-    fn post_mortem(&mut self) -> Error {
+    fn exit_error(&mut self) -> Error {
         // A process that is already exiting keeps its own status.
         let status = self.child.kill().and_then(|()| self.child.wait()).ok();
         let what = match (self.last_words.take(), status) {

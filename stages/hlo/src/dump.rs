@@ -190,7 +190,7 @@ impl DumpedModule {
     pub fn has(&self, artifact: Artifact) -> bool {
         self.held(artifact).is_some()
             || self.file(artifact).is_some()
-            || twin(artifact).is_some_and(|proto| self.has(proto))
+            || source_proto(artifact).is_some_and(|proto| self.has(proto))
     }
 
     /// `None` if the dump has no such file. Text is made from a proto where there is only that.
@@ -218,7 +218,7 @@ impl DumpedModule {
                 proto::as_text(&bytes).map(Some)
             }
         };
-        match (self.file(artifact), twin(artifact)) {
+        match (self.file(artifact), source_proto(artifact)) {
             (Some(file), _) => fs::read(file).map(Some),
             (None, Some(proto)) => Ok(self.read(proto)?.map(printed).transpose()?.flatten().map(String::into_bytes)),
             (None, None) => Ok(None),
@@ -333,7 +333,7 @@ impl DumpedModule {
 }
 
 /// The proto that a text can be made from.
-fn twin(artifact: Artifact) -> Option<Artifact> {
+fn source_proto(artifact: Artifact) -> Option<Artifact> {
     match artifact {
         Artifact::Text => Some(Artifact::Proto),
         Artifact::OptimizedText | Artifact::BufferAssignment => Some(Artifact::OptimizedProto),

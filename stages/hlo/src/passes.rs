@@ -167,7 +167,7 @@ impl Pipeline {
                     Some(before) if body(before) != body(after) => events.push(event("changed", false)),
                     Some(_) => {}
                     None => {
-                        let Some(before) = forerunner(&old, &new, after) else {
+                        let Some(before) = predecessor(&old, &new, after) else {
                             events.push(event("made", false));
                             return Ok(events.into_iter().rev().collect());
                         };
@@ -276,7 +276,7 @@ fn body(instruction: Instruction) -> (String, usize) {
 }
 
 /// What a pass replaced with `after`: its partner by structure, or else the one that is gone and was the same op of the source.
-fn forerunner<'m>(old: &'m Module, new: &'m Module, after: Instruction<'m>) -> Option<Instruction<'m>> {
+fn predecessor<'m>(old: &'m Module, new: &'m Module, after: Instruction<'m>) -> Option<Instruction<'m>> {
     let is_like = |before: &Instruction| {
         let bare = |each: &Instruction<'m>| crate::arrays(each.shape()).map(|array| array.elements()).collect_vec();
         let same = old.instruction(before.index).is_some_and(|before| bare(&before) == bare(&after));

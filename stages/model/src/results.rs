@@ -17,7 +17,8 @@ fn ends(graph: &Graph, saver_filename: Option<NodeId>) -> Vec<Tensor> {
     let mut from_input = vec![false; graph.len()];
     for (id, node) in graph.iter() {
         let producers = || node.inputs.iter().flatten().map(|input| input.node.index());
-        upkeep[id.index()] = Some(id) == saver_filename || is_upkeep(node) || producers().any(|index| upkeep[index]);
+        upkeep[id.index()] =
+            Some(id) == saver_filename || is_training_or_saving(node) || producers().any(|index| upkeep[index]);
         let around =
             producers().chain(node.controls.iter().map(|control| control.index())).map(|index| loop_depth[index]);
         let is = |op| i32::from(node.op().trim_start_matches("Ref") == op);
@@ -64,7 +65,7 @@ fn is_summary(node: &Node) -> bool {
     node.op().contains("Summary")
 }
 
-fn is_upkeep(node: &Node) -> bool {
+fn is_training_or_saving(node: &Node) -> bool {
     const PREFIXES: [&str; 6] = ["Save", "Restore", "ShardedFile", "MergeV2Checkpoints", "Apply", "SparseApply"];
     let op = node.op();
     is_summary(node)

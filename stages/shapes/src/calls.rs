@@ -50,7 +50,7 @@ impl Walker<'_> {
     ) -> Option<Vec<TensorInfo>> {
         let index = self.model.library_index(name)?;
         let callee = &self.model.functions[index];
-        let can_follow = !self.is_spent() && self.stack.len() <= MAX_DEPTH && !self.stack.contains(&index);
+        let can_follow = !self.is_over_budget() && self.stack.len() <= MAX_DEPTH && !self.stack.contains(&index);
         if !can_follow || callee.inputs.len() != arguments.len() || !callee.dangling.is_empty() {
             return None;
         }
@@ -78,7 +78,7 @@ impl Walker<'_> {
             match calls.last_mut() {
                 _ if taken.is_none_or(|taken| taken == index) => results.push(outcome?),
                 // What never runs cannot fail.
-                Some(frame) if outcome.is_some() => forgive(frame),
+                Some(frame) if outcome.is_some() => clear_mismatches(frame),
                 _ => {}
             }
         }
@@ -119,7 +119,7 @@ impl Walker<'_> {
     }
 }
 
-fn forgive(frame: &mut Frame) {
+fn clear_mismatches(frame: &mut Frame) {
     frame.mismatches.clear();
-    frame.calls.values_mut().flatten().for_each(forgive);
+    frame.calls.values_mut().flatten().for_each(clear_mismatches);
 }

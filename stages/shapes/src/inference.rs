@@ -46,7 +46,7 @@ impl Inference {
                 inference.absorb(&mut walker, frame);
             }
         }
-        Self { gave_up: walker.is_spent(), trace: walker.trace, ..inference }
+        Self { gave_up: walker.is_over_budget(), trace: walker.trace, ..inference }
     }
 
     fn absorb(&mut self, walker: &mut Walker, frame: Frame) {

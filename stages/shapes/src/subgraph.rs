@@ -135,9 +135,9 @@ impl Subgraph {
     /// What inference starts from: each input, with the sizes that the user gave and names for the rest.
     pub fn input_infos(&self) -> Vec<(Tensor, TensorInfo)> {
         // An update can give a variable of open shape another one.
-        let is_telling = |input: &&Input| !input.is_variable || input.dims.is_some() && !self.updates_variables;
-        let lasting = self.inputs.iter().chain(&self.unused).filter(is_telling);
-        let each = lasting.map(|input| {
+        let keeps_shape = |input: &&Input| !input.is_variable || input.dims.is_some() && !self.updates_variables;
+        let known = self.inputs.iter().chain(&self.unused).filter(keeps_shape);
+        let each = known.map(|input| {
             let mut info = input.info();
             info.each_dim(&mut |dim| *dim = dim.substitute(&|name| self.dims.get(name).copied()));
             (input.tensor, if input.is_variable { TensorInfo::handle(vec![info]) } else { info })

@@ -92,7 +92,7 @@ impl<'m> Walker<'m> {
         Self { model, trace: Trace::default(), stack: Vec::new(), visits_left: nodes * VISITS_PER_NODE + SPARE_VISITS }
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub fn is_over_budget(&self) -> bool {
         self.visits_left == 0
     }
 
@@ -192,7 +192,7 @@ impl<'m> Walker<'m> {
                 *info = fed.clone();
                 cause = Cause::Input;
             } else if cause == Cause::Rule {
-                blame(info, unranked_operand);
+                trace_to_operand(info, unranked_operand);
             }
             info.stored = !info.is_known()
                 && cause != Cause::Mismatch
@@ -265,7 +265,7 @@ impl<'m> Walker<'m> {
 }
 
 /// Traces what a rule left unknown to an operand of unknown rank, if there is one.
-fn blame(info: &mut TensorInfo, operand: Option<crate::trace::Origin>) {
+fn trace_to_operand(info: &mut TensorInfo, operand: Option<crate::trace::Origin>) {
     info.unranked = info.unranked.or(operand);
     let untraced = info.shape.iter_mut().flatten().filter(|dim| !dim.is_known() && dim.from[0].is_none());
     for dim in untraced {

@@ -49,12 +49,12 @@ impl Compiler {
     pub(super) fn worker(&mut self, setup: Setup, run: &mut Run) -> Result<Worker, Error> {
         let spare = self.idle.extract_if(.., |worker| worker.setup == setup).next();
         let spare = match spare.and_then(|mut worker| worker.can_serve().then_some(worker)) {
-            Some(worker) if worker.owed == 0 => return Ok(worker),
+            Some(worker) if worker.pending_replies == 0 => return Ok(worker),
             starting => starting,
         };
         run.recorder.enter(Phase::EngineStart, SystemTime::now());
         let mut worker = spare.map_or_else(|| self.start(setup), Ok)?;
-        for reply in 0..std::mem::take(&mut worker.owed) {
+        for reply in 0..std::mem::take(&mut worker.pending_replies) {
             match (reply, run.wait(&mut worker)?) {
                 (_, Reply { error: Some(error), .. }) => return Err(Error::NoEngine(error)),
                 (0, greeting) => worker.version = greeting.text,
@@ -82,7 +82,7 @@ impl Compiler {
         let mut worker = Worker::start(&self.config.program, setup, scratch).map_err(Error::io("start the engine"))?;
         if self.config.warms_up && !worker.setup.is_plugin {
             worker.send(Request { job: Some(Job::WarmUp(true)) });
-            worker.owed += 1;
+            worker.pending_replies += 1;
         }
         Ok(worker)
     }
