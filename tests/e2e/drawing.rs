@@ -117,3 +117,20 @@ fn a_picture_without_graphviz_says_what_is_missing() {
     home.run(&["explore", "m.pbtxt", "-c", ":export g.dot graph_dot"]).ok();
     assert!(fs::read_to_string(home.path("g.dot")).unwrap().contains("n0 -> n1 [label=\" f32[batch,4]\"]"));
 }
+
+#[test]
+fn the_colours_of_a_graph_do_not_reach_its_hlo() {
+    let home = Home::new();
+    // Enough ops to be worth a cluster.
+    let ops = ["Mul", "AddV2", "Maximum", "Sub", "Minimum"].into_iter().enumerate();
+    let chain: String =
+        ops.map(|(at, op)| node(&format!("n{}", at + 1), op, &[&format!("n{at}"), "n0"], FLOAT)).collect();
+    home.write("m.pbtxt", placeholder("n0", &[4]) + &chain);
+    let mut pty = Pty::start(&home, (100, 60), &["explore", "m.pbtxt"]);
+    pty.sees("┃").send(":colour cluster\r").sees("cluster_0");
+    // The fusion's body is the module's first computation, as `main` is the model's first function.
+    pty.send(":stage dot\r").sees("cache miss").sees("parameter").send("/subtract(\r").sees("┃ subtract");
+    let screen = pty.whole_screen();
+    assert!(!screen.contains("cluster_"), "{screen}");
+    pty.send("q").exits(0);
+}

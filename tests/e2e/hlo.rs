@@ -2,9 +2,10 @@
 
 use std::fs;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::pty::Pty;
+use crate::support::pty::{Pty, children, signal};
 use crate::support::{Home, sample};
 
 const MODULE: &str = "HloModule m
@@ -31,7 +32,7 @@ fn hlo_reads_the_same_however_it_was_saved() {
         // 8 * 2 results of 4 multiply-adds, and 16 negations.
         assert_eq!(last(&home, "m.pb", ":cost")["total"]["flops"], 8 * 2 * 4 * 2 + 16);
     }
-    assert!(home.pipe(&["info", "-"], MODULE).ok().contains('4'));
+    assert!(home.pipe(&["info", "-"], MODULE).ok().contains("  4 instructions in 1 computation · hlo"));
 }
 
 #[test]
@@ -162,4 +163,96 @@ fn the_history_of_a_copy_leads_to_its_line_in_the_diff() {
     let mut pty = Pty::start(&home, (80, 24), &["explore", &sample("jax_dump")]);
     pty.sees("ENTRY").send("/copy(\rH").sees("made by copy-insertion").send("\r");
     pty.until(|screen| screen.lines().any(|line| line.contains('▶') && line.contains("+ %copy.6 = ")));
+}
+
+#[test]
+fn a_new_file_in_a_watched_dump_leaves_the_pass_diff_open() {
+    let home = Home::without_engine();
+    home.copy("jax_dump", "dump");
+    let mut pty = Pty::start(&home, (100, 24), &["explore", "dump", "--watch"]);
+    pty.sees("● watching").sees("ENTRY").send(":pass fusion\r").sees("# fusion ·");
+    home.write("dump/module_0003.m.before_optimizations.txt", MODULE);
+    let screen = pty.sees("reloaded").whole_screen();
+    assert!(screen.contains("# fusion ·"), "{screen}");
+    pty.send(">").sees("# fusion-wrapper").send("q").exits(0);
+}
+
+#[test]
+fn a_new_file_in_a_watched_dump_leaves_a_compile_running() {
+    let home = Home::with_plugins();
+    let source = "module @m { func.func public @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+        %y = stablehlo.negate %x : tensor<4xf32>
+        return %y : tensor<4xf32> } }";
+    home.write("dump/module_0001.m.before_optimizations.txt", MODULE);
+    home.write("dump/module_0001.m/module.mlir", source);
+    let mut pty = Pty::start(&home, (120, 24), &["explore", "dump", "--watch", "--device", "cpu"]);
+    pty.sees("● watching").send(":stage optimized_hlo\r").sees("cache miss").sees("is_scheduled");
+    let worker = pty.worker();
+    signal(worker, Signal::STOP);
+    pty.send(":compile!\r").sees("compiling, ");
+    home.write("dump/module_0002.other.before_optimizations.txt", MODULE.replace("negate", "abs"));
+    pty.sees("reloaded");
+    // Only the stopped worker can end this compile. One that starts again finds the first in the cache.
+    if children(pty.pid()).contains(&worker) {
+        signal(worker, Signal::CONT);
+    }
+    let screen = pty.sees("#2 ·").whole_screen();
+    assert!(screen.lines().any(|line| line.contains("#2 ·") && line.contains("cache miss")), "{screen}");
+    assert_eq!(pty.worker(), worker);
+    pty.send("q").exits(0);
+}
+
+#[test]
+fn a_half_written_pass_file_is_named_and_skipped() {
+    let home = Home::without_engine();
+    home.copy("jax_dump", "dump");
+    let name = "module_0002.jit_recur.0014.dot-library-passes.after_dot-library-rewriter.before_pipeline-end.txt";
+    let text = fs::read_to_string(home.path("dump").join(name)).unwrap();
+    home.write(&format!("dump/{name}"), &text[..text.find(" tanh(").unwrap() + " tanh(".len()]);
+    let listing = home.run(&["ir", "dump", "--stage", "passes"]).ok();
+    let lists = |pass: &str| listing.lines().any(|line| line.trim_start().starts_with(&format!("{pass} ")));
+    assert!(["call-inliner", "layout-assignment", "fusion", "copy-insertion"].into_iter().all(lists), "{listing}");
+    assert!(listing.contains(name), "{listing}");
+}
+
+#[test]
+fn a_dump_opens_under_a_folder_named_like_a_cache_entry() {
+    let home = Home::without_engine();
+    home.copy("jax_dump", "xla_compile_cache/dump");
+    let modules = |path: &str| home.json(&["info", path])["functions"].take();
+    assert_eq!(modules("xla_compile_cache/dump"), modules(&sample("jax_dump")));
+}
+
+#[test]
+fn only_its_own_name_makes_a_file_optimized() {
+    let home = Home::without_engine();
+    for (path, stage) in [("m.after_optimizations.txt", "optimized_hlo"), ("after_optimizations/m.txt", "hlo")] {
+        home.write(path, MODULE);
+        assert_eq!(home.json(&["ir", path])["stage"], stage, "{path}");
+    }
+}
+
+#[test]
+fn a_dump_has_no_clusters_to_choose() {
+    let home = Home::without_engine();
+    let ran = home.run(&["explore", &sample("jax_dump"), "--offline", "-c", ":fn cluster_0"]);
+    ran.fails(2, &["there is no", "`cluster_0`", "module_0002.jit_recur"]);
+}
+
+#[test]
+fn the_ui_completes_the_instructions_of_a_dump() {
+    let home = Home::without_engine();
+    let mut pty = Pty::start(&home, (100, 24), &["explore", &sample("jax_dump")]);
+    // A hint looks the same as a completion, until more is typed.
+    pty.sees("ENTRY").send(":node add_tanh_f\t ").sees(":node add_tanh_fusion").send("\r");
+    pty.until(|screen| screen.lines().any(|line| line.contains('▶') && line.contains("%add_tanh_fusion = ")));
+    pty.send("q").exits(0);
+}
+
+#[test]
+fn the_repl_completes_the_instructions_of_a_dump() {
+    let home = Home::without_engine();
+    let mut pty = Pty::repl(&home, &[&sample("jax_dump")]);
+    pty.send(":node add_tanh_f\t\r").sees(":node add_tanh_fusion\n").sees("Operands");
+    pty.at_prompt().send(":quit\r").exits(0);
 }

@@ -39,7 +39,20 @@ fn what_xla_refuses_is_not_run() {
 fn the_histogram_fills_as_the_calls_come() {
     let home = Home::new();
     let mut pty = Pty::start(&home, (80, 24), &["explore", &sample("cnn"), "--dim", "batch=64"]);
-    pty.sees("? help").send(":run\r").sees("· p99").sees("first call").send("qq").exits(0);
+    // The bins go from the fastest call to the 99th percentile, so the first has a call. The fullest has the full height.
+    let is_histogram = |word: &str| {
+        let bins: Vec<char> = word.chars().take_while(|bin| "·▁▂▃▄▅▆▇█".contains(*bin)).collect();
+        bins.len() == 20 && bins[0] != '·' && bins.contains(&'█')
+    };
+    let has_row =
+        |screen: &str, word: &str| screen.lines().any(|line| line.contains(word) && line.split(' ').any(is_histogram));
+    pty.sees("? help").send(":run\r").until(|screen| has_row(screen, "· p99") || screen.contains("first call"));
+    assert!(has_row(&pty.screen(), "· p99"), "there was no histogram before the end:\n{}", pty.screen());
+    pty.sees("first call").until(|screen| {
+        let page = screen.split_once("first call").unwrap().1;
+        ["XLA ", "TensorFlow "].iter().all(|name| page.lines().take(3).any(|row| has_row(row, name)))
+    });
+    pty.send("qq").exits(0);
 }
 
 #[test]

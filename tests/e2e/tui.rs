@@ -141,15 +141,31 @@ fn no_size_of_screen_is_too_small() {
     pty.send("]").sees("cache miss");
     let tab = pty.parser.screen().cell(1, 10).unwrap();
     assert!(tab.inverse() && tab.fgcolor() == vt100::Color::Default);
-    for (cols, rows) in [(2, 2), (9, 3), (30, 8), (300, 2), (3, 90)] {
-        for layer in [("\t\t", "\t"), ("f", "\x03"), ("?", "q"), (":stage \t", "\x03"), ("[jjl", "]")] {
-            pty.resize(cols, rows);
-            pty.send(layer.0);
-            std::thread::sleep(std::time::Duration::from_millis(40));
-            pty.send(layer.1);
+    // What fills the screen here is gone only once tfx has drawn at the new size.
+    let resize = |pty: &mut Pty, (cols, rows): (u16, u16)| {
+        pty.resize(cols, rows);
+        pty.parser.process(format!("\x1b[H{}", "¤".repeat(usize::from(cols * rows))).as_bytes());
+        pty.until(|screen| !screen.contains('¤') && !screen.is_empty());
+    };
+    for (open, shown, close) in [
+        ("\t\t", " Inspect ", "\t"),
+        ("f", "thumbnail", "\x03"),
+        ("?", "Pick a function", "q"),
+        (":stage \t", ":stage graph", "\x03"),
+        ("[jjl", "┃", "]"),
+    ] {
+        pty.send(open).sees(shown);
+        for size in [(2, 2), (9, 3), (30, 8), (300, 2), (3, 90)] {
+            resize(&mut pty, size);
         }
+        resize(&mut pty, SMALL);
+        pty.sees(shown).send(close).until(|screen| !screen.contains(shown));
     }
-    pty.resize(80, 24);
+    // Keys work with no room, too.
+    resize(&mut pty, (2, 2));
+    pty.send("[jjl\t\t\t?Gqfemb\r");
+    resize(&mut pty, SMALL);
+    pty.sees("cnn · embed");
     pty.send("q").exits(0);
 }
 

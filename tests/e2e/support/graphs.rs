@@ -51,3 +51,25 @@ pub fn deep() -> String {
     }
     text
 }
+
+/// Folded, a plain chain of scopes. Unfolded, so many wires cross that a debug build takes half a minute to lay it out.
+pub fn tangled() -> String {
+    const WIDTH: usize = 50;
+    const LAYERS: usize = 200;
+    let sum = |name: &str, inputs: Vec<String>| {
+        let attrs = format!(r#"{FLOAT} attr {{ key: "N" value {{ i: {} }} }}"#, inputs.len());
+        node(name, "AddN", &inputs.iter().map(String::as_str).collect::<Vec<_>>(), &attrs)
+    };
+    let name = |layer: usize, index: usize| format!("tangle{}/layer{layer}/n{}", layer / 100, index % WIDTH);
+    let mut text = placeholder("x", &[4]);
+    for layer in 0..LAYERS {
+        for index in 0..WIDTH {
+            let inputs = match layer {
+                0 => vec!["x".into()],
+                _ => (0..16).map(|input| name(layer - 1, index * 31 + input * 97)).collect(),
+            };
+            text += &sum(&name(layer, index), inputs);
+        }
+    }
+    text + &sum("y", (0..WIDTH).map(|index| name(LAYERS - 1, index)).collect())
+}

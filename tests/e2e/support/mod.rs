@@ -81,6 +81,17 @@ impl Home {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    pub fn fifo(&self, name: &str) {
+        assert!(self.process("mkfifo", &[name]).status().unwrap().success());
+    }
+
+    /// Copies the files of a sample's folder.
+    pub fn copy(&self, name: &str, folder: &str) {
+        for file in fs::read_dir(sample(name)).unwrap().map(Result::unwrap) {
+            self.write(&format!("{folder}/{}", file.file_name().display()), fs::read(file.path()).unwrap());
+        }
+    }
+
     pub fn process(&self, program: impl AsRef<Path>, arguments: &[&str]) -> std::process::Command {
         let mut command = std::process::Command::new(program.as_ref());
         for name in AMBIENT {

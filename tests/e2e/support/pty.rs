@@ -1,7 +1,9 @@
 //! The binary on a terminal, and that terminal's screen.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,8 +13,10 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{AMBIENT, BINARY, Home};
 
-/// Only a test that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// Only a test that fails waits this long. `TFX_TEST_PATIENCE` gives other seconds.
+static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+    Duration::from_secs(std::env::var("TFX_TEST_PATIENCE").map_or(120, |seconds| seconds.parse().unwrap()))
+});
 
 pub struct Pty {
     pub parser: vt100::Parser,
@@ -38,7 +42,7 @@ pub fn children(pid: u32) -> Vec<u32> {
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < PATIENCE);
+        assert!(start.elapsed() < *PATIENCE);
         thread::sleep(Duration::from_millis(10));
     }
 }
@@ -46,6 +50,14 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 #[track_caller]
 pub fn assert_ends(pid: u32) {
     eventually(|| !fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z ")));
+}
+
+/// Waits until a FIFO has its reader, and gives the end to write to.
+#[track_caller]
+pub fn feed(fifo: PathBuf) -> File {
+    let (sender, opened) = mpsc::channel();
+    thread::spawn(move || sender.send(File::options().write(true).open(fifo).unwrap()));
+    opened.recv_timeout(*PATIENCE).expect("tfx does not open the FIFO")
 }
 
 impl Pty {
@@ -77,6 +89,14 @@ impl Pty {
         }
     }
 
+    /// The REPL, at its first prompt.
+    #[track_caller]
+    pub fn repl(home: &Home, arguments: &[&str]) -> Self {
+        let mut pty = Self::start(home, (120, 200), &[&["explore", "--repl"], arguments].concat());
+        pty.at_prompt();
+        pty
+    }
+
     pub fn pid(&self) -> u32 {
         self.child.process_id().unwrap()
     }
@@ -104,8 +124,10 @@ impl Pty {
 
     #[track_caller]
     pub fn until(&mut self, mut holds: impl FnMut(&str) -> bool) -> &mut Self {
+        let start = Instant::now();
         while !holds(&self.screen()) {
-            let Ok(bytes) = self.output.recv_timeout(PATIENCE) else { panic!("the screen stays:\n{}", self.screen()) };
+            let left = PATIENCE.saturating_sub(start.elapsed());
+            let Ok(bytes) = self.output.recv_timeout(left) else { panic!("the screen stays:\n{}", self.screen()) };
             self.parser.process(&bytes);
         }
         self
@@ -116,11 +138,25 @@ impl Pty {
         self.until(|screen| screen.contains(text))
     }
 
+    #[track_caller]
+    pub fn at_prompt(&mut self) -> &mut Self {
+        self.until(|screen| screen.ends_with('>') && !screen.ends_with("->"))
+    }
+
+    /// The UI after all keys so far, with no frame half drawn: what it lacks is really not there.
+    ///
+    /// A frame is written from top to bottom, and the search line, which this opens and closes, is the last row.
+    #[track_caller]
+    pub fn whole_screen(&mut self) -> String {
+        self.send("/").until(|screen| screen.ends_with("\n/"));
+        self.send("\x7f").sees("q quit").screen()
+    }
+
     /// Waits for the exit, and checks that the terminal is as it was found.
     #[track_caller]
     pub fn exits(&mut self, status: u32) {
         loop {
-            match self.output.recv_timeout(PATIENCE) {
+            match self.output.recv_timeout(*PATIENCE) {
                 Ok(bytes) => self.parser.process(&bytes),
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => panic!("tfx does not exit:\n{}", self.screen()),

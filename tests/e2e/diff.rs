@@ -1,0 +1,76 @@
+//! What the two sides of a diff are.
+
+use crate::support::graphs::{FLOAT, node, placeholder, unary};
+use crate::support::pty::Pty;
+use crate::support::{Home, sample};
+
+const MODULE: &str = "HloModule m\nENTRY e {\n a = f32[4] parameter(0)\n ROOT n = f32[4] negate(a)\n}\n";
+
+#[test]
+fn a_stage_that_is_not_hlo_is_refused() {
+    let (home, dump) = (Home::without_engine(), sample("jax_dump"));
+    for stage in ["ptx", "llvm_ir", "buffer_assignment", "stablehlo", "graph"] {
+        home.run(&["diff", &dump, &dump, "--stage", stage]).fails(2, &[stage, "compares HLO"]);
+        for command in [format!(":diff {stage}"), format!(":diff hlo {stage}")] {
+            home.run(&["explore", &dump, "-c", &command]).fails(2, &[stage, "compares HLO"]);
+        }
+    }
+}
+
+#[test]
+fn the_other_side_is_opened_with_the_same_tags() {
+    let home = Home::new();
+    let meta_graph =
+        |tags, op| format!("meta_graphs {{ meta_info_def {{ tags: {tags} }} graph_def {{ {} }} }}", unary(op));
+    home.write("m/saved_model.pbtxt", meta_graph("['serve', 'gpu']", "Sin") + &meta_graph("'serve'", "Cos"));
+    let ran = home.run(&["diff", "m", "m", "--tags", "serve,gpu"]);
+    assert!(ran.status == 0 && ran.out.contains("They are the same"), "{}{}", ran.out, ran.err);
+}
+
+#[test]
+fn the_other_side_ignores_stored_shapes_too() {
+    let home = Home::new();
+    let attrs = r#"attr { key: "dtype" value { type: DT_FLOAT } }
+        attr { key: "shape" value { shape { unknown_rank: true } } }
+        attr { key: "_output_shapes" value { list { shape { dim { size: 9 } } } } }"#;
+    let sine = node("y", "Sin", &["x"], FLOAT);
+    home.write("declared.pbtxt", placeholder("x", &[9]) + &sine);
+    home.write("stored.pbtxt", node("x", "Placeholder", &[], attrs) + &sine);
+    assert_eq!(home.json(&["diff", "declared.pbtxt", "stored.pbtxt"])["equal"], true);
+    // Without its stored shape, `x` has no rank, whichever side it is on.
+    for [old, new] in [["stored.pbtxt", "declared.pbtxt"], ["declared.pbtxt", "stored.pbtxt"]] {
+        home.run(&["diff", old, new, "--no-stored-shapes"]).fails(2, &["`x`"]);
+    }
+}
+
+#[test]
+fn standard_input_is_a_side_only_on_the_command_line() {
+    let home = Home::without_engine();
+    home.write("m.hlo", MODULE);
+    assert!(home.pipe(&["diff", "m.hlo", "-"], MODULE).ok().contains("They are the same"));
+    assert_eq!(home.pipe(&["diff", "m.hlo", "-"], MODULE.replace("negate", "abs")).status, 1);
+
+    let mut pty = Pty::start(&home, (120, 24), &["explore", "m.hlo"]);
+    pty.sees("negate").send(":diff -\r").sees("standard input").send("q").exits(0);
+    let mut pty = Pty::repl(&home, &["m.hlo"]);
+    pty.send(":diff -\r").sees("standard input").at_prompt().send(":quit\r").exits(0);
+}
+
+#[test]
+fn a_config_cuts_main_on_both_sides() {
+    let home = Home::new();
+    let port = |key: &str, node: &str| {
+        let shape = "tensor_shape { dim { size: -1 } dim { size: 4 } }";
+        format!("{{ key: '{key}' value {{ name: '{node}:0' dtype: DT_FLOAT {shape} }} }}")
+    };
+    // In `main`, `z` is the cosine. In the signature, it is the name of the sine.
+    let graph = unary("Sin") + &node("z", "Cos", &["x"], FLOAT);
+    let signature = format!("key: 'serving_default' value {{ inputs {} outputs {} }}", port("x", "x"), port("z", "y"));
+    let parts = format!("meta_info_def {{ tags: 'serve' }} graph_def {{ {graph} }} signature_def {{ {signature} }}");
+    home.write("m/saved_model.pbtxt", format!("meta_graphs {{ {parts} }}"));
+    let feed = "feed { id { node_name: 'x' } shape { dim { size: 3 } dim { size: 4 } } }";
+    home.write("c", format!("{feed} fetch {{ id {{ node_name: 'z' }} }}"));
+    assert!(home.run(&["ir", "m", "--config", "c"]).ok().contains(" cosine("));
+    let ran = home.run(&["diff", "m", "m", "--config", "c"]);
+    assert!(ran.status == 0 && ran.out.contains("They are the same"), "{}{}", ran.out, ran.err);
+}
