@@ -1,6 +1,6 @@
 """Times tfx beside its peers, in one run, and prints the tables of docs/performance.md.
 
-python benches/run.py [--graph InceptionV3.meta] [BENCHMARK]...
+python benches/run.py [--graph InceptionV3.meta] [--released PATH] [BENCHMARK]...
 """
 
 import argparse
@@ -107,6 +107,10 @@ def card() -> None:
     row("ResNet-50", duration(peer["seconds"]), duration(ours.seconds), f"{ours.seconds / peer['seconds'] - 1:.0%}")
 
 
+def responsiveness() -> None:
+    interactive.responsiveness(options.released)
+
+
 BENCHMARKS: list[Callable[[], None]] = [
     optimized_hlo,
     check,
@@ -122,12 +126,14 @@ BENCHMARKS: list[Callable[[], None]] = [
     parsing,
     dumps,
     interactive.size,
+    responsiveness,
     scaling,
 ]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--graph", type=Path, default=MODELS / "resnet50_frozen.pb", help="a large TF1 graph")
+    parser.add_argument("--released", type=Path, metavar="PATH", help="an older tfx, the peer in `responsiveness`")
     parser.add_argument("names", nargs="*", metavar="BENCHMARK")
     options = parser.parse_args()
     subprocess.run(["cargo", "build", "--quiet", "--release", "--bins", "--examples"], cwd=ROOT, check=True)
