@@ -21,8 +21,6 @@ pub enum Kind {
     /// A part of the top-level graph, with names for what goes in and comes out.
     Signature,
     Library,
-    /// Stands for a module of HLO, and has no nodes.
-    Module,
 }
 
 /// An input or an output of a function.

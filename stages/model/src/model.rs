@@ -62,9 +62,7 @@ pub struct Model {
     library: FxHashMap<String, usize>,
     /// The top-level graph's `versions.producer`.
     pub graph_version: i32,
-    source: Option<Arc<Source>>,
-    /// The model as the file has it, if functions have been added since.
-    as_read: Option<Arc<Self>>,
+    source: Arc<Source>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -78,24 +76,6 @@ pub struct OpenOptions {
 impl Model {
     pub fn open(path: &Path, options: &OpenOptions) -> Result<Self, OpenError> {
         Self::read(&Arc::new(Source::open(path)?), options)
-    }
-
-    /// Stands for a file or a folder of HLO, so that its modules are chosen as functions are.
-    pub fn of_modules(names: impl IntoIterator<Item = String>) -> Self {
-        let module = |name| Function { name, kind: Kind::Module, ..Function::main(Arc::default(), None) };
-        Self {
-            format: Format::GraphDef,
-            is_text: false,
-            tags: Vec::new(),
-            tag_sets: Vec::new(),
-            tensorflow_version: None,
-            functions: names.into_iter().map(module).collect(),
-            problems: Vec::new(),
-            library: FxHashMap::default(),
-            graph_version: 0,
-            source: None,
-            as_read: None,
-        }
     }
 
     pub fn read(source: &Arc<Source>, options: &OpenOptions) -> Result<Self, OpenError> {
@@ -124,18 +104,13 @@ impl Model {
             functions,
             problems,
             graph_version,
-            source: Some(source.clone()),
-            as_read: None,
+            source: source.clone(),
         })
-    }
-
-    pub fn as_read(self: &Arc<Self>) -> &Arc<Self> {
-        self.as_read.as_ref().unwrap_or(self)
     }
 
     /// Adds a graph that TensorFlow made of this model, and the new functions that it calls. Gives the graph's index.
     pub fn with_graph(
-        self: &Arc<Self>,
+        &self,
         name: String,
         graph: GraphDef,
         input_name: impl Fn(&str) -> Option<String>,
@@ -159,9 +134,9 @@ impl Model {
                 output.name = without_calls(&cluster.graph.tensor_name(output.tensor));
             }
         }
-        let mut model = Self { as_read: Some(self.as_read().clone()), ..Self::clone(self.as_read()) };
+        let mut model = self.clone();
         let index = model.functions.len();
-        for function in added.into_iter().filter(|function| self.as_read().library_index(&function.name).is_none()) {
+        for function in added.into_iter().filter(|function| self.library_index(&function.name).is_none()) {
             if function.kind == Kind::Library {
                 model.library.insert(function.name.clone(), model.functions.len());
             }
@@ -172,11 +147,11 @@ impl Model {
 
     /// The file that was read, which for a folder is the one inside.
     pub fn file(&self) -> &Path {
-        self.source.as_ref().map_or(Path::new(""), |source| &source.path)
+        &self.source.path
     }
 
     pub fn file_bytes(&self) -> u64 {
-        self.source.as_ref().map_or(0, |source| source.length)
+        self.source.length
     }
 
     pub fn main(&self) -> &Function {
@@ -205,9 +180,7 @@ impl Model {
         }
         let names = || self.functions.iter().map(|function| function.name.as_str());
         let is_meant = |function: &Function| {
-            function.kind == Kind::Module && function.name.split('.').any(|part| part == name)
-                || Function::stem(&function.name) == name
-                || function.python_name.as_deref() == Some(name)
+            Function::stem(&function.name) == name || function.python_name.as_deref() == Some(name)
         };
         let numbered: Vec<usize> = self.functions.iter().positions(is_meant).collect();
         match numbered[..] {
@@ -249,8 +222,10 @@ impl Model {
 
     /// The serialized tensor, if it was left in the file.
     pub fn stored_bytes(&self, tensor: &TensorProto) -> Result<Option<Vec<u8>>, ReadError> {
-        let source = self.source.as_ref().filter(|_| tensor.stored_length > 0);
-        source.map(|source| source.read_at(tensor.stored_offset, tensor.stored_length)).transpose()
+        if tensor.stored_length == 0 {
+            return Ok(None);
+        }
+        self.source.read_at(tensor.stored_offset, tensor.stored_length).map(Some)
     }
 
     /// The whole tensor, even if it was left in the file.
