@@ -9,9 +9,8 @@ use clap::{Args, Parser, Subcommand};
 use tfx_compile::engine::{CUDA, PJRT_CPU, Package, Search};
 use tfx_compile::{Cache, Config, WORKER_COMMAND};
 use tfx_model::OpenOptions;
+use tfx_session::{RunMode, Stage};
 
-use crate::session::Style;
-use crate::stage::Stage;
 use crate::{places, preferences};
 
 pub const EXIT_STATUS: &str =
@@ -29,7 +28,7 @@ pub enum Command {
     /// Step through a model in the terminal UI, in a REPL, or by a script
     Explore {
         #[command(flatten)]
-        target: Target,
+        target: TargetOptions,
         /// Use the line REPL, not the full screen
         #[arg(long)]
         repl: bool,
@@ -43,27 +42,27 @@ pub enum Command {
     /// List a model's functions, inputs, outputs and variables
     Info {
         #[command(flatten)]
-        target: Target,
+        target: TargetOptions,
     },
     /// Infer the shape of each tensor of a function
     Shapes {
         #[command(flatten)]
-        target: Target,
+        target: TargetOptions,
     },
     /// List all that stops XLA from compiling a function
     Check {
         #[command(flatten)]
-        target: Target,
+        target: TargetOptions,
     },
     /// List the auto-clusters that TensorFlow makes of a function
     Clusters {
         #[command(flatten)]
-        target: Target,
+        target: TargetOptions,
     },
     /// Print one stage of a function
     Ir {
         #[command(flatten)]
-        target: Target,
+        target: TargetOptions,
         /// Such as graph, hlo, passes, optimized_hlo, dot, buffer_assignment, llvm_ir or ptx; `:help` lists all
         /// [default: hlo, or else what an HLO file has]
         #[arg(long)]
@@ -75,17 +74,17 @@ pub enum Command {
     /// Compile a function, and show its signature and where the time went
     Compile {
         #[command(flatten)]
-        target: Target,
+        target: TargetOptions,
     },
     /// Run a function on the CPU, and time it beside plain TensorFlow
     Run {
         #[command(flatten)]
-        target: Target,
+        target: TargetOptions,
     },
     /// Compare two HLO files, dumps or models, by structure
     Diff {
         #[command(flatten)]
-        target: Target,
+        target: TargetOptions,
         /// What to compare it with
         other: String,
         /// hlo or optimized_hlo [default: the later one that both have]
@@ -125,8 +124,8 @@ impl Worker {
     }
 }
 
-#[derive(Args)]
-pub struct Target {
+#[derive(Args, Clone)]
+pub struct TargetOptions {
     /// A TensorFlow model, an HLO file or an XLA dump folder, or - for standard input
     pub path: PathBuf,
     /// Print results as JSON, each on one line
@@ -189,7 +188,7 @@ pub struct Target {
 const WHAT: &str = "What to compile";
 const HOW: &str = "How to compile";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct EngineChoice {
     /// TensorFlow's C library, or a folder or Python environment that holds it
     #[arg(long = "engine", id = "engine", value_name = "PATH", env = "TFX_ENGINE", help_heading = HOW)]
@@ -237,12 +236,12 @@ pub enum EngineAction {
     },
 }
 
-impl Target {
+impl TargetOptions {
     pub fn open_options(&self) -> OpenOptions {
         OpenOptions { tags: self.tags.clone(), no_stored_shapes: self.no_stored_shapes }
     }
 
-    pub fn compile_config(&self, style: Style) -> Result<Config> {
+    pub fn compile_config(&self, mode: RunMode) -> Result<Config> {
         let cache = (!self.no_cache).then(places::cache).transpose()?;
         let cache_size = self.cache_size.or(preferences::get().cache_size).unwrap_or(ByteSize::gb(2));
         let locate =
@@ -253,14 +252,14 @@ impl Target {
             search: self.engine.search()?,
             cache: cache.map(|folder| Cache { folder, max_bytes: cache_size.as_u64() }),
             offline: self.offline,
-            warms_up: style != Style::OneShot,
+            warms_up: mode != RunMode::OneShot,
             timeout: self.timeout,
         })
     }
 
     /// The commands that the options stand for, in the order in which they depend on each other.
-    pub fn settings(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
-        let settings = [
+    pub fn as_commands(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
+        let commands = [
             ("config", self.config.iter().cloned().collect()),
             ("fn", self.function.iter().cloned().collect()),
             ("output", self.output.clone()),
@@ -270,7 +269,7 @@ impl Target {
             ("device", self.device.iter().cloned().collect()),
             ("flags", self.xla_flags.clone()),
         ];
-        settings.into_iter().filter(|(_, arguments)| !arguments.is_empty())
+        commands.into_iter().filter(|(_, arguments)| !arguments.is_empty())
     }
 }
 

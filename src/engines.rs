@@ -6,40 +6,44 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use serde_json::json;
+use serde::Serialize;
 use tfx_compile::Error;
 use tfx_compile::engine::{CPU, Origin, PACKAGES, Package, Search};
 use tfx_views::text::table;
 use tfx_views::theme;
 
 use crate::cli::EngineAction;
-use crate::console::{Meter, print_lines};
+use crate::console::meter::Meter;
+use crate::console::print;
 use crate::places;
+use crate::progress::engine_name;
 use crate::signals::{self, Signalled};
+
+#[derive(Serialize)]
+struct ListJson<'a> {
+    engines: Vec<EngineJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct EngineJson<'a> {
+    kind: &'a str,
+    version: Option<&'a str>,
+    origin: &'a Origin,
+    library: String,
+    supported: bool,
+    active: bool,
+}
 
 pub fn run(action: &EngineAction) -> Result<()> {
     let said = match action {
         EngineAction::List { engine, json } => return list(&engine.search()?, *json),
         EngineAction::Install { kind } => install(kind)?,
         EngineAction::Remove { kind } => match places::engines()?.store.remove(kind)? {
-            true => format!("Removed the {}.", described(kind)),
+            true => format!("Removed the {}.", engine_name(kind)),
             false => format!("tfx has installed no {} engine.", kind.name),
         },
     };
     Ok(writeln!(io::stdout(), "{said}")?)
-}
-
-fn described(package: &Package) -> String {
-    format!("{} engine, {} {}", package.name, package.title, package.version)
-}
-
-/// Said before anything is fetched.
-pub fn announcement(engine: &str) -> String {
-    let package = Package::named(engine).unwrap_or(&CPU);
-    let [wheel, installed] =
-        [package.wheel_bytes(), package.installed_bytes].map(|bytes| ByteSize(bytes).display().si());
-    let terms = package.terms.map(|terms| format!(" {terms}.")).unwrap_or_default();
-    format!("Installing the {}: {wheel:.0} to download, {installed:.0} on disk.{terms}", described(package))
 }
 
 fn install(package: &Package) -> Result<String> {
@@ -53,7 +57,7 @@ fn install(package: &Package) -> Result<String> {
         if caught.load(Ordering::Relaxed) == 0 { Ok(()) } else { Err(Error::Cancelled) }
     });
     match caught.load(Ordering::Relaxed) {
-        0 => Ok(format!("The {}, is at {}", described(package), outcome?.library.display())),
+        0 => Ok(format!("The {}, is at {}", engine_name(package), outcome?.library.display())),
         signal => Err(Signalled(signal as i32).into()),
     }
 }
@@ -66,13 +70,15 @@ fn list(search: &Search, as_json: bool) -> Result<()> {
             .extend(search.all(package)?.into_iter().map(|engine| (package, best.as_ref() == Some(&engine), engine)));
     }
     if as_json {
-        let each = engines.iter().map(|(package, is_active, engine)| {
-            json!({
-                "kind": package.name, "version": engine.version, "origin": engine.origin, "library": engine.library.to_string_lossy(),
-                "supported": engine.is_usable(), "active": is_active,
-            })
+        let each = engines.iter().map(|(package, is_active, engine)| EngineJson {
+            kind: package.name,
+            version: engine.version.as_deref(),
+            origin: &engine.origin,
+            library: engine.library.display().to_string(),
+            supported: engine.is_usable(),
+            active: *is_active,
         });
-        return Ok(writeln!(io::stdout(), "{}", json!({ "engines": each.collect::<Vec<_>>() }))?);
+        return Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&ListJson { engines: each.collect() })?)?);
     }
     let rows = engines.iter().map(|(package, is_active, engine)| {
         let status = match engine.is_usable() {
@@ -99,5 +105,5 @@ fn list(search: &Search, as_json: bool) -> Result<()> {
             .into(),
         );
     }
-    Ok(print_lines(lines)?)
+    Ok(print::lines(lines)?)
 }

@@ -1,8 +1,9 @@
 //! All that a front end waits for comes through one channel.
 
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Instant;
 
-use crate::session::Update;
+use tfx_session::Update;
 
 pub enum Event {
     Session(Update),
@@ -29,12 +30,12 @@ impl Events {
         self.sender.clone()
     }
 
-    pub fn next(&self) -> Event {
-        // The channel cannot close, since this holds a sender.
-        self.receiver.recv().unwrap_or(Event::Line(None))
-    }
-
-    pub fn ready(&self) -> Option<Event> {
-        self.receiver.try_recv().ok()
+    /// Waits for an event or the deadline, and takes all that have come, so that a slow terminal never falls behind.
+    pub fn wait(&self, deadline: Option<Instant>) -> Vec<Event> {
+        let first = match deadline {
+            Some(deadline) => self.receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok(),
+            None => self.receiver.recv().ok(),
+        };
+        first.into_iter().chain(self.receiver.try_iter()).collect()
     }
 }

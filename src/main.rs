@@ -1,17 +1,22 @@
-//! The `tfx` binary: reads the command line, and hands a session to a front end.
+//! The `tfx` binary: reads the command line, and starts a front end.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use tfx::cli::{Cli, Command, Target};
-use tfx::console::{self, Console, Finding};
-use tfx::session::{Opened, Style};
-use tfx::signals::Signalled;
-use tfx::stage::Stage;
-use tfx::{engines, manual, preferences, tui};
+use tfx::cli::{Cli, Command, TargetOptions};
+use tfx::commands::job::Job;
+use tfx::commands::subcommands::{self, named};
+use tfx::console::driver::{Console, Finding};
+use tfx::console::{print, repl, script};
+use tfx::signals::{self, Signalled};
+use tfx::startup::Startup;
+use tfx::tui::main_loop;
+use tfx::{engines, manual, preferences};
+use tfx_ir::{Diagnostic, Kind};
+use tfx_session::{Origin, RunMode};
 
 fn main() -> ExitCode {
     #[cfg(unix)]
@@ -30,8 +35,8 @@ fn main() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    console::print_error(&format!("{error:#}"));
-    let is_finding = matches!(error.downcast_ref(), Some(tfx_compile::Error::Refused { .. }));
+    print::error(&format!("{error:#}"));
+    let is_finding = error.downcast_ref::<Diagnostic>().is_some_and(|error| error.kind == Kind::Finding);
     ExitCode::from(if is_finding { 1 } else { 2 })
 }
 
@@ -39,54 +44,55 @@ fn run(command: Command) -> Result<()> {
     if !matches!(command, Command::Completions { .. } | Command::Man) {
         preferences::load()?;
     }
-    let once = |target: &Target| open(target, Style::OneShot);
     match command {
         Command::Explore { target, repl, watch, commands } => explore(&target, repl, watch, &commands),
-        Command::Info { target } => once(&target)?.call("info", &[]),
-        Command::Shapes { target } => once(&target)?.call("shapes", &[]),
-        Command::Check { target } => once(&target)?.call("check", &[]),
-        Command::Clusters { target } => once(&target)?.call("clusters", &[]),
-        Command::Compile { target } => once(&target)?.call("compile", &[]),
-        Command::Run { target } => once(&target)?.call("run", &[]),
-        Command::Ir { target, stage, output_file } => once(&target)?.ir(stage, output_file.as_deref()),
-        Command::Diff { target, other, stage, split } => {
-            let mut console = once(&target)?;
-            let session = &mut console.session;
-            (session.stage, session.is_stage_chosen) = (stage.unwrap_or(session.stage), stage.is_some());
-            split.then(|| console.set("split", &[])).transpose()?;
-            // A file called `hlo` is no stage.
-            console.call("diff", &[if other.parse::<Stage>().is_ok() { format!("./{other}") } else { other }])
-        }
+        Command::Info { target } => once(&target, named("info")),
+        Command::Shapes { target } => once(&target, named("shapes")),
+        Command::Check { target } => once(&target, named("check")),
+        Command::Clusters { target } => once(&target, named("clusters")),
+        Command::Compile { target } => once(&target, named("compile")),
+        Command::Run { target } => once(&target, named("run")),
+        Command::Ir { target, stage, output_file } => once(&target, subcommands::ir(stage, output_file)),
+        Command::Diff { target, other, stage, split } => once(&target, subcommands::diff(other, stage, split)),
         Command::Engine { action } => engines::run(&action),
         Command::Completions { shell } => Ok(manual::completions(shell)?),
         Command::Man => Ok(manual::page()?),
     }
 }
 
-fn explore(target: &Target, repl: bool, watch: bool, script: &[String]) -> Result<()> {
-    let model_is_piped = target.path == Path::new("-");
-    let typed = io::stdin().is_terminal();
-    let interactive =
-        script.is_empty() && (typed && repl || io::stdout().is_terminal() && (typed || model_is_piped && !repl));
-    if watch && std::fs::read_dir(&target.path).is_ok_and(|mut entries| entries.next().is_none()) {
-        eprintln!("Waiting for a first module in {}", target.path.display());
-        while Opened::read(&target.path, &target.open_options()).is_err() {
-            std::thread::sleep(std::time::Duration::from_millis(200));
-        }
-    }
-    let mut console = open(target, if interactive { Style::Interactive } else { Style::Script })?;
-    console.session.set_watching(watch)?;
-    match script {
-        _ if interactive && !repl => tui::run(console.session, &console.events),
-        _ if interactive => console.repl(),
-        [] if typed || model_is_piped => console.call("info", &[]),
-        [] => console.piped_script(),
-        _ => console.script(script),
-    }
+fn once(target: &TargetOptions, job: Job) -> Result<()> {
+    let startup = start(target, RunMode::OneShot, false)?;
+    let mut console = open(&startup)?;
+    console.run(job)?;
+    console.verdict()
 }
 
-fn open(target: &Target, style: Style) -> Result<Console> {
-    let console = Console::open(target, style)?;
-    tfx::signals::forward(&console.events, style != Style::Interactive)?;
-    Ok(console)
+fn explore(target: &TargetOptions, wants_repl: bool, watch: bool, lines: &[String]) -> Result<()> {
+    let model_is_piped = Origin::of(&target.path) == Origin::Stdin;
+    let typed = io::stdin().is_terminal();
+    let interactive = lines.is_empty()
+        && (typed && wants_repl || io::stdout().is_terminal() && (typed || model_is_piped && !wants_repl));
+    let startup = start(target, if interactive { RunMode::Interactive } else { RunMode::Script }, watch)?;
+    if interactive && !wants_repl {
+        return main_loop::run(&startup);
+    }
+    let mut console = open(&startup)?;
+    match lines {
+        _ if interactive => return repl::run(&mut console),
+        [] if typed || model_is_piped => console.run(named("info"))?,
+        [] => script::run_piped(&mut console)?,
+        _ => script::run(&mut console, lines)?,
+    }
+    console.verdict()
+}
+
+fn start(target: &TargetOptions, mode: RunMode, watch: bool) -> Result<Startup> {
+    let startup = Startup::new(target, mode, watch)?;
+    signals::forward(&startup.events, mode != RunMode::Interactive)?;
+    Ok(startup)
+}
+
+/// The process ends sooner than a large model could be freed.
+fn open(startup: &Startup) -> Result<ManuallyDrop<Console<'_>>> {
+    Console::open(startup).map(ManuallyDrop::new)
 }

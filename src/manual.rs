@@ -10,11 +10,11 @@ use clap_mangen::roff::{Roff, bold, roman};
 use itertools::Itertools;
 use tfx_compile::Device;
 use tfx_compile::engine::PACKAGES;
+use tfx_session::Stage;
 
 use crate::cli::{Cli, EXIT_STATUS};
-use crate::commands::COMMANDS;
-use crate::stage::Stage;
-use crate::tui::KEYMAP;
+use crate::commands::table::COMMANDS;
+use crate::tui::keymap::KEYMAP;
 
 const FILES: [(&str, &str); 4] = [
     ("~/.config/tfx/settings.toml", "Sets theme, device, engine and cache_size. TFX_SETTINGS moves it"),
@@ -41,7 +41,7 @@ pub fn completions(shell: Shell) -> io::Result<()> {
 fn with_choices(command: clap::Command) -> clap::Command {
     command.mut_subcommands(with_choices).mut_args(|argument| {
         let choices: Vec<&str> = match argument.get_id().as_str() {
-            "stage" => Stage::ALL.iter().map(|(_, name, _)| *name).collect(),
+            "stage" => Stage::all().map(|stage| stage.name).collect(),
             "device" => Device::names().collect(),
             "kind" => PACKAGES.map(|package| package.name).into(),
             _ => return argument,
@@ -68,14 +68,16 @@ pub fn page() -> io::Result<()> {
             entry(&mut roff, &format!("tfx {name}"), &leaf.get_about().unwrap_or_default().to_string());
             roff.control("RS", []);
             let own = arguments(leaf).filter(|argument| command.has_subcommands() || !shared.contains(argument));
-            own.for_each(|(term, meaning)| entry(&mut roff, &term, &meaning));
+            for (term, meaning) in own {
+                entry(&mut roff, &term, &meaning);
+            }
             roff.control("RE", []);
         }
     }
     section(&mut roff, "OPTIONS", shared);
     section(&mut roff, "COMMANDS", COMMANDS.iter().map(|command| (command.synopsis(), command.summary)));
-    section(&mut roff, "STAGES", Stage::ALL.iter().map(|(_, name, summary)| (name, summary)));
-    section(&mut roff, "KEYS", KEYMAP.iter().map(|binding| (binding.keys.join(", "), binding.help)));
+    section(&mut roff, "STAGES", Stage::all().map(|stage| (stage.name, stage.summary)));
+    section(&mut roff, "KEYS", KEYMAP.iter().map(|binding| (binding.key_names().join(", "), binding.help)));
     section(&mut roff, "ENVIRONMENT", ENVIRONMENT);
     section(&mut roff, "FILES", FILES);
     roff.control("SH", ["EXIT STATUS"]).text([roman(EXIT_STATUS.trim_start_matches("Exit status: "))]);
@@ -93,9 +95,50 @@ fn arguments(command: &clap::Command) -> impl Iterator<Item = (String, String)> 
 
 fn section(roff: &mut Roff, title: &str, entries: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
     roff.control("SH", [title]);
-    entries.into_iter().for_each(|(term, meaning)| entry(roff, term.as_ref(), meaning.as_ref()));
+    for (term, meaning) in entries {
+        entry(roff, term.as_ref(), meaning.as_ref());
+    }
 }
 
 fn entry(roff: &mut Roff, term: &str, meaning: &str) {
     roff.control("TP", []).text([bold(term)]).text([roman(meaning)]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `UPDATE_DOCS=1 cargo test reference` rewrites the file.
+    #[test]
+    fn the_reference_is_current() {
+        let code = |text: &str| format!("`{}`", text.replace('|', "\\|"));
+        let mut text =
+            String::from("# Commands, stages and keys\n\n<!-- Generated: UPDATE_DOCS=1 cargo test reference -->\n\n");
+        text += "The TUI, the REPL and scripts take the same commands. The `:` may be left out, and words are quoted as in a shell.\n\n";
+        text += "| Command | Short | What it does | With `!` it |\n|---|---|---|---|\n";
+        for command in COMMANDS {
+            let aliases = command.aliases.iter().map(|alias| code(&format!(":{alias}"))).join(" ");
+            text += &format!(
+                "| {} | {aliases} | {} | {} |\n",
+                code(&command.synopsis()),
+                command.summary,
+                command.forced.unwrap_or("")
+            );
+        }
+        text += "\n| Stage | What it shows |\n|---|---|\n";
+        text.extend(Stage::all().map(|stage| format!("| `{stage}` | {} |\n", stage.summary)));
+        text += "\n| Key in the TUI | What it does |\n|---|---|\n";
+        text.extend(KEYMAP.iter().map(|binding| {
+            format!("| {} | {} |\n", binding.key_names().map(|key| code(&key)).join(" "), binding.help)
+        }));
+
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &text).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(path).unwrap() == text,
+            "docs/reference.md is stale: UPDATE_DOCS=1 cargo test reference"
+        );
+    }
 }

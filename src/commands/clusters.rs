@@ -3,19 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
-use serde_json::{Value, json};
-use tfx_compile::{ClusterPlan, Clustering, Role};
+use serde::Serialize;
+use tfx_compile::{Clustering, Role};
+use tfx_ir::text::count;
 use tfx_model::{Function, Graph, Node, NodeId, Tensor, without_calls};
+use tfx_session::{AnalysisOf, ClustersOf, SubgraphOf};
 use tfx_shapes::{Inference, Place, TensorInfo};
-use tfx_views::text::{count, table};
-use tfx_views::theme;
+use tfx_views::text::table;
+use tfx_views::{Link, Page, theme};
 
-use super::Call;
-use crate::report::{Link, Page, Reply, Report};
-use crate::session::Session;
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+use crate::commands::selection::link_to_node;
+use crate::commands::shapes::TypeJson;
 
 /// Longer lists are cut to this on the page, and are whole in the JSON.
 const LISTED: usize = 8;
@@ -34,48 +38,95 @@ struct LeftOut<'a> {
     is_break: bool,
 }
 
-pub fn clusters(session: &mut Session, call: &Call) -> Result<Reply> {
-    if let Some(size) = call.first() {
+/// By the name of a cluster.
+type Marks<'a> = BTreeMap<&'a str, Vec<&'a Node>>;
+
+#[derive(Serialize)]
+struct ClustersJson<'a> {
+    function: &'a str,
+    clusters: Vec<ClusterJson<'a>>,
+    unclustered: Vec<LeftOutJson<'a>>,
+    marked: Vec<MarkedJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ClusterJson<'a> {
+    name: &'a str,
+    nodes: Vec<&'a str>,
+    signature: String,
+    inputs: Vec<TensorJson<'a>>,
+    outputs: Vec<TensorJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct TensorJson<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    of_type: TypeJson<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    role: Option<Role>,
+}
+
+#[derive(Serialize)]
+struct LeftOutJson<'a> {
+    node: &'a str,
+    op: &'a str,
+    reason: &'a str,
+    #[serde(rename = "break")]
+    is_break: bool,
+}
+
+#[derive(Serialize)]
+struct MarkedJson<'a> {
+    name: &'a str,
+    nodes: Vec<&'a str>,
+}
+
+pub fn clusters(context: &mut Context, call: &Call) -> Result<Report> {
+    context.function(call.name)?;
+    if let Some(size) = call.get(0) {
         let parsed = size.parse().ok().filter(|size| (1..=i32::MAX as u32).contains(size));
-        session.min_cluster_size =
-            Some(parsed.with_context(|| format!("`{size}` is no cluster size. Write a whole number from 1"))?);
+        let size = parsed.with_context(|| format!("`{size}` is no cluster size. Write a whole number from 1"))?;
+        context.change_choices(move |choices| choices.min_cluster_size = Some(size));
     }
-    then(session, |session, clustering| report(session, clustering))
+    let clustering = add_as_functions(context, call.name)?;
+    let source = context.task.need(&AnalysisOf(context.function(call.name)?))?;
+    let host = context.choices.target_of(clustering.host).function().cloned().context("the clusters are gone")?;
+    let host = context.task.need(&AnalysisOf(host))?;
+    let (clusters, left_out) = (made(&clustering, &host.inference), left_out(context, &clustering));
+    let in_file = marks(source.scope.iter().map(|&function| &source.model.functions[function]));
+    context.report(
+        || page(context, &clustering, &clusters, &left_out, &in_file),
+        || as_json(&source.function().name, &clusters, &left_out, &in_file),
+    )
 }
 
-/// Whether `name` could be that of a cluster which has not been made yet.
-pub fn may_be_one(session: &Session, name: &str) -> bool {
-    Function::stem(name) == "cluster" && Arc::ptr_eq(&session.model, session.model.as_read())
-}
-
-/// Clusters the current function, and goes on once its clusters are functions too.
-pub fn then(
-    session: &mut Session,
-    next: impl Fn(&mut Session, &Clustering) -> Result<Report> + 'static,
-) -> Result<Reply> {
-    if session.origin() != session.function_index() {
-        session.select_function(session.origin());
+/// Clusters the current function, or the one that it is a cluster of, and makes the clusters functions too.
+pub fn add_as_functions(context: &mut Context, command: &str) -> Result<Arc<Clustering>> {
+    let (input, current) = context.choices.tensorflow(&format!("`:{command}`"))?;
+    let source = input.source_of(current.index);
+    if source != current.index {
+        context.change_choices(move |choices| choices.choose_unit(source));
     }
-    let (function, model) = (session.function(), session.model.as_read());
-    let plan = ClusterPlan::new(model, function, session.cut()?, session.min_cluster_size)?;
-    Ok(session.inquire(
-        "clustering",
-        move |compiler, watcher| compiler.clusters(&plan, watcher),
-        move |session, clustering| {
-            session.adopt_clusters(&clustering)?;
-            next(session, &clustering)
-        },
-    ))
+    context.if_outdated("clustering stopped, since you changed what is compiled");
+    let (function, engine) = (context.function(command)?, context.engine().clone());
+    let subgraph = context.task.need(&SubgraphOf(function.clone()))?;
+    let clustering = context.task.need(&ClustersOf { function, min_size: context.choices.min_cluster_size, engine })?;
+    let clustered = context.choices.with_clusters(&clustering, &subgraph)?;
+    context.change_choices(move |choices| choices.take_units_from(&clustered));
+    Ok(clustering)
 }
 
-fn report(session: &Session, clustering: &Clustering) -> Result<Report> {
+fn page(
+    context: &Context,
+    clustering: &Clustering,
+    clusters: &[Cluster],
+    left_out: &[LeftOut],
+    in_file: &Marks,
+) -> Page {
     let (model, host) = (&clustering.model, clustering.host);
-    let inference = Inference::new(model, host, session.cut_of(host)?.input_infos());
-    let (clusters, left_out) = (made(clustering, &inference), left_out(session, clustering));
-    let in_file = marks(session.scope().into_iter().map(|function| &model.functions[function]));
-
     let mut page = Page::new("Clusters");
-    for cluster in &clusters {
+    for cluster in clusters {
         let link = Link::new("fn", [cluster.name]);
         let lines = describe(cluster).into_iter().map(|line| (line, Some(link.clone())));
         page.linked_section(format!("{} ({})", cluster.name, count(cluster.nodes.len(), "node")), lines.collect());
@@ -96,7 +147,7 @@ fn report(session: &Session, clustering: &Clustering) -> Result<Report> {
                 ];
                 (
                     Line::from_iter(parts),
-                    model.functions[host].graph.find(node.name()).map(|id| Link::node(model, host, id)),
+                    model.functions[host].graph.find(node.name()).map(|id| link_to_node(model, host, id)),
                 )
             }));
             lines.extend(more(group.len()).map(|line| (Line::styled(format!("    {line}"), theme::FAINT), None)));
@@ -106,46 +157,56 @@ fn report(session: &Session, clustering: &Clustering) -> Result<Report> {
     let marked = in_file.iter().map(|(name, nodes)| [(*name).into(), count(nodes.len(), "node")]);
     page.section("Marked with _XlaCluster in the file", table([('<', theme::PLAIN), ('>', theme::FAINT)], marked));
     let clustered: usize = clusters.iter().map(|cluster| cluster.nodes.len()).sum();
-    let hint = clusters.first().map(|cluster| format!(" `--fn {}` opens one.", cluster.name)).unwrap_or_default();
-    page.close(session.phrase(&format!(
+    let hint = clusters
+        .first()
+        .map(|cluster| format!(" {} opens one.", context.option("fn", cluster.name)))
+        .unwrap_or_default();
+    page.remark(format!(
         "{}, with {clustered} of the {} that Grappler leaves.{hint}",
         count(clusters.len(), "cluster"),
         count(clustered + left_out.len(), "node")
-    )));
-
-    let names = |nodes: &[&Node]| nodes.iter().map(|node| node.name()).collect::<Value>();
-    let clusters = clusters.iter().map(|cluster| {
-        let tensor = |name: &str, fact: &TensorInfo| json!({ "name": name, "dtype": fact.dtype, "shape": fact.shape });
-        let inputs = cluster.inputs.iter().map(|(role, name, fact)| {
-            let mut json = tensor(name, held(fact));
-            json["role"] = json!(role);
-            json
-        });
-        let outputs = cluster.outputs.iter().map(|(name, fact)| tensor(name, fact));
-        json!({
-            "name": cluster.name, "nodes": names(&cluster.nodes), "signature": signature(cluster, usize::MAX),
-            "inputs": inputs.collect_vec(), "outputs": outputs.collect_vec(),
-        })
-    });
-    let unclustered = left_out.iter().map(|LeftOut { node, reason, is_break }| {
-        json!({ "node": node.name(), "op": node.op(), "reason": reason, "break": is_break })
-    });
-    let marked = in_file.iter().map(|(name, nodes)| json!({ "name": name, "nodes": names(nodes) }));
-    let json = json!({
-        "function": session.function().name, "clusters": clusters.collect_vec(),
-        "unclustered": unclustered.collect_vec(), "marked": marked.collect_vec(),
-    });
-    Ok(Report::page(page, json))
+    ));
+    page
 }
 
-fn marks<'a>(functions: impl Iterator<Item = &'a Function>) -> BTreeMap<&'a str, Vec<&'a Node>> {
+fn as_json<'a>(
+    function: &'a str,
+    clusters: &'a [Cluster],
+    left_out: &'a [LeftOut],
+    in_file: &'a Marks,
+) -> ClustersJson<'a> {
+    let names = |nodes: &[&'a Node]| nodes.iter().map(|node| node.name()).collect();
+    let tensor = |name, info, role| TensorJson { name, of_type: TypeJson::of(info), role };
+    let clusters = clusters.iter().map(|cluster| ClusterJson {
+        name: cluster.name,
+        nodes: names(&cluster.nodes),
+        signature: signature(cluster, usize::MAX),
+        inputs: cluster.inputs.iter().map(|&(role, name, info)| tensor(name, held(info), Some(role))).collect(),
+        outputs: cluster.outputs.iter().map(|&(name, info)| tensor(name, info, None)).collect(),
+    });
+    let unclustered = left_out.iter().map(|each| LeftOutJson {
+        node: each.node.name(),
+        op: each.node.op(),
+        reason: &each.reason,
+        is_break: each.is_break,
+    });
+    let marked = in_file.iter().map(|(name, nodes)| MarkedJson { name, nodes: names(nodes) });
+    ClustersJson {
+        function,
+        clusters: clusters.collect(),
+        unclustered: unclustered.collect(),
+        marked: marked.collect(),
+    }
+}
+
+fn marks<'a>(functions: impl Iterator<Item = &'a Function>) -> Marks<'a> {
     let nodes = functions.flat_map(Function::iter).filter_map(|(_, node)| Some((node.cluster()?, node)));
     nodes.into_group_map().into_iter().collect()
 }
 
 fn made<'a>(clustering: &'a Clustering, inference: &'a Inference) -> Vec<Cluster<'a>> {
     let (model, host) = (&clustering.model, &clustering.model.functions[clustering.host]);
-    let fact = |tensor| inference.info(Place { function: clustering.host, tensor });
+    let info = |tensor| inference.info(Place { function: clustering.host, tensor });
     let each = marks([clustering.marked.main()].into_iter()).into_iter().filter_map(|(name, nodes)| {
         let (id, function) = host.graph.find(name).zip(model.library_function(name))?;
         let call = &host.graph[id];
@@ -157,19 +218,19 @@ fn made<'a>(clustering: &'a Clustering, inference: &'a Inference) -> Vec<Cluster
                 _ if index + resources < call.inputs.len() => Role::Parameter,
                 _ => Role::Resource,
             };
-            (role, function.inputs.get(index).map_or("", |port| &port.name), fact(tensor))
+            (role, function.inputs.get(index).map_or("", |port| &port.name), info(tensor))
         });
         let outputs = function
             .outputs
             .iter()
             .enumerate()
-            .map(|(port, output)| (output.name.as_str(), fact(Tensor { node: id, port })));
+            .map(|(port, output)| (output.name.as_str(), info(Tensor { node: id, port })));
         Some(Cluster { name, nodes, inputs: inputs.collect(), outputs: outputs.collect() })
     });
     each.sorted_by_key(|cluster| (cluster.name.len(), cluster.name)).collect()
 }
 
-fn left_out<'a>(session: &Session, clustering: &'a Clustering) -> Vec<LeftOut<'a>> {
+fn left_out<'a>(context: &Context, clustering: &'a Clustering) -> Vec<LeftOut<'a>> {
     let graph = &clustering.marked.main().graph;
     let after_cluster =
         reached(graph, graph.order().iter(), |id| graph[id].inputs.iter().flatten().map(|input| input.node).collect());
@@ -190,7 +251,7 @@ fn left_out<'a>(session: &Session, clustering: &'a Clustering) -> Vec<LeftOut<'a
             None if node.inputs.is_empty() => "Its users are in no cluster, or it is passed to them".into(),
             None => format!(
                 "XLA could compile it, but too few ops could join it: a cluster needs {}",
-                session.min_cluster_size.map_or("4, or what TF_XLA_FLAGS says".into(), |size| size.to_string())
+                context.choices.min_cluster_size.map_or("4, or what TF_XLA_FLAGS says".into(), |size| size.to_string())
             ),
         };
         LeftOut { node, reason, is_break: after_cluster[id.index()] && before_cluster[id.index()] }
@@ -211,18 +272,18 @@ fn reached<'a>(
     reached
 }
 
-fn held(fact: &TensorInfo) -> &TensorInfo {
-    fact.parts().first().unwrap_or(fact)
+fn held(info: &TensorInfo) -> &TensorInfo {
+    info.parts().first().unwrap_or(info)
 }
 
 /// TensorFlow's text form, with names for the sizes that can change.
 fn signature(cluster: &Cluster, limit: usize) -> String {
-    let mut arguments = cluster.inputs.iter().take(limit).map(|(role, name, fact)| {
-        let (dtype, dims) = (held(fact).dtype.cpp_name(), &held(fact).shape);
+    let mut arguments = cluster.inputs.iter().take(limit).map(|(role, name, info)| {
+        let (dtype, dims) = (held(info).dtype.cpp_name(), &held(info).shape);
         let shape = dims.as_ref().map_or("*".into(), |dims| dims.iter().join(","));
         match role {
             Role::Constant => {
-                let values = fact
+                let values = info
                     .elements(32)
                     .map_or(format!("({name})"), |values| values.trim_matches(['[', ']']).replace(',', " "));
                 format!("; Tensor<type: {dtype} shape: [{shape}] values: {values}>")
@@ -252,14 +313,14 @@ fn describe(cluster: &Cluster) -> Vec<Line<'static>> {
         .sorted_by_key(|&(op, count)| (std::cmp::Reverse(count), op));
     let reads = |wanted: Role| {
         let inputs = cluster.inputs.iter().filter(|(role, ..)| *role == wanted);
-        list(inputs.map(|(_, name, fact)| format!("{name} {}", held(fact))).collect())
+        list(inputs.map(|(_, name, info)| format!("{name} {}", held(info))).collect())
     };
     let rows = [
         ("signature", signature(cluster, LISTED)),
         ("constants", reads(Role::Constant)),
         ("reads", reads(Role::Parameter)),
         ("variables", reads(Role::Resource)),
-        ("gives", list(cluster.outputs.iter().map(|(name, fact)| format!("{name} {fact}")).collect())),
+        ("gives", list(cluster.outputs.iter().map(|(name, info)| format!("{name} {info}")).collect())),
         (
             "nodes",
             list(

@@ -1,72 +1,128 @@
 //! Commands about compiles and their times.
 
-use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+
+use anyhow::Result;
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
-use serde_json::{Value, json};
-use tfx_compile::{Compilation, Goal, Timeline};
-use tfx_views::text::{bar, duration, size, table};
-use tfx_views::{Bar, theme};
+use serde::Serialize;
+use tfx_compile::{Argument, Compilation, Goal, Pass, PhaseTime, Timeline};
+use tfx_ir::text::{duration, elide, size};
+use tfx_ir::{Diagnostic, Hint, Suggestion};
+use tfx_session::{Compile, Record};
+use tfx_views::text::{bar, table};
+use tfx_views::{Bar, Page, theme};
 
-use super::Call;
-use crate::report::{Body, Page, Reply, Report};
-use crate::session::{Footprint, Record, Session};
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
 
 const SLOWEST_PASSES: usize = 8;
 const BAR_WIDTH: usize = 24;
 
-pub fn compile(session: &mut Session, call: &Call) -> Result<Reply> {
-    ensure!(session.is_compiled_here(), "{} is shown as it was dumped. `--device cpu` compiles it", session.name());
-    session.compile(Goal::Compiled, call.forced);
-    Ok(Reply::while_unchanged(session, None, |session| {
-        let Some(compilation) = session.compilation(Goal::Compiled)? else { return Ok(None) };
-        let (_, record) = session.compiles.latest().context("the compile left no record")?;
-        Ok(Some(Report { body: Body::Compiled(page(record, &compilation, SLOWEST_PASSES)), json: as_json(record) }))
-    }))
+#[derive(Serialize)]
+struct CancelJson {
+    cancelled: bool,
 }
 
-pub fn cancel(session: &mut Session, _: &Call) -> Result<Reply> {
-    let cancelled = session.cancel();
-    let message = if cancelled { "the compile was cancelled" } else { "no compile is running" };
-    Ok(Report::note(message, json!({ "cancelled": cancelled })).into())
+#[derive(Serialize)]
+struct TimingJson<Compile> {
+    compiles: Vec<Compile>,
 }
 
-pub fn timing(_: &mut Session, _: &Call) -> Result<Reply> {
-    Ok(Reply::later(|session| {
-        if session.compiles.running.is_some() {
-            return Ok(None);
-        }
-        let exported = session.stored().filter(|_| !session.is_compiled_here()).map(Compilation::stored);
-        if let Some(exported) = exported.filter(|exported| exported.timeline.micros > 0) {
-            let (mut page, mut json) = (Page::new("Timing"), json!(exported.timeline));
-            page.close(format!(
-                "Compiled for {} by {}, in {}.",
-                exported.device,
-                exported.engine(),
-                duration(exported.timeline.micros)
-            ));
-            (json["device"], json["engine"]) = (json!(exported.device), json!(exported.engine_version));
-            return Ok(Some(Report::page(
-                charted(page, &exported.timeline, usize::MAX),
-                json!({ "compiles": [json] }),
-            )));
-        }
-        let history = &session.compiles.history;
-        let Some((_, latest)) = session.compiles.latest() else {
-            return Ok(Some(Report::note("nothing has been compiled yet. `:compile` does", json!({ "compiles": [] }))));
-        };
-        let mut page =
-            latest.outcome.as_ref().map_or(Page::new("Timing"), |compilation| page(latest, compilation, usize::MAX));
-        let mut compiles = Page::new("Timing");
+/// The compile that an exported folder came from.
+#[derive(Serialize)]
+struct ExportedJson<'a> {
+    #[serde(flatten)]
+    timeline: &'a Timeline,
+    device: &'a str,
+    engine: &'a str,
+}
+
+#[derive(Serialize)]
+pub struct RecordJson<'a> {
+    function: &'a str,
+    device: String,
+    signature: String,
+    arguments: &'a [Argument],
+    assumed: &'a [String],
+    notes: Vec<String>,
+    waited_micros: u64,
+    changes: Option<&'a [String]>,
+    #[serde(flatten)]
+    outcome: OutcomeJson<'a>,
+    #[serde(flatten)]
+    memory: Option<MemoryJson<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum OutcomeJson<'a> {
+    Failed { error: String },
+    Compiled { engine: &'a str, cached: bool, micros: u64, phases: &'a [PhaseTime], passes: &'a [Pass] },
+}
+
+#[derive(Serialize)]
+struct MemoryJson<'a> {
+    peak_bytes: Option<u64>,
+    fits: Option<bool>,
+    collectives: &'a BTreeMap<&'static str, usize>,
+}
+
+pub fn compile(context: &mut Context, call: &Call) -> Result<Report> {
+    let target = context.target();
+    if !target.is_compiled() {
+        let error = Diagnostic::from(format!("{} is shown as it was dumped", context.choices.opened.name));
+        return Err(error.with_hint(Hint::new("{} compiles it", [Suggestion::option("device", "cpu")])).into());
+    }
+    let record = context.task.redo(&Compile { target, goal: Goal::Compiled, bypass_cache: call.forced })?;
+    let compilation = record.outcome.clone()?.compilation;
+    context.in_pane_or(|| {
+        let does_not_fit = record.footprint(context.task).is_some_and(|footprint| footprint.fits == Some(false));
+        let report =
+            context.report(|| page(context, &record, &compilation, SLOWEST_PASSES), || as_json(context, &record));
+        Ok(report?.finding_if(does_not_fit))
+    })
+}
+
+pub fn cancel(context: &mut Context, _: &Call) -> Result<Report> {
+    let cancelled = context.engine().is_compiling();
+    context.task.store().interrupt_all(Some(context.task));
+    context
+        .note(if cancelled { "the compile was cancelled" } else { "no compile is running" }, CancelJson { cancelled })
+}
+
+pub fn timing(context: &mut Context, _: &Call) -> Result<Report> {
+    let (task, engine) = (context.task, context.engine());
+    if engine.is_compiling() {
+        task.set_label("waiting for the compile");
+        task.externally(|| task.wait_for(|| (!engine.is_compiling()).then_some(())))?;
+    }
+    let exported = context.target().as_dumped().map(|dump| Compilation::stored(dump));
+    if let Some(exported) = exported.filter(|exported| exported.timeline.micros > 0) {
+        let Compilation { device, timeline, engine_version, .. } = &exported;
+        let mut page = Page::new("Timing");
+        page.remark(format!("Compiled for {device} by {}, in {}.", exported.engine(), duration(timeline.micros)));
+        let json = || TimingJson { compiles: vec![ExportedJson { timeline, device, engine: engine_version }] };
+        return context.report(|| charted(page, timeline, usize::MAX), json);
+    }
+    let history = engine.history();
+    let json = || TimingJson { compiles: history.iter().map(|record| as_json(context, record)).collect() };
+    let Some((_, latest)) = engine.latest() else {
+        return context.note("nothing has been compiled yet. `:compile` does", json());
+    };
+    let whole_page = || {
+        let mut whole = Page::new("Timing");
         let layout = [('>', theme::FAINT), ('>', theme::PLAIN), ('<', theme::ACCENT), ('<', theme::PLAIN)];
-        compiles.section(
-            "Compiles",
-            table(layout, history.iter().enumerate().map(|(index, record)| history_row(index, record))),
-        );
-        compiles.lines.push(Line::default());
-        compiles.lines.append(&mut page.lines);
-        Ok(Some(Report::page(compiles, json!({ "compiles": history.iter().map(as_json).collect_vec() }))))
-    }))
+        let rows = history.iter().enumerate().map(|(index, record)| history_row(index, record));
+        whole.section("Compiles", table(layout, rows));
+        whole.lines.push(Line::default());
+        whole
+            .lines
+            .extend(latest.compilation().into_iter().flat_map(|each| page(context, &latest, each, usize::MAX).lines));
+        whole
+    };
+    context.report(whole_page, json)
 }
 
 /// Its number, time, verdict and signature.
@@ -101,7 +157,7 @@ pub fn bars(timeline: &Timeline) -> [Vec<Bar>; 2] {
     [phases.collect(), passes.collect()]
 }
 
-fn page(record: &Record, compilation: &Compilation, passes_shown: usize) -> Page {
+fn page(context: &Context, record: &Record, compilation: &Compilation, passes_shown: usize) -> Page {
     let timeline = &compilation.timeline;
     let time = match compilation.cached {
         true => {
@@ -109,7 +165,7 @@ fn page(record: &Record, compilation: &Compilation, passes_shown: usize) -> Page
         }
         false => format!("{} (cache miss)", duration(timeline.micros)),
     };
-    let footprint = record.footprint();
+    let footprint = record.footprint(context.task);
     let collectives = footprint.iter().flat_map(|each| &each.collectives);
     let collectives = collectives.map(|(kind, count)| format!("{kind} ×{count}")).join(", ");
     let fits = footprint.and_then(|each| each.fits);
@@ -125,8 +181,8 @@ fn page(record: &Record, compilation: &Compilation, passes_shown: usize) -> Page
         ("collectives", Some(collectives).filter(|listed| !listed.is_empty())),
     ];
     let facts = facts.into_iter().filter_map(|(label, fact)| Some([label.into(), fact?]));
-    let facts = facts.chain(record.caveats.iter().map(|caveat| ["note".into(), caveat.clone()]));
-    let mut page = Page { is_finding: fits == Some(false), ..Page::new("Timing") };
+    let facts = facts.chain(record.notes(context.wording()).into_iter().map(|note| ["note".into(), note]));
+    let mut page = Page::new("Timing");
     page.section(record.signature.brief(), table([('<', theme::FAINT), ('<', theme::PLAIN)], facts));
     charted(page, timeline, passes_shown)
 }
@@ -144,7 +200,7 @@ fn charted(mut page: Page, timeline: &Timeline, passes_shown: usize) -> Page {
 }
 
 fn chart(bars: &[Bar], full: u64) -> Vec<Line<'static>> {
-    let rows = bars.iter().map(|each| [tfx_views::text::elide(&each.label, 40).into(), duration(each.micros)]);
+    let rows = bars.iter().map(|each| [elide(&each.label, 40).into(), duration(each.micros)]);
     let mut lines = table([('<', theme::PLAIN), ('>', theme::PLAIN)], rows);
     for (line, each) in lines.iter_mut().zip(bars) {
         let drawn = format!(" {}", bar(each.micros as f64 / full.max(1) as f64, BAR_WIDTH));
@@ -153,26 +209,31 @@ fn chart(bars: &[Bar], full: u64) -> Vec<Line<'static>> {
     lines
 }
 
-pub fn as_json(record: &Record) -> Value {
-    let signature = &record.signature;
-    let mut json = json!({
-        "function": signature.function, "device": record.device.to_string(), "signature": signature.to_string(),
-        "arguments": signature.arguments, "assumed": record.assumed, "notes": record.caveats,
-        "waited_micros": record.waited_micros, "changes": record.changes,
-    });
-    match &record.outcome {
-        Err(error) => json["error"] = json!(error.to_string()),
-        Ok(compilation) => {
-            let Timeline { micros, phases, passes, .. } = &compilation.timeline;
-            json["engine"] = json!(compilation.engine_version);
-            json["cached"] = json!(compilation.cached);
-            json["micros"] = json!(micros);
-            json["phases"] = json!(phases);
-            json["passes"] = json!(passes);
-        }
+pub fn as_json<'a>(context: &Context, record: &'a Record) -> RecordJson<'a> {
+    let outcome = match record.outcome.as_ref().map(|compiled| &compiled.compilation) {
+        Err(error) => OutcomeJson::Failed { error: error.to_string() },
+        Ok(Compilation { engine_version, cached, timeline, .. }) => OutcomeJson::Compiled {
+            engine: engine_version,
+            cached: *cached,
+            micros: timeline.micros,
+            phases: &timeline.phases,
+            passes: &timeline.passes,
+        },
+    };
+    RecordJson {
+        function: &record.signature.function,
+        device: record.device.to_string(),
+        signature: record.signature.to_string(),
+        arguments: &record.signature.arguments,
+        assumed: &record.assumed,
+        notes: record.notes(context.wording()),
+        waited_micros: record.waited_micros,
+        changes: record.changes.as_deref(),
+        outcome,
+        memory: record.footprint(context.task).map(|footprint| MemoryJson {
+            peak_bytes: footprint.peak_bytes,
+            fits: footprint.fits,
+            collectives: &footprint.collectives,
+        }),
     }
-    if let Some(Footprint { peak_bytes, fits, collectives, .. }) = record.footprint() {
-        (json["peak_bytes"], json["fits"], json["collectives"]) = (json!(peak_bytes), json!(fits), json!(collectives));
-    }
-    json
 }

@@ -1,87 +1,106 @@
 //! `:device` and `:compare`.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use itertools::Itertools;
-use serde_json::{Value, json};
-use tfx_compile::{Compilation, Device, Error, Job, TaskContext};
-use tfx_views::text::{duration, size, table};
-use tfx_views::theme;
+use serde::Serialize;
+use tfx_compile::{Device, Goal};
+use tfx_ir::text::{duration, size};
+use tfx_ir::{Diagnostic, Kind};
+use tfx_session::{Compile, Footprint};
+use tfx_views::text::table;
+use tfx_views::{Page, theme};
 
-use super::Call;
-use crate::report::{Page, Reply, Report};
-use crate::session::{Footprint, Session};
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
 
-pub fn device(session: &mut Session, call: &Call) -> Result<Reply> {
-    if call.forced || call.first().is_some() {
-        session.set_device(call.first().map(str::parse).transpose().map_err(|error| anyhow!("{error}"))?);
+#[derive(Serialize)]
+struct DeviceJson {
+    device: Option<String>,
+}
+
+#[derive(Serialize)]
+struct CompareJson<'a> {
+    devices: &'a [Figures],
+}
+
+#[derive(Default, Serialize)]
+struct Figures {
+    #[serde(flatten)]
+    footprint: Option<Footprint>,
+    device: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    micros: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+pub fn device(context: &mut Context, call: &Call) -> Result<Report> {
+    if call.forced || call.get(0).is_some() {
+        let device = call.get(0).map(str::parse).transpose()?;
+        let backend = context.choices.backend_with(|backend| backend.chosen_device = device);
+        context.change_choices(move |choices| choices.backend = backend.clone());
     }
-    let name = session.device().to_string();
-    let message = match session.is_compiled_here() {
-        true => format!("compiling for {name}"),
-        false => "it is shown as it was dumped".into(),
-    };
-    Ok(Report::note(message, json!({ "device": session.is_compiled_here().then_some(name) })).into())
+    let device = context.target().is_compiled().then(|| context.choices.backend.device().to_string());
+    let message = device.as_ref().map_or("it is shown as it was dumped".into(), |name| format!("compiling for {name}"));
+    context.note(message, DeviceJson { device })
 }
 
-pub fn compare(session: &mut Session, call: &Call) -> Result<Reply> {
-    let names =
-        if call.arguments.is_empty() { Device::names().map(Into::into).collect() } else { call.arguments.to_vec() };
-    let devices: Vec<Device> =
-        names.iter().map(|name| name.parse().map_err(|error| anyhow!("{error}"))).try_collect()?;
-    let job = session.job()?;
-    let work = move |compiler: &mut tfx_compile::Compiler, mut watcher: TaskContext| {
-        let each = devices.into_iter().map(|device| {
-            match compiler.run(&Job { device: device.clone(), ..job.clone() }, watcher.reborrow()) {
-                Err(Error::Cancelled) => Err(Error::Cancelled),
-                outcome => Ok((device, outcome)),
-            }
-        });
-        each.collect()
+pub fn compare(context: &mut Context, call: &Call) -> Result<Report> {
+    let devices: Vec<Device> = match call.arguments {
+        [] => Device::names().map(str::parse).try_collect()?,
+        names => names.iter().map(|name| name.parse()).try_collect()?,
     };
-    Ok(session.inquire("compiling for each device", work, |session, outcomes: Vec<_>| Ok(report(session, &outcomes))))
+    context.if_outdated("the comparison stopped, since you changed what is compiled");
+    let all: Vec<Figures> = devices.iter().map(|device| figures(context, device)).try_collect()?;
+    let does_not_fit = |each: &Figures| each.footprint.as_ref().is_some_and(|footprint| footprint.fits == Some(false));
+    let report = context.report(|| page(context, &devices, &all), || CompareJson { devices: &all })?;
+    Ok(report.finding_if(all.iter().any(|each| each.error.is_some() || does_not_fit(each))))
 }
 
-fn report(session: &Session, outcomes: &[(Device, Result<Compilation, Error>)]) -> Report {
-    let each = outcomes.iter().map(|(device, outcome)| match outcome {
-        Ok(compilation) => {
-            let mut figures = json!(Footprint::of(compilation, device));
-            (figures["device"], figures["micros"]) =
-                (json!(device.to_string()), json!(compilation.timeline.xla_micros()));
-            figures
-        }
-        Err(error) => json!({ "device": device.to_string(), "error": error.to_string() }),
-    });
-    let devices = each.collect_vec();
-    let row = |figures: &Value| {
-        let cell = |key: &str, show: fn(u64) -> String| figures[key].as_u64().map_or("-".into(), show);
-        let [instructions, fusions, calls] =
-            ["instructions", "fusions", "library_calls"].map(|key| cell(key, |count| count.to_string()));
-        let fits = figures["fits"].as_bool().map_or("", |fits| if fits { "yes" } else { "no" });
-        let name = figures["device"].as_str().unwrap_or_default().into();
+/// One device's failure does not stop the others.
+fn figures(context: &Context, device: &Device) -> Result<Figures, Diagnostic> {
+    let blank = Figures { device: device.to_string(), ..Figures::default() };
+    let record = context.task.need(&Compile::new(&context.choices.target_on(device.clone()), Goal::Compiled));
+    match record.and_then(|record| Ok((record.outcome.clone()?, record))) {
+        Ok((compiled, record)) => Ok(Figures {
+            footprint: record.footprint(context.task).cloned(),
+            micros: Some(compiled.compilation.timeline.xla_micros()),
+            ..blank
+        }),
+        Err(error) if matches!(error.kind, Kind::Cancelled | Kind::FileChanged) => Err(error),
+        Err(error) => Ok(Figures { error: Some(error.worded(context.wording())), ..blank }),
+    }
+}
+
+fn page(context: &Context, devices: &[Device], all: &[Figures]) -> Page {
+    let row = |figures: &Figures| {
+        let cell =
+            |show: fn(&Footprint) -> Option<String>| figures.footprint.as_ref().and_then(show).unwrap_or("-".into());
+        let fits = figures.footprint.as_ref().and_then(|footprint| footprint.fits);
         [
-            name,
-            cell("micros", duration),
-            instructions,
-            fusions,
-            calls,
-            cell("peak_bytes", size),
-            cell("padding_bytes", size),
-            fits.into(),
+            figures.device.clone(),
+            figures.micros.map_or("-".into(), duration),
+            cell(|footprint| Some(footprint.instructions.to_string())),
+            cell(|footprint| Some(footprint.fusions.to_string())),
+            cell(|footprint| Some(footprint.library_calls.to_string())),
+            cell(|footprint| footprint.peak_bytes.map(size)),
+            cell(|footprint| Some(size(footprint.padding_bytes))),
+            fits.map_or("", |fits| if fits { "yes" } else { "no" }).into(),
         ]
     };
     let heading =
         ["device", "compile", "instrs", "fusions", "lib calls", "memory", "padding", "fits"].map(String::from);
     let layout = std::array::from_fn(|column| if column == 0 { ('<', theme::STRONG) } else { ('>', theme::PLAIN) });
-    let is_finding = devices.iter().any(|figures| figures["fits"] == false || figures["error"].is_string());
-    let mut page = Page { is_finding, ..Page::new("Compare") };
-    page.section(&session.function().name, table(layout, [heading].into_iter().chain(devices.iter().map(row))));
-    for (device, outcome) in outcomes {
-        outcome.as_ref().err().into_iter().for_each(|error| page.close(format!("{device}: {error}")));
+    let mut page = Page::new("Compare");
+    page.section(&context.choices.unit().name, table(layout, [heading].into_iter().chain(all.iter().map(row))));
+    for Figures { device, error, .. } in all {
+        if let Some(error) = error {
+            page.remark(format!("{device}: {error}"));
+        }
     }
-    outcomes
-        .iter()
-        .find_map(|(device, _)| device.caveat())
-        .into_iter()
-        .for_each(|caveat| page.close(format!("For a card, {caveat}.")));
-    Report::page(page, json!({ "devices": devices }))
+    if let Some(caveat) = devices.iter().find_map(Device::caveat) {
+        page.remark(format!("For a card, {caveat}."));
+    }
+    page
 }

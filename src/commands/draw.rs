@@ -1,108 +1,165 @@
 //! Commands that shape the drawing. Each shows it afterwards.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
-use serde_json::json;
-use tfx_layout::{Focus, Point};
-use tfx_model::{did_you_mean, without_calls};
-use tfx_views::Diagram;
+use serde::Serialize;
+use tfx_ir::Versioned;
+use tfx_layout::{Drawing, Focus, Graph, Options, Point};
+use tfx_model::did_you_mean;
+use tfx_session::{Folds, StageText};
+use tfx_views::{Diagram, Page};
 
-use super::{Call, check, clusters, stage_report};
-use crate::report::{Body, Page, Reply, Report};
-use crate::session::{Colouring, Functions, Session, Spot, Subject};
-use crate::stage::Stage;
+use crate::commands::command::Call;
+use crate::commands::context::{Context, Output};
+use crate::commands::report::Report;
+use crate::commands::stage;
+use crate::view_state::Selected;
 
 pub const DEFAULT_DEPTH: usize = 2;
 
-pub fn draw(session: &mut Session, call: &Call) -> Result<Reply> {
-    let options = session.options();
-    (options.focus, options.shows_unused) = (Focus::Whole, call.forced);
-    Ok(shown())
+#[derive(Serialize)]
+struct DrawingJson<'a> {
+    function: &'a str,
+    micros: u64,
+    boxes: Vec<BoxJson<'a>>,
+    edges: Vec<EdgeJson<'a>>,
 }
 
-fn shown() -> Reply {
-    let mut cancels = None;
-    Reply::later(move |session| {
-        ensure!(*cancels.get_or_insert(session.cancels) == session.cancels, "the drawing was cancelled");
-        let Some(drawing) = session.drawing() else { return Ok(None) };
-        let (graph, folded) = (session.graph(), &drawing.folded);
-        let boxes = folded.blocks.iter().filter(|_| session.wants_json).map(|block| {
-            json!({ "scope": block.scope, "nodes": block.nodes.iter().map(|&node| &graph.nodes[node].name).collect_vec() })
-        });
-        let edges = folded.edges.iter().filter(|_| session.wants_json).map(
-            |edge| json!({ "from": edge.from, "to": edge.to, "label": edge.tensor.as_ref().map(|(.., label)| label) }),
-        );
-        let json = json!({ "function": folded.name, "micros": drawing.micros, "boxes": boxes.collect_vec(), "edges": edges.collect_vec() });
-        Ok(Some(Report { body: Body::Drawing(drawing.clone()), json }))
+#[derive(Serialize)]
+struct BoxJson<'a> {
+    scope: Option<&'a str>,
+    nodes: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct EdgeJson<'a> {
+    from: usize,
+    to: usize,
+    label: Option<&'a str>,
+}
+
+pub fn draw(context: &mut Context, call: &Call) -> Result<Report> {
+    let selected = context.selection()?;
+    redraw(context, &selected, |options, _| {
+        options.focus = Focus::Whole;
+        options.shows_unused = call.forced;
+        Ok(())
     })
 }
 
-/// The drawing as text.
-pub fn page(session: &mut Session, drawing: &tfx_layout::Drawing) -> Page {
-    let part = session.selection().part;
-    let diagram =
-        Diagram { drawing, origin: Point::default(), selected: None, paint: &|block| session.view.paint(part, block) };
+/// Selects a node, and draws its graph with changed options. The view changes only once the layout is there, so a
+/// cancel leaves the old drawing.
+pub fn redraw(
+    context: &mut Context,
+    selected: &Selected,
+    change: impl FnOnce(&mut Options, &Graph) -> Result<()>,
+) -> Result<Report> {
+    let stage = context.stage();
+    let mut layout = context.view.layout(context.task, &context.target(), selected)?;
+    change(&mut layout.options, &layout.graph)?;
+    let drawing = context.task.need(&layout)?;
+    let is_new = context.selection()?.node != selected.node;
+    let (own, options) = (selected.clone(), layout.options);
+    let on_screen = context.output == Output::Screen;
+    context.change_view(move |view| {
+        view.set_drawing_options(&own, options.clone());
+        if is_new {
+            view.select(&own);
+        }
+        if on_screen {
+            view.show_drawing(stage);
+        }
+    });
+    context.in_pane_or(|| context.report(|| page(context, selected, &drawing), || as_json(&layout.graph, &drawing)))
+}
+
+fn page(context: &Context, selected: &Selected, drawing: &Drawing) -> Page {
+    let paint = &|block: &_| context.view.paint(selected, block);
     let mut page = Page::new("Graph");
-    page.section(&drawing.folded.name, diagram.lines().collect());
-    if drawing.folded.hidden > 0 {
-        page.close(format!(
-            "{} nodes, such as savers and initializers, are left out. `:draw!` shows them.",
-            drawing.folded.hidden
-        ));
+    page.section(
+        &drawing.folded.name,
+        Diagram { drawing, origin: Point::default(), selected: None, paint }.lines().collect(),
+    );
+    if let hidden @ 1.. = drawing.folded.hidden {
+        page.remark(format!("{hidden} nodes, such as savers and initializers, are left out. `:draw!` shows them."));
     }
     page
 }
 
-pub fn fold(session: &mut Session, call: &Call) -> Result<Reply> {
-    set_scopes(session, call, false)
-}
-
-pub fn unfold(session: &mut Session, call: &Call) -> Result<Reply> {
-    set_scopes(session, call, true)
-}
-
-fn set_scopes(session: &mut Session, call: &Call, is_open: bool) -> Result<Reply> {
-    if session.stage.drawn() != Stage::Graph {
-        return fold_text(session, call.first(), is_open);
+fn as_json<'a>(graph: &'a Graph, drawing: &'a Drawing) -> DrawingJson<'a> {
+    let boxes = drawing.folded.blocks.iter().map(|block| BoxJson {
+        scope: block.scope.as_deref(),
+        nodes: block.nodes.iter().map(|&node| graph.nodes[node].name.as_str()).collect(),
+    });
+    let edges = drawing.folded.edges.iter().map(|edge| EdgeJson {
+        from: edge.from,
+        to: edge.to,
+        label: edge.tensor.as_ref().map(|(.., label)| label.as_str()),
+    });
+    DrawingJson {
+        function: &drawing.folded.name,
+        micros: drawing.micros,
+        boxes: boxes.collect(),
+        edges: edges.collect(),
     }
-    let graph = session.graph();
-    let Some(typed) = call.first().map(|name| name.trim_end_matches('/')) else {
-        session.options().scopes.clear();
-        session.options().all_open = Some(is_open);
-        return Ok(shown());
-    };
-    let scopes = graph
-        .nodes
-        .iter()
-        .flat_map(|node| node.name.match_indices('/').map(|(end, _)| &node.name[..end]))
-        .unique()
-        .collect_vec();
-    let is_meant = |scope: &&&str| scope.strip_suffix(typed).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'));
-    let meant = scopes.iter().filter(is_meant).collect_vec();
-    ensure!(
-        !meant.is_empty(),
-        "`{}` has no scope `{typed}`. {}",
-        graph.name,
-        did_you_mean(typed, scopes.iter().copied())
-    );
-    for scope in meant {
-        let around = scope.match_indices('/').map(|(end, _)| (scope[..end].into(), true));
-        session.options().scopes.extend(around.chain([((*scope).into(), is_open)]));
-    }
-    Ok(shown())
 }
 
-/// With no name, all computations but the entry.
-fn fold_text(session: &mut Session, name: Option<&str>, is_open: bool) -> Result<Reply> {
-    let (module, folds) = (session.computations().0, &mut session.view.folds);
+pub fn fold(context: &mut Context, call: &Call) -> Result<Report> {
+    set_open(context, call.get(0), false)
+}
+
+pub fn unfold(context: &mut Context, call: &Call) -> Result<Report> {
+    set_open(context, call.get(0), true)
+}
+
+fn set_open(context: &mut Context, name: Option<&str>, is_open: bool) -> Result<Report> {
+    let selected = context.selection()?;
+    if !selected.graphs.has_scopes() {
+        return set_text_open(context, name, is_open);
+    }
+    redraw(context, &selected, |options, graph| {
+        let Some(typed) = name.map(|name| name.trim_end_matches('/')) else {
+            options.scopes.clear();
+            options.all_open = Some(is_open);
+            return Ok(());
+        };
+        let scopes = graph
+            .nodes
+            .iter()
+            .flat_map(|node| node.name.match_indices('/').map(|(end, _)| &node.name[..end]))
+            .unique()
+            .collect_vec();
+        let is_meant =
+            |scope: &&&str| scope.strip_suffix(typed).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'));
+        let meant = scopes.iter().filter(is_meant).collect_vec();
+        ensure!(
+            !meant.is_empty(),
+            "`{}` has no scope `{typed}`. {}",
+            graph.name,
+            did_you_mean(typed, scopes.iter().copied())
+        );
+        for scope in meant {
+            let around = scope.match_indices('/').map(|(end, _)| (scope[..end].into(), true));
+            options.scopes.extend(around.chain([((*scope).into(), is_open)]));
+        }
+        Ok(())
+    })
+}
+
+/// With no name, this takes all computations but the entry.
+fn set_text_open(context: &mut Context, name: Option<&str>, is_open: bool) -> Result<Report> {
+    let content = context.task.need(&StageText::plain(&context.target(), context.stage().base_stage()))?;
+    let module = content.module().context("only HLO text can be folded")?;
+    let mut folds = Folds::clone(&context.view.text_folds);
     let is_meant = |each: &tfx_hlo::Computation| {
         name.map_or(is_open || Some(each.index) != module.entry().map(|entry| entry.index), |name| {
             name.trim_start_matches('%') == each.name()
         })
     };
-    let meant = module.computations().filter(is_meant).map(|each| each.name().to_owned()).collect_vec();
+    let meant = module.computations().filter(is_meant).map(|each| each.name().to_owned());
+    let meant: BTreeSet<String> = meant.collect();
     match name {
         Some("metadata") => folds.metadata = !is_open,
         Some(name) if meant.is_empty() => bail!(
@@ -112,90 +169,44 @@ fn fold_text(session: &mut Session, name: Option<&str>, is_open: bool) -> Result
         _ if is_open => folds.computations.retain(|name| !meant.contains(name)),
         _ => folds.computations.extend(meant),
     }
-    Ok(stage_report(session, session.stage))
+    let folds = Versioned::new(folds);
+    context.change_view(move |view| view.text_folds = folds.clone());
+    stage::show(context)
 }
 
-pub fn around(session: &mut Session, call: &Call) -> Result<Reply> {
+pub fn around(context: &mut Context, call: &Call) -> Result<Report> {
     let (name, depth) = match call.arguments {
         [only] if only.parse::<usize>().is_ok() => (None, Some(only)),
         arguments => (arguments.first(), arguments.get(1)),
     };
     let depth =
         depth.map_or(Ok(DEFAULT_DEPTH), |depth| depth.parse().with_context(|| format!("`{depth}` is no depth")))?;
-    let selection = session.selection();
-    let spot = name.map_or(Ok(selection), |name| session.subject().find(name, None))?;
-    session.select(spot);
-    session.options().focus = Focus::Around(spot.node, depth);
-    Ok(shown())
+    let mut selected = context.selection()?;
+    if let Some(name) = name {
+        selected.node = selected.graphs.find(name, None)?;
+    }
+    redraw(context, &selected, |options, _| {
+        options.focus = Focus::Around(selected.node.node, depth);
+        Ok(())
+    })
 }
 
-pub fn path(session: &mut Session, call: &Call) -> Result<Reply> {
-    let from = call.first().context("name two nodes: `:path FROM TO`")?;
-    let from = session.subject().find(from, None)?;
-    let [_, part] = session.subject().names(from);
-    let selection = session.selection();
-    let to = call.arguments.get(1).map_or(Ok(selection), |name| session.subject().find(name, Some(&part)))?;
-    between(session, from, to)?;
-    Ok(shown())
+pub fn path(context: &mut Context, call: &Call) -> Result<Report> {
+    let selected = context.selection()?;
+    let from = selected.with(selected.graphs.find(call.required(), None)?);
+    let to = call.get(1).map_or(Ok(selected.node), |name| selected.graphs.find(name, Some(&from.names().graph)))?;
+    between(context, &from, &selected.with(to))
 }
 
-pub fn between(session: &mut Session, from: Spot, to: Spot) -> Result<()> {
-    let [[first, _], [second, _]] = [from, to].map(|spot| session.subject().names(spot));
-    ensure!(from.part == to.part, "`{first}` and `{second}` are in different functions");
-    let focus = Focus::Between(from.node, to.node);
-    ensure!(session.subject().graph(to.part).within(focus).contains(&true), "no path joins `{first}` and `{second}`");
-    session.reveal(from);
-    session.reveal(to);
-    session.options().focus = focus;
-    Ok(())
-}
-
-pub fn colour(session: &mut Session, call: &Call) -> Result<Reply> {
-    let next = ["cluster", "blocker", "op"][session.view.colouring as usize];
-    ensure!(session.dump.is_none(), "only a TensorFlow graph is coloured by cluster or blocker");
-    session.stage = Stage::Graph;
-    let tagged = |session: &mut Session, colouring, mut tags: HashMap<Spot, String>| {
-        // A call has the tag of what is inside it.
-        for part in session.scope().into_iter().rev() {
-            let inside: HashMap<usize, String> =
-                tags.iter().sorted_by_key(|(_, tag)| *tag).map(|(spot, tag)| (spot.part, tag.clone())).collect();
-            for spot in session.model.functions[part].nodes.iter().map(|id| Spot { part, node: id.index() }) {
-                let tag = Functions(session).callees(spot).into_iter().find_map(|(callee, _)| inside.get(&callee));
-                tag.into_iter().for_each(|tag| _ = tags.entry(spot).or_insert(tag.clone()));
-            }
+pub fn between(context: &mut Context, from: &Selected, to: &Selected) -> Result<Report> {
+    let (first, second) = (from.names().node, to.names().node);
+    ensure!(from.node.graph == to.node.graph, "`{first}` and `{second}` are in different functions");
+    redraw(context, to, |options, graph| {
+        options.focus = Focus::Between(from.node.node, to.node.node);
+        ensure!(graph.within(options.focus).contains(&true), "no path joins `{first}` and `{second}`");
+        for node in [from, to].into_iter().filter_map(|end| graph.nodes.get(end.node.node)) {
+            options.reveal(node);
         }
-        (session.view.colouring, session.view.tags) = (colouring, tags);
-        Ok(Report { body: Body::Nothing, json: json!({}) })
-    };
-    let reply = match call.first().unwrap_or(next) {
-        "op" => tagged(session, Colouring::Op, HashMap::new())?.into(),
-        "blocker" => check::then(session, move |session, findings| {
-            let spots =
-                findings.blockers.iter().map(|blocker| Spot { part: blocker.function, node: blocker.node.index() });
-            tagged(session, Colouring::Blocker, spots.map(|spot| (spot, "blocker".into())).collect())
-        })?,
-        "cluster" => clusters::then(session, move |session, clustering| {
-            let marked = clustering
-                .marked
-                .main()
-                .iter()
-                .filter_map(|(_, node)| Some((inlined_name(node.name()), node.cluster()?)));
-            let marked: HashMap<String, &str> = marked.collect();
-            let tags = session.scope().into_iter().flat_map(|part| {
-                let nodes = session.model.functions[part].iter();
-                nodes.map(move |(id, node)| (Spot { part, node: id.index() }, inlined_name(node.name())))
-            });
-            let tags = tags.filter_map(|(spot, name)| Some((spot, (*marked.get(&name)?).into()))).collect();
-            tagged(session, Colouring::Cluster, tags)
-        })?,
-        other => bail!("`:colour` takes `op`, `cluster` or `blocker`, not `{other}`"),
-    };
-    Ok(reply.followed_by(shown()))
-}
-
-/// A node's name in its own function. Inlining puts a body's nodes under a scope such as `while/body/_11`.
-fn inlined_name(name: &str) -> String {
-    let is_numbered = |part: &&str| part.strip_prefix('_').is_some_and(|number| number.parse::<u64>().is_ok());
-    let own = name.rsplit('/').take_while(|part| !is_numbered(part)).collect_vec();
-    without_calls(&own.into_iter().rev().join("/"))
+        Ok(())
+    })
 }

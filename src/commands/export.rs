@@ -2,96 +2,82 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::json;
-use tfx_compile::Goal;
-use tfx_views::text::size;
+use anyhow::{Result, anyhow, ensure};
+use serde::Serialize;
+use tfx_compile::{Compilation, Goal};
+use tfx_ir::text::size;
+use tfx_session::{RunMode, Stage, compiled, dump_of};
 
-use super::Call;
-use super::graphviz::Graphviz;
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::graphviz;
+use crate::commands::report::Report;
 use crate::places::expand_home;
-use crate::report::{Reply, Report};
-use crate::session::{Session, Style};
-use crate::stage::Stage;
 
 const PICTURES: [&str; 3] = ["svg", "png", "pdf"];
 
-pub fn export(session: &mut Session, call: &Call) -> Result<Reply> {
-    let name = call.first().context("name a file: `:export FILE [STAGE]`")?;
-    if name.ends_with('/') {
-        return export_dump(session, expand_home(name));
-    }
-    let stage = call
-        .arguments
-        .get(1)
-        .map_or(Ok(session.stage), |stage| stage.parse().map_err(|error: String| anyhow!(error)))?;
+#[derive(Serialize)]
+struct FolderJson<'a> {
+    path: &'a str,
+}
+
+#[derive(Serialize)]
+struct FileJson<'a> {
+    path: &'a str,
+    stage: Stage,
+    bytes: usize,
+}
+
+pub fn export(context: &mut Context, call: &Call) -> Result<Report> {
+    let name = call.required();
     let path = expand_home(name);
-    ensure!(
-        call.forced || session.style != Style::Interactive || !path.is_file(),
-        "{name} exists. `:export! {name}` replaces it"
-    );
-    export_to(session, stage, path)
+    if name.ends_with('/') {
+        return export_dump(context, &path);
+    }
+    let stage = call.get(1).map_or(Ok(context.stage()), str::parse)?;
+    let may_replace = call.forced || context.engine().mode != RunMode::Interactive;
+    ensure!(may_replace || !path.is_file(), "{name} exists. `:export! {name}` replaces it");
+    export_stage(context, stage, &path)
 }
 
 /// The files are those of the compile that dumps each pass, and the times those of the one that does not.
-fn export_dump(session: &mut Session, folder: PathBuf) -> Result<Reply> {
-    let shown = folder.display().to_string();
-    ensure!(
-        !fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()),
-        "{shown} is not empty. Name a new folder"
-    );
-    ensure!(
-        session.is_compiled_here(),
-        "{} is shown as it was dumped, so there is no compile to write",
-        session.name()
-    );
-    session.allow_retry();
-    let regret = format!("{shown} was not written, since you changed what is compiled");
-    Ok(Reply::while_unchanged(session, Some(regret), move |session| {
-        let Some(timed) = session.compilation(Goal::Compiled)? else { return Ok(None) };
-        let Some(mut whole) = session.dumped(Goal::Passes)? else { return Ok(None) };
-        whole.timeline = timed.timeline;
-        whole.export(&folder).map_err(|error| anyhow!("cannot write {shown}: {}", error.kind()))?;
-        Ok(Some(Report::note(format!("wrote the dump to {shown}"), json!({ "path": shown }))))
-    }))
+fn export_dump(context: &Context, folder: &Path) -> Result<Report> {
+    let (shown, target) = (folder.display().to_string(), context.target());
+    let has_files = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
+    ensure!(!has_files, "{shown} is not empty. Name a new folder");
+    let name = &context.choices.opened.name;
+    ensure!(target.is_compiled(), "{name} is shown as it was dumped, so there is no compile to write");
+    context.if_outdated(format!("{shown} was not written, since you changed what is compiled"));
+    let timed = compiled(context.task, &target, Goal::Compiled)?.compilation;
+    let dump = dump_of(context.task, &target, Goal::Passes)?;
+    let whole = Compilation { dump: tfx_hlo::DumpedModule::clone(&dump), ..timed };
+    whole.export(folder).map_err(|error| anyhow!("cannot write {shown}: {}", error.kind()))?;
+    context.note(format!("wrote the dump to {shown}"), FolderJson { path: &shown })
 }
 
-pub fn export_to(session: &mut Session, stage: Stage, path: PathBuf) -> Result<Reply> {
+pub fn export_stage(context: &Context, stage: Stage, path: &Path) -> Result<Report> {
     // Through a symlink, to the file that it names.
-    let target = fs::canonicalize(&path).ok().filter(|_| !is_descriptor(&path)).unwrap_or_else(|| path.clone());
+    let file = fs::canonicalize(path).ok().filter(|_| !is_descriptor(path)).unwrap_or_else(|| path.into());
     let shown = path.display().to_string();
-    ensure!(
-        [session.model.file(), &session.path]
-            .iter()
-            .all(|file| target.is_dir() || fs::canonicalize(file).ok().as_ref() != Some(&target)),
-        "{shown} is the model itself. Name another file"
-    );
-    ensure!(!target.is_dir(), "{shown} is a folder. Name a file in it, or end a new folder's name with `/`");
-    ensure!(folder_of(&target).is_dir(), "cannot write {shown}: its folder does not exist");
-    session.allow_retry();
-    let regret = format!("{shown} was not written, since you changed what is compiled");
+    ensure!(!file.is_dir(), "{shown} is a folder. Name a file in it, or end a new folder's name with `/`");
+    let mut open_files = [context.choices.opened.origin.path()].into_iter().chain(context.choices.input().inner_file());
+    let is_open = open_files.any(|open| fs::canonicalize(open).is_ok_and(|open| open == file));
+    ensure!(!is_open, "{shown} is the model itself. Name another file");
+    ensure!(folder_of(&file).is_dir(), "cannot write {shown}: its folder does not exist");
+    context.if_outdated(format!("{shown} was not written, since you changed what is compiled"));
     let format = path
         .extension()
         .and_then(|extension| PICTURES.into_iter().find(|format| extension.eq_ignore_ascii_case(format)));
-    let stage = if format.is_some() { stage.as_dot() } else { stage };
-    let mut picture: Option<Graphviz> = None;
-    Ok(Reply::while_unchanged(session, Some(regret), move |session| {
-        let Some(content) = session.content(stage)? else { return Ok(None) };
-        let rendered = match format {
-            Some(format) => {
-                let graphviz = picture.take().map_or_else(|| Graphviz::start(session, content.clone(), format), Ok)?;
-                let Some(bytes) = picture.insert(graphviz).poll(session)? else { return Ok(None) };
-                Some(bytes)
-            }
-            None => None,
-        };
-        let bytes = rendered.as_deref().unwrap_or(content.bytes());
-        write(&target, bytes).map_err(|error| anyhow!("cannot write {shown}: {}", error.kind()))?;
-        let message = format!("wrote {stage} to {shown} ({})", size(bytes.len() as u64));
-        Ok(Some(Report::note(message, json!({ "path": shown, "stage": stage.name(), "bytes": bytes.len() }))))
-    }))
+    let stage = if format.is_some() { stage.dot_stage() } else { stage };
+    let content = context.view.whole_text(context.task, &context.target(), stage)?;
+    let picture = format.map(|format| graphviz::render(context.task, content.bytes(), format)).transpose()?;
+    let bytes = picture.as_deref().unwrap_or(content.bytes());
+    context.task.check()?;
+    write(&file, bytes).map_err(|error| anyhow!("cannot write {shown}: {}", error.kind()))?;
+    let message = format!("wrote {stage} to {shown} ({})", size(bytes.len() as u64));
+    context.note(message, FileJson { path: &shown, stage, bytes: bytes.len() })
 }
 
 /// Such a name stands for a stream that is open already, even where a file lies behind it.

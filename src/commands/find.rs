@@ -1,95 +1,61 @@
 //! `:find`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
-use serde_json::json;
-use tfx_hlo::{Instruction, Module};
-use tfx_model::{Kind, Node, describe_attr};
-use tfx_views::text::{count, elide};
-use tfx_views::{Query, theme};
+use serde::Serialize;
+use tfx_ir::text::count;
+use tfx_ir::{GraphIr, Match, Query};
+use tfx_session::{GraphsOf, Stage};
+use tfx_views::{Page, theme};
 
-use super::Call;
-use crate::report::{Link, Page, Reply, Report};
-use crate::session::Session;
-use crate::stage::Stage;
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+use crate::commands::selection::link;
 
 /// The page has no more than this. The JSON has all.
 const LISTED: usize = 2000;
 
-pub fn find(session: &mut Session, call: &Call) -> Result<Reply> {
-    ensure!(!call.arguments.is_empty(), "say what to look for: `:find Conv2D padding=VALID`");
-    let queries = call.arguments.iter().map(|word| Query(word.replace('"', ""))).collect_vec();
-    if session.stage.drawn() != Stage::Graph {
-        return Ok(Reply::while_unchanged(session, None, move |session| {
-            Ok(session.module()?.map(|module| instructions(&module, &queries)))
-        }));
-    }
-    // A signature's nodes are those of `main`.
-    let functions = session.model.functions.iter().enumerate().filter(|(_, function)| function.kind != Kind::Signature);
-    let scope = session.scope();
-    let found = functions.sorted_by_key(|(index, _)| !scope.contains(index)).flat_map(|(index, function)| {
-        function
-            .iter()
-            .filter_map(|(id, node)| Some((id, node, matching(node, &queries)?)))
-            .map(move |found| (index, found))
-            .collect_vec()
-    });
-    let found = found.collect_vec();
+#[derive(Serialize)]
+struct FindJson<'a> {
+    nodes: Vec<MatchJson<'a>>,
+}
 
+#[derive(Serialize)]
+struct MatchJson<'a> {
+    function: &'a str,
+    node: String,
+    op: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attributes: Option<&'a [String]>,
+}
+
+pub fn find(context: &mut Context, call: &Call) -> Result<Report> {
+    let queries = call.arguments.iter().map(|word| Query(word.replace('"', ""))).collect_vec();
+    let stage = context.stage().base_stage();
+    let graphs = context.task.need(&GraphsOf::new(&context.target(), stage))?;
+    let found = graphs.search(&queries);
+    let nodes = found.iter().map(|each| MatchJson {
+        function: &each.graph,
+        node: graphs.names(each.node).node,
+        op: &each.op,
+        attributes: each.attributes.as_deref(),
+    });
+    context.report(|| page(stage, &*graphs, &found), || FindJson { nodes: nodes.collect() })
+}
+
+fn page(stage: Stage, graphs: &dyn GraphIr, found: &[Match]) -> Page {
     let mut page = Page::new("Find");
-    for (function, nodes) in &found.iter().take(LISTED).chunk_by(|(function, _)| *function) {
-        let lines = nodes.map(|(_, (id, node, attrs))| {
-            let detail = format!("  {}  {}", node.op(), elide(&attrs.join(" "), 60));
-            let line = Line::from_iter([
-                Span::raw(format!("  {}", node.name())),
-                Span::styled(detail.trim_end().to_owned(), theme::FAINT),
-            ]);
-            (line, Some(Link::node(&session.model, function, *id)))
+    for group in found[..found.len().min(LISTED)].chunk_by(|a, b| a.node.graph == b.node.graph) {
+        let lines = group.iter().map(|each| {
+            let (text, remark) = graphs.summary(each);
+            let remark = Span::styled(format!("  {remark}").trim_end().to_owned(), theme::FAINT);
+            (Line::from_iter([format!("  {text}").into(), remark]), Some(link(stage, &graphs.names(each.node))))
         });
-        page.linked_section(&session.model.functions[function].name, lines.collect());
+        page.linked_section(&group[0].graph, lines.collect());
     }
     let more = if found.len() > LISTED { format!(", of which these are the first {LISTED}") } else { String::new() };
-    page.close(format!("{}{more}.", count(found.len(), "node")));
-    let nodes = found.iter().map(|(function, (_, node, attrs))| {
-        json!({ "function": session.model.functions[*function].name, "node": node.name(), "op": node.op(), "attributes": attrs })
-    });
-    Ok(Report::page(page, json!({ "nodes": nodes.collect_vec() })).into())
-}
-
-fn instructions(module: &Module, queries: &[Query]) -> Report {
-    let text = |each: &Instruction| each.text() + " " + each.attribute("metadata").unwrap_or_default();
-    let found = module
-        .instructions()
-        .filter(|each| queries.iter().all(|query| !query.matches(&text(each)).is_empty()))
-        .collect_vec();
-    let mut page = Page::new("Find");
-    for (_, group) in &found.iter().take(LISTED).chunk_by(|each| each.computation().index) {
-        let group = group.collect_vec();
-        page.linked_section(
-            group[0].computation().name(),
-            group
-                .iter()
-                .map(|&&each| (format!("  {}", elide(&each.text(), 100)).into(), Some(Link::instruction(each))))
-                .collect(),
-        );
-    }
-    page.close(format!("{}.", count(found.len(), "instruction")));
-    let nodes = found
-        .iter()
-        .map(|each| json!({ "function": each.computation().name(), "node": each.name(), "op": each.opcode() }));
-    Report::page(page, json!({ "nodes": nodes.collect_vec() }))
-}
-
-/// If each query is in the node's name, op, device or attributes: the attributes that it took.
-fn matching(node: &Node, queries: &[Query]) -> Option<Vec<String>> {
-    let attrs = || {
-        let attrs = node.def.attr.iter().filter(|(name, _)| *name != "_output_shapes");
-        attrs
-            .map(|(name, value)| format!("{name}={}", describe_attr(value).replace('"', "")))
-            .chain([format!("device={}", node.def.device)])
-    };
-    let elsewhere =
-        queries.iter().filter(|query| query.matches(node.name()).is_empty() && query.matches(node.op()).is_empty());
-    elsewhere.map(|query| attrs().find(|attr| attr != "device=" && !query.matches(attr).is_empty())).collect()
+    page.remark(format!("{}{more}.", count(found.len(), graphs.noun())));
+    page
 }

@@ -1,58 +1,41 @@
 //! Pictures, by Graphviz's `dot`.
 
 use std::io::{ErrorKind, Read, Seek, Write};
-use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
+use std::process::{Command, Stdio};
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use tfx_session::Task;
 
-use crate::session::{Content, Session};
+const POLL: Duration = Duration::from_millis(10);
 
-/// A running `dot`, which ends when this is dropped.
-pub struct Graphviz {
-    child: Child,
-    picture: Receiver<Vec<u8>>,
-    cancels: u64,
-}
+const NOT_INSTALLED: &str = "a picture takes Graphviz, and there is no `dot` on the PATH. Install it \
+                             (`apt install graphviz`), or export the stage `graph_dot` or `dot` as text";
 
-impl Graphviz {
-    pub fn start(session: &Session, source: Arc<Content>, format: &str) -> Result<Self> {
-        let mut input = tempfile::tempfile()?;
-        input.write_all(source.bytes())?;
-        input.rewind()?;
-        let started = Command::new("dot")
-            .arg(format!("-T{format}"))
-            .stdin(input)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn();
-        let mut child = started.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => anyhow!("a picture takes Graphviz, and there is no `dot` on the PATH. Install it (`apt install graphviz`), or export the stage `graph_dot` or `dot` as text"),
-            kind => anyhow!("cannot start Graphviz: {kind}"),
-        })?;
-        let ((sender, picture), output, wake) = (mpsc::channel(), child.stdout.take(), session.waker());
-        thread::spawn(move || {
-            let mut bytes = Vec::new();
-            let _ = output.map(|mut output| output.read_to_end(&mut bytes));
-            sender.send(bytes).map(|()| wake())
-        });
-        Ok(Self { child, picture, cancels: session.cancels })
-    }
-
-    /// `None` until it is done.
-    pub fn poll(&mut self, session: &Session) -> Result<Option<Vec<u8>>> {
-        ensure!(session.cancels == self.cancels, "the picture was cancelled");
-        let Ok(bytes) = self.picture.try_recv() else { return Ok(None) };
-        let status = self.child.wait()?;
-        ensure!(status.success(), "Graphviz could not draw it ({status}). Fold the graph, or export its DOT as text");
-        Ok(Some(bytes))
-    }
-}
-
-impl Drop for Graphviz {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
+/// `dot` is ended if the task is cancelled.
+pub fn render(task: &Task, source: &[u8], format: &str) -> Result<Vec<u8>> {
+    task.set_label("drawing the picture");
+    let (mut input, mut output) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    input.write_all(source)?;
+    input.rewind()?;
+    let mut command = Command::new("dot");
+    command.arg(format!("-T{format}")).stdin(input).stdout(output.try_clone()?).stderr(Stdio::null());
+    let mut child = command.spawn().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow!(NOT_INSTALLED),
+        kind => anyhow!("cannot start Graphviz: {kind}"),
+    })?;
+    task.externally(|| {
+        while matches!(child.try_wait(), Ok(None)) && task.check().is_ok() {
+            thread::sleep(POLL);
+        }
+    });
+    child.kill()?;
+    let status = child.wait()?;
+    task.check()?;
+    ensure!(status.success(), "Graphviz could not draw it ({status}). Fold the graph, or export its DOT as text");
+    let mut picture = Vec::new();
+    output.rewind()?;
+    output.read_to_end(&mut picture)?;
+    Ok(picture)
 }

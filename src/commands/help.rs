@@ -3,21 +3,35 @@
 use anyhow::Result;
 use itertools::Itertools;
 use ratatui::text::Line;
-use serde_json::{Value, json};
+use serde::Serialize;
+use tfx_session::Stage;
 use tfx_views::text::table;
-use tfx_views::theme;
+use tfx_views::{Page, theme};
 
-use super::{COMMANDS, Call, Command, find};
-use crate::report::{Page, Reply, Report};
-use crate::session::Session;
-use crate::stage::Stage;
+use crate::commands::command::{Call, Command};
+use crate::commands::context::Context;
+use crate::commands::report::Report;
 
-pub fn help(_: &mut Session, call: &Call) -> Result<Reply> {
+#[derive(Serialize)]
+struct HelpJson {
+    commands: Vec<CommandJson>,
+}
+
+#[derive(Serialize)]
+struct CommandJson {
+    name: &'static str,
+    aliases: &'static [&'static str],
+    usage: String,
+    summary: &'static str,
+}
+
+pub fn help(context: &mut Context, call: &Call) -> Result<Report> {
     let mut page = Page::new("Help");
-    let Some(command) = call.first().map(find).transpose()? else {
-        overview(&mut page);
-        return Ok(Report::page(page, json!({ "commands": COMMANDS.iter().map(as_json).collect_vec() })).into());
+    let Some(name) = call.get(0) else {
+        overview(&mut page, call.commands);
+        return context.report(|| page, || HelpJson { commands: call.commands.iter().map(as_json).collect() });
     };
+    let command = Command::find(call.commands, name)?;
     let forced = command.forced.map(|effect| format!(":{}! {effect}", command.name));
     let aliases =
         (!command.aliases.is_empty()).then(|| format!("Also written :{}", command.aliases.iter().format(", :")));
@@ -26,62 +40,20 @@ pub fn help(_: &mut Session, call: &Call) -> Result<Reply> {
     if command.name == "stage" {
         stages(&mut page);
     }
-    Ok(Report::page(page, as_json(command)).into())
+    context.report(|| page, || as_json(command))
 }
 
-pub fn overview(page: &mut Page) {
-    let rows = COMMANDS.iter().map(|command| [command.synopsis(), command.summary.into()]);
+pub fn overview(page: &mut Page, commands: &[Command]) {
+    let rows = commands.iter().map(|command| [command.synopsis(), command.summary.into()]);
     page.section("Commands", table([('<', theme::ACCENT), ('<', theme::PLAIN)], rows));
     stages(page);
 }
 
 fn stages(page: &mut Page) {
-    let rows = Stage::ALL.iter().map(|&(_, name, summary)| [name.into(), summary.into()]);
+    let rows = Stage::all().map(|stage| [stage.name.into(), stage.summary.into()]);
     page.section("Stages", table([('<', theme::ACCENT), ('<', theme::PLAIN)], rows));
 }
 
-fn as_json(command: &Command) -> Value {
-    json!({ "name": command.name, "aliases": command.aliases, "usage": command.usage, "summary": command.summary })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::tui::KEYMAP;
-
-    /// `UPDATE_DOCS=1 cargo test reference` rewrites the file.
-    #[test]
-    fn the_reference_is_current() {
-        let code = |text: &str| format!("`{}`", text.replace('|', "\\|"));
-        let mut text =
-            String::from("# Commands, stages and keys\n\n<!-- Generated: UPDATE_DOCS=1 cargo test reference -->\n\n");
-        text += "The TUI, the REPL and scripts take the same commands. The `:` may be left out, and words are quoted as in a shell.\n\n";
-        text += "| Command | Short | What it does | With `!` it |\n|---|---|---|---|\n";
-        for command in COMMANDS {
-            let aliases = command.aliases.iter().map(|alias| code(&format!(":{alias}"))).join(" ");
-            text += &format!(
-                "| {} | {aliases} | {} | {} |\n",
-                code(&command.synopsis()),
-                command.summary,
-                command.forced.unwrap_or("")
-            );
-        }
-        text += "\n| Stage | What it shows |\n|---|---|\n";
-        text.extend(Stage::ALL.iter().map(|(_, name, summary)| format!("| `{name}` | {summary} |\n")));
-        text += "\n| Key in the TUI | What it does |\n|---|---|\n";
-        text.extend(
-            KEYMAP.iter().map(|binding| {
-                format!("| {} | {} |\n", binding.keys.iter().map(|key| code(key)).join(" "), binding.help)
-            }),
-        );
-
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md");
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            std::fs::write(path, &text).unwrap();
-        }
-        assert!(
-            std::fs::read_to_string(path).unwrap() == text,
-            "docs/reference.md is stale: UPDATE_DOCS=1 cargo test reference"
-        );
-    }
+fn as_json(command: &Command) -> CommandJson {
+    CommandJson { name: command.name, aliases: command.aliases, usage: command.usage(), summary: command.summary }
 }

@@ -1,102 +1,88 @@
-//! Commands that choose what is looked at.
+//! Commands that choose what is open: `:open`, `:fn`, `:watch` and `:quit`.
 
-use anyhow::{Result, anyhow, bail};
-use serde_json::json;
-use tfx_views::text::{count, table};
-use tfx_views::theme;
+use anyhow::{Result, bail, ensure};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tfx_ir::Diagnostic;
+use tfx_ir::text::count;
+use tfx_model::OpenOptions;
+use tfx_session::{Opened, Origin};
+use tfx_views::text::table;
+use tfx_views::{Page, theme};
 
-use super::{Call, clusters, info, settings};
+use crate::commands::command::Call;
+use crate::commands::context::{Context, Output};
+use crate::commands::report::{Body, Report};
+use crate::commands::{clusters, info, settings};
 use crate::places::expand_home;
-use crate::report::{Body, Page, Reply, Report};
-use crate::session::Session;
-use crate::stage::Stage;
 
-pub fn open(session: &mut Session, call: &Call) -> Result<Reply> {
-    session.open_another(call.first().map_or(session.path.clone(), expand_home))?;
-    Ok(Reply::later(|session| {
-        let opened = session.opened().transpose()?;
-        Ok(opened.map(|message| Report::note(message, session.wants_json.then(|| info::as_json(session)).into())))
-    }))
+#[derive(Serialize)]
+struct FunctionsJson<'a> {
+    function: &'a str,
+    functions: Box<RawValue>,
 }
 
-pub fn function(session: &mut Session, call: &Call) -> Result<Reply> {
-    let Some(name) = call.first() else {
-        let rows = session.model.functions.iter().enumerate().map(|(index, function)| {
-            let marker = if index == session.function_index() { "*" } else { " " };
-            [
-                format!("{marker} {}", function.name),
-                format!("{:?}", function.kind).to_lowercase(),
-                if session.dump.is_some() { String::new() } else { count(function.node_count(), "node") },
-            ]
-        });
-        let lines = table([('<', theme::PLAIN), ('<', theme::FAINT), ('>', theme::FAINT)], rows);
-        let json =
-            json!({ "function": session.function().name, "functions": info::as_json(session)["functions"].take() });
-        return Ok(Report::page(Page { lines, ..Page::new("Functions") }, json).into());
+#[derive(Serialize)]
+struct WatchJson {
+    watching: bool,
+}
+
+pub fn open(context: &mut Context, call: &Call) -> Result<Report> {
+    let current = context.choices.opened.clone();
+    let origin = call.get(0).map_or(current.origin.clone(), |path| Origin::of(&expand_home(path)));
+    ensure!(origin.can_reload(), "{origin} can be opened only from the command line");
+    context.task.set_label(format!("opening {origin}"));
+    let (choices, message) = if origin == current.origin {
+        context.choices.reloaded(Opened::read(&origin, &current.options)?)
+    } else {
+        let opened = Opened::read(&origin, &OpenOptions { tags: Vec::new(), ..current.options })?;
+        let message = format!("opened {}: {}", opened.name, count(opened.input.units().len(), "function"));
+        (context.choices.with_another(opened), message)
     };
-    let found = session.model.find_function(name).map_err(|error| anyhow!(error));
-    if found.is_err() && clusters::may_be_one(session, name) {
-        let name = name.to_owned();
-        return clusters::then(session, move |session, _| {
-            session.select_function(session.model.find_function(&name).map_err(|error| anyhow!(error))?);
-            settings::standing(session)
-        });
+    context.change_choices(move |old| old.clone_from(&choices));
+    let json = if context.output == Output::Json { info::describe(context)?.json } else { None };
+    Ok(Report { json, ..Body::Note(message).into() })
+}
+
+pub fn function(context: &mut Context, call: &Call) -> Result<Report> {
+    let Some(name) = call.get(0) else { return list_functions(context) };
+    if context.choices.input().find_unit(name).is_err() && context.choices.input().may_be_cluster(name) {
+        clusters::add_as_functions(context, call.name)?;
     }
-    session.select_function(found?);
-    session.is_function_chosen = true;
-    session.allow_retry();
-    settings::confirm(session)
+    let unit = context.choices.input().find_unit(name).map_err(Diagnostic::from)?;
+    context.change_choices(move |choices| choices.choose_unit(unit));
+    settings::confirm(context)
 }
 
-pub fn stage(session: &mut Session, call: &Call) -> Result<Reply> {
-    let tabs = session.tabs();
-    session.is_stage_chosen = true;
-    session.stage = match call.first() {
-        None => session.stage,
-        Some("next") => *tabs.iter().find(|&&tab| tab > session.stage).unwrap_or(&tabs[0]),
-        Some("prev") => *tabs.iter().rfind(|&&tab| tab < session.stage).unwrap_or(&tabs[tabs.len() - 1]),
-        Some(name) => name.parse().map_err(|error: String| anyhow!(error))?,
-    };
-    session.allow_retry();
-    Ok(stage_report(session, session.stage))
+fn list_functions(context: &Context) -> Result<Report> {
+    if context.output == Output::Json {
+        let functions = info::functions_as_json(context)?;
+        return context
+            .with_json(Body::Nothing, || FunctionsJson { function: &context.choices.unit().name, functions });
+    }
+    let rows = context.choices.input().units().iter().enumerate().map(|(index, unit)| {
+        let marker = if index == context.choices.unit_index() { "*" } else { " " };
+        let nodes = unit.nodes.map(|nodes| count(nodes, "node"));
+        [format!("{marker} {}", unit.name), unit.kind.into(), nodes.unwrap_or_default()]
+    });
+    let lines = table([('<', theme::PLAIN), ('<', theme::FAINT), ('>', theme::FAINT)], rows);
+    Ok(Body::Page(Page { lines, ..Page::new("Functions") }.into()).into())
 }
 
-pub fn stage_report(session: &Session, stage: Stage) -> Reply {
-    Reply::while_unchanged(session, None, move |session| {
-        let Some(content) = session.shown(stage)? else { return Ok(None) };
-        let mut json = json!({ "function": session.function().name, "stage": stage.name() });
-        if !matches!(stage, Stage::Graph | Stage::GraphDot) && session.is_compiled_here() {
-            json["engine"] = json!(
-                session
-                    .compiles
-                    .latest()
-                    .and_then(|(_, record)| Some(&record.outcome.as_ref().ok()?.engine_version))
-                    .or(session.compiles.engine_version.as_ref())
-            );
-        }
-        if stage == Stage::Passes {
-            (json["passes"], json["pass"]) =
-                (json!(session.steps()?.map(|steps| steps.steps.clone())), json!(session.pass()));
-        }
-        if let Some((bytes, summary)) = &content.serialized {
-            (json["bytes"], json["summary"]) = (json!(bytes.len()), json!(summary));
-        }
-        Ok(Some(Report { body: Body::Stage(content), json }))
-    })
-}
-
-pub fn watch(session: &mut Session, call: &Call) -> Result<Reply> {
-    let on = match call.first() {
-        None => !session.is_watching(),
+pub fn watch(context: &mut Context, call: &Call) -> Result<Report> {
+    let watching = match call.get(0) {
+        None => !context.choices.is_watching,
         Some("on") => true,
         Some("off") => false,
         Some(other) => bail!("`:watch` takes `on` or `off`, not `{other}`"),
     };
-    session.set_watching(on)?;
-    let message = format!("{} {}", if on { "watching" } else { "no longer watching" }, session.name());
-    Ok(Report::note(message, json!({ "watching": on })).into())
+    let Opened { origin, name, .. } = &context.choices.opened;
+    ensure!(!watching || origin.can_reload(), "{origin} cannot be watched");
+    let message = format!("{} {name}", if watching { "watching" } else { "no longer watching" });
+    context.change_choices(move |choices| choices.is_watching = watching);
+    context.note(message, WatchJson { watching })
 }
 
-pub fn quit(_: &mut Session, _: &Call) -> Result<Reply> {
-    Ok(Report { body: Body::Quit, json: json!({}) }.into())
+pub fn quit(_: &mut Context, _: &Call) -> Result<Report> {
+    Ok(Body::Quit.into())
 }

@@ -2,72 +2,62 @@
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use serde_json::json;
-use tfx_compile::{Argument, Device, Latencies, Measured, Plan, Role, Trial};
-use tfx_model::{Shape, Value};
-use tfx_views::text::{count, duration, table};
-use tfx_views::theme;
+use serde::Serialize;
+use tfx_compile::{Argument, Device, Measured, Role, Trial};
+use tfx_ir::Diagnostic;
+use tfx_ir::text::count;
+use tfx_model::{DType, Shape, Value};
+use tfx_session::{SubgraphOf, plan_of};
+use tfx_views::text::table;
+use tfx_views::{Page, theme};
 
-use super::Call;
-use crate::report::{Page, Reply, Report};
-use crate::session::Session;
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::latencies::{Steady, time};
+use crate::commands::report::Report;
 
-const BINS: usize = 20;
 /// The elements of each result that JSON has.
 const ELEMENTS: usize = 4096;
 
-pub fn run(session: &mut Session, _: &Call) -> Result<Reply> {
-    ensure!(
-        session.chosen_device().is_none_or(|device| *device == Device::Cpu),
-        "tfx runs only on the CPU. Choose `--device cpu`"
-    );
-    let (function, cut) = (session.function(), session.cut()?);
-    let trial = Trial::new(Plan::new(&session.model, function, cut)?, function, cut)?;
-    let (heading, random, flags) = (trial.plan.signature.brief(), trial.random.clone(), session.xla_flags.clone());
-    let work = move |compiler: &mut tfx_compile::Compiler, watcher: tfx_compile::TaskContext| {
-        compiler.measure(trial, &flags, watcher)
-    };
-    Ok(session.inquire("running", work, move |_, measured| Ok(report(&heading, &random, &measured))))
+#[derive(Serialize)]
+struct RunJson<'a> {
+    xla: Option<CallsJson>,
+    tensorflow: Option<CallsJson>,
+    outputs: Vec<OutputJson<'a>>,
+    random: Vec<&'a str>,
+    without_tensorflow: Option<&'a str>,
 }
 
-/// The calls after the first, in order of their time.
-struct Steady(Vec<u64>);
-
-impl Steady {
-    fn of(calls: &[u64]) -> Self {
-        Self(calls.iter().skip(1).copied().sorted().collect())
-    }
-
-    fn percentile(&self, percent: usize) -> u64 {
-        self.0.get((self.0.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0)
-    }
-
-    /// From the fastest call to the 99th percentile.
-    fn histogram(&self) -> String {
-        let (low, high, mut bins) = (self.percentile(0), self.percentile(99), [0usize; BINS]);
-        for nanos in self.0.iter().filter(|&&nanos| nanos <= high) {
-            bins[((nanos - low) * BINS as u64 / (high - low + 1)) as usize] += 1;
-        }
-        let fullest = bins.into_iter().max().unwrap_or(0).max(1);
-        bins.map(|calls| ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(calls * 8).div_ceil(fullest)]).iter().collect()
-    }
+#[derive(Serialize)]
+struct CallsJson {
+    first_nanos: u64,
+    median_nanos: u64,
+    p99_nanos: u64,
+    calls: usize,
 }
 
-fn time(nanos: u64) -> String {
-    duration(nanos / 1000)
+#[derive(Serialize)]
+struct OutputJson<'a> {
+    name: &'a str,
+    dtype: DType,
+    shape: &'a [i64],
+    values: Option<serde_json::Value>,
+    difference: Option<f64>,
 }
 
-/// One line on the calls so far.
-pub fn progress(latencies: &Latencies) -> String {
-    let (name, calls) =
-        if latencies.plain.is_empty() { ("XLA", &latencies.xla) } else { ("TensorFlow", &latencies.plain) };
-    let steady = Steady::of(calls);
-    format!(
-        "{name} {} median {} · p99 {}",
-        steady.histogram(),
-        time(steady.percentile(50)),
-        time(steady.percentile(99))
-    )
+pub fn run(context: &mut Context, call: &Call) -> Result<Report> {
+    let (function, backend) = (context.function(call.name)?, &context.choices.backend);
+    let is_cpu = backend.chosen_device.as_ref().is_none_or(|device| *device == Device::Cpu);
+    ensure!(is_cpu, "tfx runs only on the CPU. Choose {}", context.option("device", "cpu"));
+    context.task.set_label("running");
+    context.if_outdated("the run stopped, since you changed what is compiled");
+    let subgraph = context.task.need(&SubgraphOf(function.clone()))?;
+    let trial =
+        Trial::new(plan_of(context.task, &function)?, function.function(), &subgraph).map_err(Diagnostic::from)?;
+    let (heading, random) = (trial.plan.signature.brief(), trial.random.clone());
+    let measured =
+        backend.engine.ask(context.task, |compiler, progress| compiler.measure(trial, &backend.xla_flags, progress))?;
+    context.report(|| page(&heading, &random, &measured), || as_json(&random, &measured))
 }
 
 fn numbers(value: &Value) -> Option<serde_json::Value> {
@@ -90,12 +80,12 @@ fn difference(xla: &Value, plain: &Value) -> Option<f64> {
     Some(xla.floats()?.into_iter().zip(plain.floats()?).map(apart).fold(0.0, f64::max))
 }
 
-fn report(heading: &str, random: &[Argument], Measured { latencies, results, without_plain }: &Measured) -> Report {
+fn page(heading: &str, random: &[Argument], Measured { latencies, results, without_plain }: &Measured) -> Page {
     let ways = [("XLA", &latencies.xla), ("TensorFlow", &latencies.plain)];
     let rows = ways.iter().filter_map(|(name, calls)| {
         let steady = Steady::of(calls);
         let [first, median, p99] = [*calls.first()?, steady.percentile(50), steady.percentile(99)].map(time);
-        Some([(*name).into(), first, median, p99, steady.0.len().to_string(), steady.histogram()])
+        Some([(*name).into(), first, median, p99, steady.count().to_string(), steady.histogram()])
     });
     let headings = ["", "first call", "median", "p99", "calls", "fastest to p99"].map(String::from);
     let figure = ('>', theme::PLAIN);
@@ -123,20 +113,37 @@ fn report(heading: &str, random: &[Argument], Measured { latencies, results, wit
     let unsaved =
         (!variables.is_empty()).then(|| format!("{} that no checkpoint has", count(variables.len(), "variable")));
     let seeded = inputs.iter().map(|input| format!("`{}`", input.name)).chain(unsaved).join(", ");
-    (!seeded.is_empty()).then(|| page.close(format!("Seeded random values stand for {seeded}.")));
-    without_plain.iter().for_each(|cause| page.close(format!("Plain TensorFlow {}.", cause.trim_end_matches('.'))));
+    if !seeded.is_empty() {
+        page.remark(format!("Seeded random values stand for {seeded}."));
+    }
+    if let Some(cause) = without_plain {
+        page.remark(format!("Plain TensorFlow {}.", cause.trim_end_matches('.')));
+    }
+    page
+}
 
-    let [xla, plain] = ways.map(|(_, calls)| {
+fn as_json<'a>(random: &'a [Argument], Measured { latencies, results, without_plain }: &'a Measured) -> RunJson<'a> {
+    let summary = |calls: &[u64]| {
         let steady = Steady::of(calls);
-        calls.first().map(|first| json!({ "first_nanos": first, "median_nanos": steady.percentile(50), "p99_nanos": steady.percentile(99), "calls": steady.0.len() }))
+        Some(CallsJson {
+            first_nanos: *calls.first()?,
+            median_nanos: steady.percentile(50),
+            p99_nanos: steady.percentile(99),
+            calls: steady.count(),
+        })
+    };
+    let outputs = results.iter().map(|(name, xla, plain)| OutputJson {
+        name,
+        dtype: xla.dtype,
+        shape: &xla.dims,
+        values: numbers(xla),
+        difference: plain.as_ref().and_then(|plain| difference(xla, plain)),
     });
-    let outputs = results.iter().zip(&gaps).map(|((name, xla, _), gap)| {
-        let values = numbers(xla);
-        json!({ "name": name, "dtype": xla.dtype, "shape": xla.dims, "values": values, "difference": gap })
-    });
-    let random = random.iter().map(|argument| &argument.name).collect_vec();
-    Report::page(
-        page,
-        json!({ "xla": xla, "tensorflow": plain, "outputs": outputs.collect_vec(), "random": random, "without_tensorflow": without_plain }),
-    )
+    RunJson {
+        xla: summary(&latencies.xla),
+        tensorflow: summary(&latencies.plain),
+        outputs: outputs.collect(),
+        random: random.iter().map(|argument| argument.name.as_str()).collect(),
+        without_tensorflow: without_plain.as_deref(),
+    }
 }

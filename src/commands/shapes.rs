@@ -1,112 +1,151 @@
 //! `:shapes`.
 
 use anyhow::Result;
-use itertools::Itertools;
+use indexmap::IndexMap;
 use ratatui::text::Line;
-use serde_json::{Map, Value, json};
-use tfx_model::{Node, NodeId, Tensor, some_of};
-use tfx_shapes::{Content, Mismatch, TensorInfo};
-use tfx_views::text::{count, table};
-use tfx_views::theme;
+use serde::Serialize;
+use tfx_ir::text::count;
+use tfx_model::{DType, Node, NodeId, Tensor, some_of};
+use tfx_session::{Analysis, AnalysisOf};
+use tfx_shapes::{Content, Dim, Mismatch, Subgraph, TensorInfo};
+use tfx_views::text::table;
+use tfx_views::{Page, theme};
 
-use super::Call;
-use super::why::locate;
-use crate::report::{Link, Page, Reply, Report};
-use crate::session::Session;
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+use crate::commands::selection::link_to_node;
 
 const SHOWN: usize = 8;
 
-pub fn shapes(session: &mut Session, _: &Call) -> Result<Reply> {
-    let cut = session.cut()?;
-    let (functions, inference) = (&session.model.functions, session.inference());
-    let scope = session.cut_scope()?;
-    let mismatches = session.mismatches();
-    let mut page = Page { is_finding: !mismatches.is_empty(), ..Page::new("Shapes") };
-    let mismatches = mismatches.into_iter().map(|mismatch| {
-        let function = &functions[mismatch.function];
-        (&function.name, &function.graph[mismatch.node], explain_mismatch(session, mismatch))
-    });
-    if session.wants_json {
-        let mismatches = mismatches.map(|(function, node, message)| {
-            json!({ "function": function, "node": node.name(), "op": node.op(), "message": message })
-        });
-        let mut each = scope
-            .iter()
-            .map(|(function, nodes)| (functions[*function].name.clone(), as_json(session, *function, nodes)));
-        let (name, tensors) = each.next().unwrap_or_default();
-        let mut json =
-            json!({ "function": name, "mismatches": mismatches.collect_vec(), "complete": !inference.gave_up });
-        (json["tensors"], json["callees"]) = (tensors, each.collect::<Map<_, _>>().into());
-        return Ok(Report::page(page, json).into());
-    }
+/// A function, and those of its nodes that are compiled.
+type Nodes = (usize, Vec<NodeId>);
 
-    let (mut all, mut known) = (0, 0);
-    for &(function, ref nodes) in &scope {
-        let rows = tensors(session, function, nodes).map(|(node, tensor, fact)| {
-            (all, known) = (all + 1, known + usize::from(fact.is_known()));
-            let value = fact.elements(SHOWN).map(|value| format!("holds {value}"));
-            let note = value.unwrap_or_else(|| if fact.stored { "stored" } else { "" }.into());
-            [fact.to_string(), functions[function].graph.tensor_name(tensor), node.op().into(), note]
-        });
-        let layout = [theme::ACCENT, theme::PLAIN, theme::FAINT, theme::FAINT].map(|style| ('<', style));
-        page.section(&functions[function].name, table(layout, rows));
-    }
-    let mismatches = mismatches.map(|(function, node, message)| {
-        let line = Line::styled(format!("  `{}` ({}) in {function}: {message}", node.name(), node.op()), theme::ERROR);
-        (line, Some(Link::new("node", [node.name(), function, "graph"])))
-    });
-    page.linked_section("Mismatches", mismatches.collect());
-    let cut_short = if inference.gave_up { " Calls nest too many times to follow them all." } else { "" };
-    let summary = format!("{known} of {} are known in full. `:why NODE` traces one.{cut_short}", count(all, "shape"));
-    let shared = cut.sharing_batch().map(|names| {
-        format!(
-            " {} are taken to share `batch`; `--input {}=n,…` gives one a size of its own.",
-            some_of(&names),
-            names[1]
-        )
-    });
-    page.close(session.phrase(&(summary + &shared.unwrap_or_default())));
-    Ok(Report::page(page, Value::Null).into())
+#[derive(Serialize)]
+struct ShapesJson<'a> {
+    function: &'a str,
+    mismatches: Vec<MismatchJson<'a>>,
+    complete: bool,
+    tensors: IndexMap<String, TensorJson<'a>>,
+    callees: IndexMap<&'a str, IndexMap<String, TensorJson<'a>>>,
 }
 
-fn tensors<'s>(
-    session: &'s Session,
-    function: usize,
-    nodes: &[NodeId],
-) -> impl Iterator<Item = (&'s Node, Tensor, &'s TensorInfo)> {
+#[derive(Serialize)]
+struct MismatchJson<'a> {
+    function: &'a str,
+    node: &'a str,
+    op: &'a str,
+    message: String,
+}
+
+#[derive(Serialize)]
+pub struct TypeJson<'a> {
+    dtype: DType,
+    shape: Option<&'a [Dim]>,
+}
+
+#[derive(Serialize)]
+struct TensorJson<'a> {
+    #[serde(flatten)]
+    own: TypeJson<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    values: Option<&'a [Dim]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holds: Option<Vec<TypeJson<'a>>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    stored: bool,
+}
+
+impl<'a> TypeJson<'a> {
+    pub fn of(info: &'a TensorInfo) -> Self {
+        Self { dtype: info.dtype, shape: info.shape.as_deref() }
+    }
+}
+
+pub fn shapes(context: &mut Context, call: &Call) -> Result<Report> {
+    let analysis = context.task.need(&AnalysisOf(context.function(call.name)?))?;
+    let (subgraph, scope, mismatches) = (analysis.subgraph.clone()?, analysis.compiled_nodes()?, analysis.mismatches());
+    let report = context.report(
+        || page(context, &analysis, &subgraph, &scope, &mismatches),
+        || as_json(&analysis, &scope, &mismatches),
+    );
+    Ok(report?.finding_if(!mismatches.is_empty()))
+}
+
+fn page(
+    context: &Context,
+    analysis: &Analysis,
+    subgraph: &Subgraph,
+    scope: &[Nodes],
+    mismatches: &[&Mismatch],
+) -> Page {
+    let (mut page, mut all, mut known) = (Page::new("Shapes"), 0, 0);
+    for nodes in scope {
+        let function = &analysis.model.functions[nodes.0];
+        let rows = tensors(analysis, nodes).map(|(node, tensor, info)| {
+            all += 1;
+            known += usize::from(info.is_known());
+            let value = info.elements(SHOWN).map(|value| format!("holds {value}"));
+            let note = value.unwrap_or_else(|| if info.stored { "stored" } else { "" }.into());
+            [info.to_string(), function.graph.tensor_name(tensor), node.op().into(), note]
+        });
+        let layout = [theme::ACCENT, theme::PLAIN, theme::FAINT, theme::FAINT].map(|style| ('<', style));
+        page.section(&function.name, table(layout, rows));
+    }
+    let lines = mismatches.iter().map(|mismatch| {
+        let MismatchJson { function, node, op, message } = describe(analysis, mismatch);
+        let line = Line::styled(format!("  `{node}` ({op}) in {function}: {message}"), theme::ERROR);
+        (line, Some(link_to_node(&analysis.model, mismatch.function, mismatch.node)))
+    });
+    page.linked_section("Mismatches", lines.collect());
+    let cut_short = if analysis.inference.gave_up { " Calls nest too many times to follow them all." } else { "" };
+    let summary = format!("{known} of {} are known in full. `:why NODE` traces one.{cut_short}", count(all, "shape"));
+    let shared = subgraph.sharing_batch().map(|names| {
+        let option = context.option("input", format!("{}=n,…", names[1]));
+        format!(" {} are taken to share `batch`; {option} gives one a size of its own.", some_of(&names))
+    });
+    page.remark(summary + &shared.unwrap_or_default());
+    page
+}
+
+fn describe<'a>(analysis: &'a Analysis, mismatch: &Mismatch) -> MismatchJson<'a> {
+    let function = &analysis.model.functions[mismatch.function];
+    let node = &function.graph[mismatch.node];
+    MismatchJson { function: &function.name, node: node.name(), op: node.op(), message: analysis.explain(mismatch) }
+}
+
+fn tensors<'a>(
+    analysis: &'a Analysis,
+    (function, nodes): &Nodes,
+) -> impl Iterator<Item = (&'a Node, Tensor, &'a TensorInfo)> {
     nodes.iter().flat_map(move |&id| {
-        let node = &session.model.functions[function].graph[id];
+        let node = &analysis.model.functions[*function].graph[id];
         let tensors = (0..node.outputs.len()).map(move |port| Tensor { node: id, port });
-        tensors.map(move |tensor| (node, tensor, session.fact(function, tensor)))
+        tensors.map(move |tensor| (node, tensor, analysis.info(*function, tensor)))
     })
 }
 
-fn as_json(session: &Session, function: usize, nodes: &[NodeId]) -> Value {
-    let each = tensors(session, function, nodes).map(|(node, tensor, fact)| {
-        let mut json = json!({ "dtype": fact.dtype, "shape": fact.shape });
-        match &fact.content {
-            Content::Integers(values) if values.iter().any(|value| value.is_known()) => json["values"] = json!(values),
-            Content::Handle(parts) => {
-                json["holds"] = parts.iter().map(|part| json!({ "dtype": part.dtype, "shape": part.shape })).collect()
-            }
-            _ => {}
-        }
-        if fact.stored {
-            json["stored"] = true.into();
-        }
-        (format!("{}:{}", node.name(), tensor.port), json)
+fn as_json<'a>(analysis: &'a Analysis, scope: &[Nodes], mismatches: &[&Mismatch]) -> ShapesJson<'a> {
+    let mut each = scope.iter().map(|nodes| {
+        let tensors = tensors(analysis, nodes)
+            .map(|(node, tensor, info)| (format!("{}:{}", node.name(), tensor.port), tensor_json(info)));
+        (analysis.model.functions[nodes.0].name.as_str(), tensors.collect())
     });
-    each.collect::<Map<_, _>>().into()
+    let (function, tensors) = each.next().unwrap_or_default();
+    ShapesJson {
+        function,
+        mismatches: mismatches.iter().map(|mismatch| describe(analysis, mismatch)).collect(),
+        complete: !analysis.inference.gave_up,
+        tensors,
+        callees: each.collect(),
+    }
 }
 
-/// What is wrong, the operands, and where each of the sizes that clash comes from.
-pub fn explain_mismatch(session: &Session, mismatch: &Mismatch) -> String {
-    let graph = &session.model.functions[mismatch.function].graph;
-    let operands = mismatch.operands.iter().map(|(tensor, fact)| format!("`{}` {fact}", graph.tensor_name(*tensor)));
-    let sources = mismatch.dims.iter().filter_map(|dim| {
-        let source = session.inference().trace.source(dim)?;
-        let verb = if source.dim == *dim { "is" } else { "comes from" };
-        Some(format!(". {dim} {verb} {}", locate(session, source, mismatch.function)))
-    });
-    format!("{}. It reads {}{}", mismatch.message, operands.take(SHOWN).format(" and "), sources.format(""))
+fn tensor_json(info: &TensorInfo) -> TensorJson<'_> {
+    let (values, holds) = match &info.content {
+        Content::Integers(values) if values.iter().any(Dim::is_known) => (Some(&values[..]), None),
+        Content::Handle(parts) => (None, Some(parts.iter().map(TypeJson::of).collect())),
+        _ => (None, None),
+    };
+    TensorJson { own: TypeJson::of(info), values, holds, stored: info.stored }
 }

@@ -1,28 +1,32 @@
 //! The command table. The TUI, the REPL, scripts, options, completion, help and the reference all come from it.
 
-use super::{
-    Command, Needs, check, clusters, compile, complete, devices, draw, export, find, help, hlo, info, inspect,
-    navigate, run, settings, shapes, signature, why,
+use crate::commands::command::Argument::{AnyNumber, OneOrMore, Optional, Required};
+use crate::commands::command::Command;
+use crate::commands::job::Order;
+use crate::commands::{
+    check, clusters, colour, compile, completers, devices, draw, export, find, help, hlo, info, inspect, navigate, run,
+    settings, shapes, signature, stage, sweep, why,
 };
 
 const PLAIN: Command = Command {
     name: "",
     aliases: &[],
-    usage: "",
+    arguments: &[],
     summary: "",
     forced: None,
-    needs: Needs::Nothing,
+    order: Order::Brief,
     complete: |_, _| Vec::new(),
     run: help::help,
 };
 
-pub const COMMANDS: &[Command] = &[
+pub static COMMANDS: &[Command] = &[
     Command {
         name: "open",
+        order: Order::Blocking,
         aliases: &["o", "e"],
-        usage: "[PATH]",
+        arguments: &[Optional("PATH")],
         summary: "Open another model, or this one again",
-        complete: complete::paths,
+        complete: completers::paths,
         run: navigate::open,
         ..PLAIN
     },
@@ -34,97 +38,98 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: "fn",
+        order: Order::Blocking,
         aliases: &["f"],
-        usage: "[NAME]",
+        arguments: &[Optional("NAME")],
         summary: "Choose a function, or list them",
-        complete: complete::functions,
+        complete: completers::functions,
         run: navigate::function,
         ..PLAIN
     },
     Command {
         name: "stage",
+        order: Order::Blocking,
         aliases: &["s"],
-        usage: "[NAME|next|prev]",
+        arguments: &[Optional("NAME|next|prev")],
         summary: "Show a stage, compiling if need be",
-        complete: complete::stages,
-        run: navigate::stage,
+        complete: completers::stages,
+        run: stage::stage,
         ..PLAIN
     },
     Command {
         name: "input",
-        needs: Needs::Model,
-        usage: "[NAME=SHAPE]...",
+        order: Order::Blocking,
+        arguments: &[AnyNumber("NAME=SHAPE")],
         summary: "Give an input a shape, or cut the graph at a node",
         forced: Some("forgets the shapes that are named, or all"),
-        complete: complete::inputs,
+        complete: completers::inputs,
         run: settings::input,
         ..PLAIN
     },
     Command {
         name: "value",
-        needs: Needs::Model,
-        usage: "[NAME=VALUES]...",
+        order: Order::Blocking,
+        arguments: &[AnyNumber("NAME=VALUES")],
         summary: "Give an input a value: 4,32 or @file.npy",
         forced: Some("forgets the values that are named, or all"),
-        complete: complete::inputs,
+        complete: completers::inputs,
         run: settings::value,
         ..PLAIN
     },
     Command {
         name: "dim",
-        needs: Needs::Model,
-        usage: "[NAME=SIZE]...",
+        order: Order::Blocking,
+        arguments: &[AnyNumber("NAME=SIZE")],
         summary: "Give a named dimension a size",
         forced: Some("forgets the sizes that are named, or all"),
-        complete: complete::dims,
+        complete: completers::dims,
         run: settings::dim,
         ..PLAIN
     },
     Command {
         name: "output",
-        needs: Needs::Model,
-        usage: "[NAME]...",
+        order: Order::Blocking,
+        arguments: &[AnyNumber("NAME")],
         summary: "Choose what the function returns",
         forced: Some("goes back to the function's own results"),
-        complete: complete::outputs,
+        complete: completers::outputs,
         run: settings::output,
         ..PLAIN
     },
     Command {
         name: "config",
-        needs: Needs::Model,
-        usage: "FILE",
+        order: Order::Blocking,
+        arguments: &[Required("FILE")],
         summary: "Take the inputs and outputs of main from a tfcompile config",
-        complete: complete::paths,
+        complete: completers::paths,
         run: settings::config,
         ..PLAIN
     },
     Command {
         name: "shapes",
-        needs: Needs::Model,
         summary: "List the shape of each tensor, and each mismatch",
         run: shapes::shapes,
         ..PLAIN
     },
     Command {
         name: "node",
+        order: Order::Blocking,
         aliases: &["n"],
-        usage: "NAME [FUNCTION] [STAGE]",
+        arguments: &[Required("NAME"), Optional("FUNCTION"), Optional("STAGE")],
         summary: "Go to a node or an instruction, or describe it",
-        complete: complete::nodes,
+        complete: completers::nodes,
         run: inspect::go_to_node,
         ..PLAIN
     },
     Command {
         name: "find",
-        usage: "TEXT...",
+        arguments: &[OneOrMore("TEXT")],
         summary: "Search names, ops and attributes in all functions",
         run: find::find,
         ..PLAIN
     },
     Command {
         name: "draw",
-        needs: Needs::Subject,
         aliases: &["d"],
         summary: "Draw the graph",
         forced: Some("draws savers and initializers too"),
@@ -133,85 +138,81 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: "fold",
-        needs: Needs::Subject,
-        usage: "[SCOPE]",
+        arguments: &[Optional("SCOPE")],
         summary: "Fold a name scope, or in HLO a computation or `metadata`, or all",
-        complete: complete::scopes,
+        complete: completers::scopes,
         run: draw::fold,
         ..PLAIN
     },
     Command {
         name: "unfold",
-        needs: Needs::Subject,
-        usage: "[SCOPE]",
+        arguments: &[Optional("SCOPE")],
         summary: "Unfold one of those, or all",
-        complete: complete::scopes,
+        complete: completers::scopes,
         run: draw::unfold,
         ..PLAIN
     },
     Command {
         name: "around",
-        needs: Needs::Subject,
-        usage: "[NODE] [DEPTH]",
+        arguments: &[Optional("NODE"), Optional("DEPTH")],
         summary: "Draw a node's neighbourhood",
-        complete: complete::nodes,
+        complete: completers::nodes,
         run: draw::around,
         ..PLAIN
     },
     Command {
         name: "path",
-        needs: Needs::Subject,
-        usage: "FROM [TO]",
+        arguments: &[Required("FROM"), Optional("TO")],
         summary: "Draw the paths between two nodes",
-        complete: complete::nodes,
+        complete: completers::nodes,
         run: draw::path,
         ..PLAIN
     },
     Command {
         name: "colour",
         aliases: &["color"],
-        usage: "[op|cluster|blocker]",
+        arguments: &[Optional("op|cluster|blocker")],
         summary: "Choose what the drawing's colours show",
-        complete: |_, _| ["op", "cluster", "blocker"].map(Into::into).into(),
-        run: draw::colour,
+        complete: |_, _| colour::names().map(Into::into).collect(),
+        run: colour::colour,
         ..PLAIN
     },
     Command {
         name: "why",
-        needs: Needs::Model,
-        usage: "NODE [FUNCTION]",
+        arguments: &[Required("NODE"), Optional("FUNCTION")],
         summary: "Trace a tensor's sizes to their sources, or to where they were lost",
-        complete: complete::nodes,
+        complete: completers::nodes,
         run: why::why,
         ..PLAIN
     },
     Command {
         name: "device",
-        usage: "[NAME]",
+        order: Order::Blocking,
+        arguments: &[Optional("NAME")],
         summary: "Choose the device to compile for",
         forced: Some("shows a dump as it was written again"),
-        complete: |_, _| tfx_compile::Device::names().map(Into::into).collect(),
+        complete: completers::devices,
         run: devices::device,
         ..PLAIN
     },
     Command {
         name: "run",
-        needs: Needs::Model,
         summary: "Run the function on the CPU, and time it beside plain TensorFlow",
         run: run::run,
         ..PLAIN
     },
     Command {
         name: "compare",
-        usage: "[DEVICE]...",
+        arguments: &[AnyNumber("DEVICE")],
         summary: "Compile for each device, and list the figures side by side",
-        complete: |_, _| tfx_compile::Device::names().map(Into::into).collect(),
+        complete: completers::devices,
         run: devices::compare,
         ..PLAIN
     },
     Command {
         name: "flags",
-        usage: "[--FLAG=VALUE]...",
+        order: Order::Blocking,
+        arguments: &[AnyNumber("--FLAG=VALUE")],
         summary: "Set what is added to XLA_FLAGS",
         forced: Some("clears the flags"),
         run: settings::flags,
@@ -225,7 +226,13 @@ pub const COMMANDS: &[Command] = &[
         run: compile::compile,
         ..PLAIN
     },
-    Command { name: "cancel", summary: "Stop the running compile", run: compile::cancel, ..PLAIN },
+    Command {
+        name: "cancel",
+        order: Order::Independent,
+        summary: "Stop the running compile",
+        run: compile::cancel,
+        ..PLAIN
+    },
     Command {
         name: "timing",
         aliases: &["t"],
@@ -235,7 +242,6 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: "signature",
-        needs: Needs::Model,
         aliases: &["sig"],
         summary: "Show the cluster signature, and what forces a recompile",
         run: signature::signature,
@@ -243,31 +249,29 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: "sweep",
-        needs: Needs::Model,
-        usage: "NAME=SIZES...",
+        arguments: &[OneOrMore("NAME=SIZES")],
         summary: "Compile at each size, such as batch=1,8,64",
-        complete: complete::dims,
-        run: signature::sweep,
+        complete: completers::dims,
+        run: sweep::sweep,
         ..PLAIN
     },
     Command {
         name: "check",
-        needs: Needs::Model,
         summary: "List all that stops XLA from compiling the function",
         run: check::check,
         ..PLAIN
     },
     Command {
         name: "clusters",
-        needs: Needs::Model,
-        usage: "[MIN_SIZE]",
+        arguments: &[Optional("MIN_SIZE")],
         summary: "List the auto-clusters, and why nodes are left out",
         run: clusters::clusters,
         ..PLAIN
     },
     Command {
         name: "pass",
-        usage: "[NAME|NUMBER|next|prev] [INSTRUCTION]",
+        order: Order::Blocking,
+        arguments: &[Optional("NAME|NUMBER|next|prev"), Optional("INSTRUCTION")],
         summary: "Show what a pass changed, or list the passes",
         complete: |_, _| vec!["next".into(), "prev".into()],
         run: hlo::passes::pass,
@@ -275,30 +279,31 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: "history",
-        usage: "INSTRUCTION",
+        arguments: &[Required("INSTRUCTION")],
         summary: "Tell which pass made an instruction, and which changed it",
         run: hlo::passes::history,
         ..PLAIN
     },
     Command {
         name: "diff",
-        usage: "[PATH|MODULE|DEVICE|STAGE] [STAGE]",
+        arguments: &[Optional("PATH|MODULE|DEVICE|STAGE"), Optional("STAGE")],
         summary: "Compare with the last compile, or with what is named",
-        complete: complete::paths,
+        complete: completers::paths,
         run: hlo::diff::diff,
         ..PLAIN
     },
     Command {
         name: "split",
+        order: Order::Blocking,
         summary: "Switch diffs between unified and side by side",
         run: hlo::passes::split,
         ..PLAIN
     },
     Command {
         name: "cost",
-        usage: "[instruction|opcode|op|line] [flops|bytes]",
+        arguments: &[Optional("instruction|opcode|op|line"), Optional("flops|bytes")],
         summary: "List FLOPs and bytes",
-        complete: |_, _| hlo::cost::WORDS.map(Into::into).into(),
+        complete: |_, _| hlo::cost::GROUPINGS.into_iter().chain(hlo::cost::ORDERS).map(Into::into).collect(),
         run: hlo::cost::cost,
         ..PLAIN
     },
@@ -311,16 +316,17 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "export",
         aliases: &["w"],
-        usage: "FILE [STAGE]",
+        arguments: &[Required("FILE"), Optional("STAGE")],
         summary: "Write a stage, its .svg, .png or .pdf, or to FOLDER/ the whole dump",
         forced: Some("replaces a file that exists"),
-        complete: complete::paths,
+        complete: completers::paths,
         run: export::export,
         ..PLAIN
     },
     Command {
         name: "watch",
-        usage: "[on|off]",
+        order: Order::Blocking,
+        arguments: &[Optional("on|off")],
         summary: "Reload whenever the model is saved",
         complete: |_, _| vec!["on".into(), "off".into()],
         run: navigate::watch,
@@ -329,9 +335,9 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "help",
         aliases: &["h", "?"],
-        usage: "[COMMAND]",
+        arguments: &[Optional("COMMAND")],
         summary: "List the commands, or explain one",
-        complete: complete::commands,
+        complete: |_, _| COMMANDS.iter().map(|command| command.name.into()).collect(),
         run: help::help,
         ..PLAIN
     },

@@ -2,21 +2,19 @@
 
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
-use ratatui::text::Line;
-use tfx_layout::{Drawing, Focus, Point};
-use tfx_views::text::count;
-use tfx_views::{Diagram, Motion, theme};
+use tfx_ir::NodeRef;
+use tfx_ir::text::count;
+use tfx_layout::{Focus, Options, Point};
+use tfx_views::{Diagram, Motion};
 
-use crate::commands::DEFAULT_DEPTH;
-use crate::session::{Colouring, Session, Spot};
+use crate::tui::scene::Drawn;
+use crate::view_state::ViewState;
 
 /// Kept between the selection and the window's edge, where there is room.
 const MARGIN: Point = Point { x: 8, y: 5 };
 
 #[derive(Default)]
 pub struct Canvas {
-    /// Where `m` was pressed.
-    pub mark: Option<Spot>,
     origin: Point,
     /// As last drawn.
     area: Rect,
@@ -26,18 +24,10 @@ pub struct Canvas {
     followed: Option<tfx_layout::Rect>,
 }
 
-fn selected(session: &mut Session, drawing: &Drawing) -> Option<usize> {
-    drawing.folded.block_of.get(session.selection().node).copied().flatten().or(drawing.nearest(0, 0))
-}
-
 impl Canvas {
     /// Gives what the pane's bottom border is to say.
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, session: &mut Session) -> String {
-        let Some(drawing) = session.drawing() else {
-            frame.render_widget(Line::styled(" Laying the graph out. Ctrl-c shows the listing.", theme::FAINT), area);
-            return String::new();
-        };
-        let (part, selected) = (session.selection().part, selected(session, &drawing));
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, drawn: &Drawn, view: &ViewState) -> String {
+        let (drawing, selected) = (&drawn.drawing, drawn.selected_block());
         let rect = selected.map(|block| drawing.boxes[block]);
         if let Some(rect) = rect.filter(|_| self.followed != rect || self.area != area) {
             // After a jump, the box lies near the top, above what it leads to.
@@ -53,24 +43,18 @@ impl Canvas {
         self.origin.x = self.origin.x.min(drawing.size.x + 1 - i32::from(area.width)).max(-1);
         self.origin.y = self.origin.y.min(drawing.size.y - i32::from(area.height)).max(0);
         frame.render_widget(
-            &Diagram {
-                drawing: &drawing,
-                origin: self.origin,
-                selected,
-                paint: &|block| session.view.paint(part, block),
-            },
+            &Diagram { drawing, origin: self.origin, selected, paint: &|block| view.paint(&drawn.selected, block) },
             area,
         );
 
-        let focus = match session.options().focus {
+        let focus = match drawn.layout.options.focus {
             Focus::Whole => {
                 (drawing.folded.hidden > 0).then(|| format!("{} hidden", count(drawing.folded.hidden, "idle node")))
             }
             Focus::Around(_, depth) => Some(format!("to depth {depth}")),
             Focus::Between(..) => Some("paths".into()),
         };
-        let colouring = (session.view.colouring != Colouring::Op)
-            .then(|| format!("by {:?}", session.view.colouring).to_lowercase());
+        let colouring = view.colouring_of(&drawn.selected).map(|colouring| format!("by {}", colouring.kind.name));
         let sides = [(self.origin.x > 0, "◂"), (self.origin.x + i32::from(area.width) < drawing.size.x, "▸")];
         let sides: String = sides.into_iter().filter_map(|(is_cut, arrow)| is_cut.then_some(arrow)).collect();
         let row = format!("{sides} {}/{}", rect.map_or(0, |rect| drawing.row_at(rect.y) + 1), drawing.rows.len());
@@ -78,9 +62,9 @@ impl Canvas {
         parts.join(" · ")
     }
 
-    pub fn go(&mut self, motion: Motion, session: &mut Session) {
-        let Some(drawing) = session.drawing() else { return };
-        let Some(block) = selected(session, &drawing) else { return };
+    pub fn go(&mut self, motion: Motion, drawn: &Drawn, view: &mut ViewState) {
+        let drawing = &drawn.drawing;
+        let Some(block) = drawn.selected_block() else { return };
         let (rect, first_node) = (drawing.boxes[block], |block: usize| drawing.folded.blocks[block].nodes[0]);
         let row = drawing.row_at(rect.y);
         let fan = std::mem::take(&mut self.fan);
@@ -115,69 +99,31 @@ impl Canvas {
             Motion::LineStart => drawing.nearest(row, 0),
         };
         let Some(node) = target.map(first_node) else { return };
-        let spot = Spot { node, ..session.selection() };
-        session.select(spot);
+        view.select(&drawn.selected.with(NodeRef { node, ..drawn.selected.node }));
         self.followed = None;
         // A neighbourhood moves with the selection, once that reaches its rim.
         let is_rim = target
             .is_some_and(|block| [true, false].iter().any(|&readers| drawing.neighbours(block, readers).is_empty()));
-        if let (Focus::Around(centre, _), true, Motion::Rows(_)) =
-            (&mut session.options().focus, is_rim && self.fan.len() < 2, motion)
+        if let (Focus::Around(_, depth), Motion::Rows(_)) = (drawn.layout.options.focus, motion)
+            && is_rim
+            && self.fan.len() < 2
         {
-            *centre = node;
+            let options = Options { focus: Focus::Around(node, depth), ..drawn.layout.options.clone() };
+            view.set_drawing_options(&drawn.selected, options);
         }
     }
 
-    pub fn click(&mut self, position: Position, session: &mut Session) {
+    pub fn click(&mut self, position: Position, drawn: &Drawn, view: &mut ViewState) {
         let point = Point {
-            x: self.origin.x + i32::from(position.x - self.area.x),
-            y: self.origin.y + i32::from(position.y - self.area.y),
+            x: self.origin.x + i32::from(position.x.saturating_sub(self.area.x)),
+            y: self.origin.y + i32::from(position.y.saturating_sub(self.area.y)),
         };
-        let Some(drawing) = session.drawing() else { return };
+        let drawing = &drawn.drawing;
         if let Some(block) = drawing.boxes.iter().position(|rect| rect.contains(point)) {
-            let spot = Spot { node: drawing.folded.blocks[block].nodes[0], ..session.selection() };
-            session.select(spot);
+            let node = drawing.folded.blocks[block].nodes[0];
+            view.select(&drawn.selected.with(NodeRef { node, ..drawn.selected.node }));
         }
     }
-}
-
-/// The scope that the selected box stands for, if it is a folded one.
-pub fn folded_scope(session: &mut Session) -> Option<String> {
-    let drawing = session.drawing()?;
-    drawing.folded.blocks[selected(session, &drawing)?].scope.clone()
-}
-
-/// Folds the scope around the selected box.
-pub fn fold(session: &mut Session) -> Option<()> {
-    let name =
-        folded_scope(session).or_else(|| Some(session.graph().nodes.get(session.selection().node)?.name.clone()))?;
-    let graph = session.graph();
-    let has_several = |scope: &&str| {
-        graph
-            .nodes
-            .iter()
-            .filter(|node| {
-                node.name.strip_prefix(scope).is_some_and(|rest| rest.starts_with('/'))
-                    && node.role == tfx_layout::Role::Plain
-            })
-            .nth(1)
-            .is_some()
-    };
-    let scope = name.rmatch_indices('/').map(|(end, _)| &name[..end]).find(has_several)?;
-    session.options().scopes.insert(scope.into(), false);
-    Some(())
-}
-
-/// Turns the neighbourhood on or off, or with a `change`, widens or narrows it.
-pub fn around(session: &mut Session, change: isize) {
-    let spot = session.selection();
-    let focus = &mut session.options().focus;
-    *focus = match *focus {
-        Focus::Around(..) if change == 0 => Focus::Whole,
-        Focus::Around(_, depth) => Focus::Around(spot.node, depth.saturating_add_signed(change).max(1)),
-        _ => Focus::Around(spot.node, DEFAULT_DEPTH),
-    };
-    session.reveal(spot);
 }
 
 /// The start of a window of `room` cells, moved no further than it takes to show `length` cells from `start`.

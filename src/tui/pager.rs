@@ -1,41 +1,44 @@
 //! A page over the workspace: help, or a command's report.
 
+use std::sync::Arc;
+
 use crossterm::event::Event as Input;
+use itertools::Itertools;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
-use tfx_views::text::{table, wrap};
-use tfx_views::{List, Scrolled, Viewport, pane, popup, theme};
+use tfx_views::text::table;
+use tfx_views::{Page, PageView, pane, popup, theme};
 
-use super::keymap::{self, Action, KEYMAP};
-use super::{Effect, Layer};
-use crate::commands;
-use crate::report::Page;
+use crate::commands::help;
+use crate::commands::table::COMMANDS;
+use crate::tui::keymap::{self, Action, KEYMAP};
+use crate::tui::layer::{Effect, Layer};
 
+const NARROWEST: usize = 40;
 const WIDEST: usize = 110;
 
+/// A page's width is that of the widest of its first lines.
+const MEASURED_LINES: usize = 2000;
+
 pub struct Pager {
-    page: Page,
-    /// A page with links has a cursor, and one without only scrolls.
-    viewport: Viewport,
-    scrolled: Scrolled,
-    /// The page's lines at the width that was last drawn, and for each the line that it is a part of.
-    wrapped: (usize, Vec<Line<'static>>, Vec<usize>),
-    widest: usize,
+    page: Arc<Page>,
+    view: PageView,
+    width: usize,
 }
 
 impl Pager {
-    pub fn new(page: Page) -> Self {
-        let widest = page.lines.iter().map(Line::width).max().unwrap_or(0) + 1;
-        Self { page, viewport: Viewport::default(), scrolled: Scrolled::default(), wrapped: Default::default(), widest }
+    pub fn new(page: Arc<Page>) -> Self {
+        let widest = page.lines.iter().take(MEASURED_LINES).map(Line::width).max().unwrap_or(0);
+        Self { view: PageView::new(&page), width: (widest + 1).clamp(NARROWEST, WIDEST), page }
     }
 
     pub fn help() -> Self {
         let mut page = Page::new("Help");
-        let keys = KEYMAP.iter().map(|binding| [binding.keys.join(" "), binding.help.into()]);
+        let keys = KEYMAP.iter().map(|binding| [binding.key_names().join(" "), binding.help.into()]);
         page.section("Keys", table([('<', theme::ACCENT), ('<', theme::PLAIN)], keys));
-        commands::overview(&mut page);
-        Self::new(page)
+        help::overview(&mut page, COMMANDS);
+        Self::new(Arc::new(page))
     }
 }
 
@@ -43,14 +46,11 @@ impl Layer for Pager {
     fn handle(&mut self, input: &Input) -> Option<Effect> {
         match keymap::action(input)? {
             Action::Move(motion) => {
-                self.scrolled.go(motion);
-                self.viewport.go(motion, self.wrapped.1.len());
+                self.view.go(motion, &self.page);
+                None
             }
             Action::Follow if !self.page.links.is_empty() => {
-                let line = *self.wrapped.2.get(self.viewport.cursor)?;
-                // A heading stands for what is under it.
-                let link = self.page.links.get(&line).or(self.page.links.get(&(line + 1)))?;
-                return Some(Effect::Command(link.command, link.arguments.clone()));
+                self.view.link(&self.page).map(|link| Effect::Command(link.command, link.arguments.clone()))
             }
             Action::Dismiss
             | Action::Follow
@@ -58,39 +58,23 @@ impl Layer for Pager {
             | Action::Inspect
             | Action::Why
             | Action::Prompt
-            | Action::Command("quit" | "cancel" | "timing", _) => {
-                return Some(Effect::Nothing);
-            }
-            _ => {}
+            | Action::Quit
+            | Action::Cancel
+            | Action::Command("timing", _) => Some(Effect::Nothing),
+            _ => None,
         }
-        None
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect) {
-        let width = self.widest.clamp(40, WIDEST).min(area.width.saturating_sub(2).into());
-        if self.wrapped.0 != width {
-            let parts = self
-                .page
-                .lines
-                .iter()
-                .enumerate()
-                .flat_map(|(index, line)| wrap(line, width).into_iter().zip(std::iter::repeat(index)));
-            let (lines, sources): (_, Vec<usize>) = parts.unzip();
-            self.viewport.cursor = sources.iter().position(|line| self.page.links.contains_key(line)).unwrap_or(0);
-            self.wrapped = (width, lines, sources);
-        }
-        let lines = &self.wrapped.1;
-        let keys = match lines.len() + 2 > area.height.into() {
+        let width = self.width.min(area.width.saturating_sub(2).into());
+        let rows = PageView::rows_of(&self.page, width, area.height.into());
+        let keys = match rows + 2 > area.height.into() {
             _ if !self.page.links.is_empty() => " j k move · Enter go there · q close ",
             true => " j k scroll · q close ",
             false => " q close ",
         };
         let border = pane(format!(" {} ", self.page.title), true).title_bottom(Line::from(keys).right_aligned());
-        let inside = popup(border, (width, lines.len()), area, frame.buffer_mut());
-        if self.page.links.is_empty() {
-            return self.scrolled.draw(lines, inside, frame.buffer_mut());
-        }
-        let list = List { rows: lines.len(), row: |index: usize| lines[index].clone(), shows_cursor: true };
-        frame.render_stateful_widget(list, inside, &mut self.viewport);
+        let inside = popup(border, (width, rows), area, frame.buffer_mut());
+        self.view.draw(&self.page, inside, frame.buffer_mut());
     }
 }

@@ -1,19 +1,19 @@
 //! A list that narrows as the user types.
 
+use crokey::key;
 use crossterm::event::Event as Input;
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
-use tfx_views::text::{count, elide, printable};
+use tfx_ir::text::{count, elide, printable};
+use tfx_session::{Choices, Stage};
 use tfx_views::{List, Motion, Viewport, pane, popup, theme};
 
-use super::keymap::{self, Action};
-use super::prompt::Field;
-use super::{Effect, Layer};
-use crate::session::Session;
-use crate::stage::Stage;
+use crate::tui::keymap::{self, Action};
+use crate::tui::layer::{Effect, Layer};
+use crate::tui::prompt::Field;
 
 const SIZE: (usize, usize) = (76, 16);
 
@@ -35,21 +35,17 @@ pub struct Picker {
 }
 
 impl Picker {
-    pub fn functions(session: &Session) -> Self {
-        let items = session.model.functions.iter().map(|function| Item {
-            name: function.name.clone(),
-            detail: if session.dump.is_some() {
-                String::new()
-            } else {
-                format!("{:?}, {}", function.kind, count(function.node_count(), "node")).to_lowercase()
-            },
+    pub fn functions(choices: &Choices) -> Self {
+        let items = choices.input().units().iter().map(|unit| Item {
+            name: unit.name.clone(),
+            detail: unit.nodes.map(|nodes| format!("{}, {}", unit.kind, count(nodes, "node"))).unwrap_or_default(),
         });
-        Self::new(" Function ", "fn", items.collect(), session.function_index())
+        Self::new(" Function ", "fn", items.collect(), choices.unit_index())
     }
 
-    pub fn stages(session: &Session) -> Self {
-        let items = Stage::ALL.iter().map(|&(_, name, summary)| Item { name: name.into(), detail: summary.into() });
-        Self::new(" Stage ", "stage", items.collect(), session.stage as usize)
+    pub fn stages(current: Stage) -> Self {
+        let items = Stage::all().map(|stage| Item { name: stage.name.into(), detail: stage.summary.into() });
+        Self::new(" Stage ", "stage", items.collect(), Stage::all().take_while(|&stage| stage < current).count())
     }
 
     fn new(title: &'static str, command: &'static str, items: Vec<Item>, current: usize) -> Self {
@@ -65,20 +61,20 @@ impl Picker {
 
 impl Layer for Picker {
     fn handle(&mut self, input: &Input) -> Option<Effect> {
-        if let Some(at) = super::workspace::click(input) {
+        if let Some(at) = keymap::click(input) {
             return if self.list.contains(at) {
                 self.pick(self.viewport.top + usize::from(at.y - self.list.y))
             } else {
                 Some(Effect::Nothing)
             };
         }
-        let key = input.as_key_event().map(|key| keymap::name(&key)).unwrap_or_default();
-        match (key.as_str(), keymap::action(input)) {
-            ("Esc" | "Ctrl-c", _) => return Some(Effect::Nothing),
-            ("Enter", _) => return self.pick(self.viewport.cursor),
-            ("Down" | "Tab" | "Ctrl-n", _) => self.viewport.go(Motion::Rows(1), self.matching.len()),
-            ("Up" | "Shift-Tab" | "Ctrl-p", _) => self.viewport.go(Motion::Rows(-1), self.matching.len()),
-            ("" | "PageDown" | "PageUp", Some(Action::Move(motion))) => self.viewport.go(motion, self.matching.len()),
+        let rows = self.matching.len();
+        match (keymap::pressed(input), keymap::action(input)) {
+            (Some(key!(esc) | key!(ctrl - c)), _) => return Some(Effect::Nothing),
+            (Some(key!(enter)), _) => return self.pick(self.viewport.cursor),
+            (Some(key!(down) | key!(tab) | key!(ctrl - n)), _) => self.viewport.go(Motion::Rows(1), rows),
+            (Some(key!(up) | key!(shift - backtab) | key!(ctrl - p)), _) => self.viewport.go(Motion::Rows(-1), rows),
+            (None | Some(key!(pagedown) | key!(pageup)), Some(Action::Move(motion))) => self.viewport.go(motion, rows),
             _ if self.field.edit(input) => {
                 let pattern = Pattern::parse(self.field.text(), CaseMatching::Smart, Normalization::Smart);
                 self.matching = pattern

@@ -1,17 +1,21 @@
 //! The `:` and `/` lines.
 
+use crokey::key;
 use crossterm::event::Event as Input;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Paragraph};
 use rustyline::history::FileHistory;
+use tfx_session::{Handle, Poll, Store};
 use tfx_views::theme;
 use tui_input::InputRequest;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::{Effect, Layer, keymap};
-use crate::commands::{self, Names};
+use crate::commands::context::State;
+use crate::commands::line::{self, Completions};
+use crate::tui::keymap;
+use crate::tui::layer::{Effect, Layer};
 
 /// One line of text, with the readline keys.
 #[derive(Default)]
@@ -55,18 +59,14 @@ impl Field {
     }
 
     /// The effect of a key that ends the line, or else `None`.
-    fn ending(&self, key: &str, accept: fn(String) -> Effect) -> Option<Effect> {
-        match key {
-            "Enter" => Some(accept(self.text().into())),
-            "Esc" | "Ctrl-c" => Some(Effect::Nothing),
-            "Backspace" if self.text().is_empty() => Some(Effect::Nothing),
+    fn ending(&self, input: &Input, accept: fn(String) -> Effect) -> Option<Effect> {
+        match keymap::pressed(input)? {
+            key!(enter) => Some(accept(self.text().into())),
+            key!(esc) | key!(ctrl - c) => Some(Effect::Nothing),
+            key!(backspace) if self.text().is_empty() => Some(Effect::Nothing),
             _ => None,
         }
     }
-}
-
-fn key_name(input: &Input) -> String {
-    input.as_key_event().map(|key| keymap::name(&key)).unwrap_or_default()
 }
 
 /// The row that is `up` rows above the last.
@@ -79,7 +79,7 @@ pub struct SearchLine(Field);
 
 impl Layer for SearchLine {
     fn handle(&mut self, input: &Input) -> Option<Effect> {
-        let ending = self.0.ending(&key_name(input), Effect::Search);
+        let ending = self.0.ending(input, Effect::Search);
         self.0.edit(input);
         ending
     }
@@ -91,34 +91,47 @@ impl Layer for SearchLine {
 
 pub struct CommandLine {
     field: Field,
-    names: Names,
+    store: Store,
+    state: State,
     history: Vec<String>,
     /// The entry of `history` that is shown, and what was typed before it.
     recalled: Option<(usize, String)>,
-    /// Where the word being completed starts, and what it could become.
-    candidates: (usize, Vec<String>),
+    completing: Option<Handle<Completions>>,
+    /// Those of the text as it was typed, once they have come.
+    completions: Completions,
     chosen: Option<usize>,
 }
 
 impl CommandLine {
-    pub fn new(names: Names, history: &FileHistory) -> Self {
-        let history = history.iter().map(|line| line.trim_start_matches(':').into()).collect();
+    pub fn new(store: Store, state: State, history: &FileHistory) -> Self {
         Self {
             field: Field::default(),
-            candidates: commands::complete(&names, ""),
-            names,
-            history,
+            completing: Some(line::complete(&store, state.clone(), "")),
+            store,
+            state,
+            history: history.iter().map(|line| line.trim_start_matches(':').into()).collect(),
             recalled: None,
+            completions: Completions::default(),
             chosen: None,
         }
     }
 
     fn refresh(&mut self) {
-        (self.candidates, self.chosen) = (commands::complete(&self.names, self.field.text()), None);
+        self.completing = Some(line::complete(&self.store, self.state.clone(), self.field.text()));
+        self.completions = Completions::default();
+        self.chosen = None;
+    }
+
+    fn take_completions(&mut self) {
+        if let Some(Poll::Ready(completions)) = self.completing.as_ref().map(Handle::poll) {
+            self.completions = completions;
+            self.completing = None;
+        }
     }
 
     fn cycle(&mut self, step: isize) {
-        let (start, candidates) = &self.candidates;
+        self.take_completions();
+        let Completions { start, candidates } = &self.completions;
         let from = self.chosen.map_or(if step > 0 { -1 } else { 0 }, |chosen| chosen as isize);
         self.chosen = (from + step).checked_rem_euclid(candidates.len() as isize).map(|index| index as usize);
         if let Some(chosen) = self.chosen {
@@ -146,13 +159,12 @@ impl CommandLine {
 
 impl Layer for CommandLine {
     fn handle(&mut self, input: &Input) -> Option<Effect> {
-        let key = key_name(input);
-        let ending = self.field.ending(&key, Effect::Typed);
-        match key.as_str() {
-            "Tab" => self.cycle(1),
-            "Shift-Tab" => self.cycle(-1),
-            "Up" | "Ctrl-p" => self.recall(true),
-            "Down" | "Ctrl-n" => self.recall(false),
+        let ending = self.field.ending(input, Effect::Typed);
+        match keymap::pressed(input) {
+            Some(key!(tab)) => self.cycle(1),
+            Some(key!(shift - backtab)) => self.cycle(-1),
+            Some(key!(up) | key!(ctrl - p)) => self.recall(true),
+            Some(key!(down) | key!(ctrl - n)) => self.recall(false),
             _ if self.field.edit(input) => {
                 self.recalled = None;
                 self.refresh();
@@ -162,8 +174,17 @@ impl Layer for CommandLine {
         ending
     }
 
+    fn holds_up(&self, input: &Input) -> bool {
+        self.is_settling() && matches!(keymap::pressed(input), Some(key!(tab) | key!(shift - backtab)))
+    }
+
+    fn is_settling(&self) -> bool {
+        self.completing.as_ref().is_some_and(|handle| handle.hold().status().is_some())
+    }
+
     fn draw(&mut self, frame: &mut Frame, area: Rect) {
-        let candidates = &self.candidates.1;
+        self.take_completions();
+        let candidates = &self.completions.candidates;
         if !candidates.is_empty() {
             // The row starts as far along as it must for the chosen one to be in it.
             let mut used = 0;
@@ -181,7 +202,7 @@ impl Layer for CommandLine {
             frame.render_widget(Clear, bottom_row(area, 1));
             frame.render_widget(Line::from_iter(spans), bottom_row(area, 1));
         }
-        let hint = commands::hint(&self.names, self.field.text()).map(|(text, _)| text).unwrap_or_default();
+        let hint = line::hint(self.field.text(), &self.completions).map(|hint| hint.text).unwrap_or_default();
         self.field.draw(frame, ":", &hint, bottom_row(area, 0));
     }
 }

@@ -1,15 +1,33 @@
 //! The timing pane: the running compile or else the last one, and those before it.
 
+use std::sync::Arc;
+
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
 use tfx_compile::engine::Installing;
-use tfx_views::text::{bar, duration, printable, table};
+use tfx_ir::text::{duration, printable};
+use tfx_session::{Activity, Engine, Record};
+use tfx_views::text::{bar, table};
 use tfx_views::{Timing, pane, theme};
 
-use crate::commands::{bars, history_row};
-use crate::session::{Activity, Compiles};
-use crate::{console, engines};
+use crate::commands::compile::{bars, history_row};
+use crate::progress::{activity, install_notice};
+
+/// What the engine had to say at one moment.
+pub struct Compiles {
+    /// With its signature.
+    running: Option<(Arc<str>, Activity)>,
+    latest: Option<(usize, Arc<Record>)>,
+    history: Vec<Arc<Record>>,
+}
+
+impl Compiles {
+    pub fn of(engine: &Engine) -> Self {
+        let running = engine.running().and_then(|running| Some((running.signature?, running.activity)));
+        Self { running, latest: engine.latest(), history: engine.history() }
+    }
+}
 
 /// With its border. It takes no room before there is something to time.
 pub fn height(compiles: &Compiles, screen: Rect) -> u16 {
@@ -24,29 +42,29 @@ pub fn height(compiles: &Compiles, screen: Rect) -> u16 {
 }
 
 pub fn draw(frame: &mut Frame, area: Rect, compiles: &Compiles) {
-    let (shown, status, signature, timeline) = match (&compiles.running, compiles.latest()) {
-        (Some(running), _) => {
-            let timeline = if let Activity::Compiling(timeline) = &running.activity { Some(timeline) } else { None };
-            (None, Span::styled(console::activity(&running.activity), theme::WARNING), &running.signature, timeline)
+    let (shown, status, signature, timeline) = match (&compiles.running, &compiles.latest) {
+        (Some((signature, doing)), _) => {
+            let timeline = if let Activity::Compiling(timeline) = doing { Some(timeline) } else { None };
+            (None, Span::styled(activity(doing), theme::WARNING), signature.to_string(), timeline)
         }
         (None, Some((index, record))) => {
-            let timeline = record.outcome.as_ref().ok().map(|compilation| &compilation.timeline);
+            let timeline = record.compilation().map(|compilation| &compilation.timeline);
             let mut status = format!("#{} · {} · {}", index + 1, duration(record.waited_micros), record.verdict());
-            if let Some(compilation) = record.outcome.as_ref().ok().filter(|compilation| compilation.cached) {
+            if let Some(compilation) = record.compilation().filter(|compilation| compilation.cached) {
                 status += &format!(", of a compile that took {}", duration(compilation.timeline.micros));
             }
             status.extend(record.changed().map(|changed| format!(" · {}", printable(&changed))));
             (
-                Some(index),
+                Some(*index),
                 Span::styled(status, if timeline.is_some() { theme::GOOD } else { theme::ERROR }),
-                &record.signature,
+                record.signature.brief(),
                 timeline,
             )
         }
         (None, None) => return,
     };
     let border = pane(Line::from_iter([" Timing ─ ".into(), status, " ".into()]), false)
-        .title_bottom(format!(" {} ", printable(&signature.brief())));
+        .title_bottom(format!(" {} ", printable(&signature)));
     let inside = border.inner(area);
     frame.render_widget(border, area);
 
@@ -56,7 +74,7 @@ pub fn draw(frame: &mut Frame, area: Rect, compiles: &Compiles) {
         [('>', theme::FAINT), ('>', theme::PLAIN), ('<', theme::FAINT), ('<', theme::PLAIN)],
         earlier.map(|(index, record)| history_row(index, record)),
     );
-    match (timeline, compiles.running.as_ref().map(|running| &running.activity)) {
+    match (timeline, compiles.running.as_ref().map(|(_, doing)| doing)) {
         (Some(timeline), _) => {
             let [phases, passes] = bars(timeline);
             frame.render_widget(Timing { phases: &phases, passes: &passes, earlier: &earlier }, inside);
@@ -65,7 +83,7 @@ pub fn draw(frame: &mut Frame, area: Rect, compiles: &Compiles) {
             let progress = Line::styled(bar(bytes as f64 / total.max(1) as f64, inside.width.into()), theme::ACCENT);
             frame.render_widget(
                 Text::from_iter([
-                    engines::announcement(engine).into(),
+                    install_notice(engine).into(),
                     progress,
                     Line::styled("This happens once. Ctrl-c stops it.", theme::FAINT),
                 ]),

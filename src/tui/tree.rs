@@ -1,107 +1,85 @@
 //! The pane that lists functions.
 
-use std::sync::Arc;
+use std::collections::HashSet;
 
-use itertools::Itertools;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
-use tfx_hlo::function_of;
-use tfx_model::{Kind, Model};
-use tfx_views::text::{elide, printable};
+use tfx_ir::text::{elide, printable};
+use tfx_session::{Choices, Input};
 use tfx_views::{List, Motion, Viewport, theme};
 
-use super::Effect;
-use crate::session::Session;
+use crate::tui::layer::Effect;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Row<'m> {
-    Group(&'m str),
-    Function(usize),
-}
-
-/// `main` is in none.
-fn group(model: &Arc<Model>, index: usize) -> Option<&str> {
-    match model.functions[index].kind {
-        _ if index >= model.as_read().functions.len() => Some("clusters"),
-        Kind::Signature => Some("signatures"),
-        Kind::Library => Some("library"),
-        Kind::Graph => None,
-        Kind::Module => Some(function_of(&model.functions[index].name)),
-    }
+#[derive(Clone, Copy)]
+enum Row<'a> {
+    Heading(&'a str),
+    Unit { index: usize, is_indented: bool },
 }
 
 #[derive(Default)]
 pub struct Tree {
     pub viewport: Viewport,
-    folded: Vec<String>,
+    /// By heading.
+    folded: HashSet<String>,
 }
 
 impl Tree {
-    fn rows<'m>(&self, model: &'m Arc<Model>) -> Vec<Row<'m>> {
+    fn rows<'a>(&self, input: &'a Input) -> Vec<Row<'a>> {
         let mut rows = Vec::new();
-        let mut groups = (0..model.functions.len()).into_group_map_by(|&index| group(model, index));
-        for name in [Some("signatures"), None, Some("clusters")]
-            .into_iter()
-            .chain((0..model.functions.len()).map(|index| group(model, index)))
-        {
-            let Some(members) = groups.remove(&name) else { continue };
-            rows.extend(name.map(Row::Group));
-            rows.extend(
-                members.into_iter().filter(|_| name.is_none_or(|name| !self.is_folded(name))).map(Row::Function),
-            );
+        for group in input.groups() {
+            let heading = group.heading.as_deref();
+            rows.extend(heading.map(Row::Heading));
+            if heading.is_none_or(|heading| !self.folded.contains(heading)) {
+                rows.extend(group.units.iter().map(|&index| Row::Unit { index, is_indented: heading.is_some() }));
+            }
         }
         rows
     }
 
-    fn is_folded(&self, group: &str) -> bool {
-        self.folded.iter().any(|folded| folded == group)
+    pub fn go(&mut self, motion: Motion, input: &Input) {
+        self.viewport.go(motion, self.rows(input).len());
     }
 
-    pub fn go(&mut self, motion: Motion, model: &Arc<Model>) {
-        self.viewport.go(motion, self.rows(model).len());
-    }
-
-    pub fn point_at_current(&mut self, session: &Session) {
-        let row = self.rows(&session.model).iter().position(|&row| row == Row::Function(session.function_index()));
-        self.viewport.cursor = row.unwrap_or(self.viewport.cursor);
+    pub fn point_at_current(&mut self, choices: &Choices) {
+        let is_current = |row: &Row| matches!(row, Row::Unit { index, .. } if *index == choices.unit_index());
+        self.viewport.cursor = self.rows(choices.input()).iter().position(is_current).unwrap_or(self.viewport.cursor);
     }
 
     /// Opens the function under the cursor, or folds or unfolds the group.
-    pub fn activate(&mut self, model: &Arc<Model>) -> Effect {
-        match self.rows(model).get(self.viewport.cursor) {
-            Some(&Row::Function(index)) => return Effect::Command("fn", vec![model.unambiguous_name(index).into()]),
-            Some(&Row::Group(name)) if self.is_folded(name) => self.folded.retain(|folded| folded != name),
-            Some(&Row::Group(name)) => self.folded.push(name.into()),
-            None => {}
+    pub fn activate(&mut self, input: &Input) -> Effect {
+        match self.rows(input).get(self.viewport.cursor) {
+            Some(&Row::Unit { index, .. }) => {
+                return Effect::Command("fn", vec![input.units()[index].unambiguous_name.clone()]);
+            }
+            Some(&Row::Heading(heading)) if !self.folded.remove(heading) => _ = self.folded.insert(heading.into()),
+            _ => {}
         }
         Effect::Nothing
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, session: &Session, focused: bool) {
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, choices: &Choices, focused: bool) {
         if area.is_empty() {
             return;
         }
-        let rows = self.rows(&session.model);
-        let row = |index: usize| match rows[index] {
-            Row::Group(name) => Line::styled(
-                format!("{} {}", if self.is_folded(name) { '▸' } else { '▾' }, printable(name)),
-                theme::FAINT,
-            ),
-            Row::Function(index) => {
-                let function = &session.model.functions[index];
+        let rows = self.rows(choices.input());
+        let row = |row: usize| match rows[row] {
+            Row::Heading(heading) => {
+                let marker = if self.folded.contains(heading) { '▸' } else { '▾' };
+                Line::styled(format!("{marker} {}", printable(heading)), theme::FAINT)
+            }
+            Row::Unit { index, is_indented } => {
                 let (marker, style) =
-                    if index == session.function_index() { ('●', theme::ACCENT.bold()) } else { (' ', theme::PLAIN) };
-                let indent = if group(&session.model, index).is_none() { "" } else { " " };
-                let name = printable(function.name.strip_prefix("__inference_").unwrap_or(&function.name));
+                    if index == choices.unit_index() { ('●', theme::ACCENT.bold()) } else { (' ', theme::PLAIN) };
+                let indent = if is_indented { " " } else { "" };
+                let name = &choices.input().units()[index].name;
+                let name = printable(name.strip_prefix("__inference_").unwrap_or(name));
                 Line::styled(
                     format!("{indent}{marker} {}", elide(&name, usize::from(area.width).saturating_sub(3))),
                     style,
                 )
             }
         };
-        let mut viewport = self.viewport;
-        frame.render_stateful_widget(List { rows: rows.len(), row, shows_cursor: focused }, area, &mut viewport);
-        self.viewport = viewport;
+        frame.render_stateful_widget(List { rows: rows.len(), row, shows_cursor: focused }, area, &mut self.viewport);
     }
 }

@@ -1,26 +1,22 @@
-//! The panes' state.
+//! The panes' state, and the results that they show.
 
-mod jumps;
-mod keys;
-mod search;
-
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use crossterm::event::{Event as Input, MouseButton, MouseEventKind};
-use itertools::Itertools;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::Style;
-use tfx_model::Function;
-use tfx_views::text::{count, table};
-use tfx_views::{Query, Scrolled, Viewport, theme};
+use tfx_ir::{Query, Version};
+use tfx_session::{Choices, Fetch, NotReady, Stage, Store, Subscriptions};
+use tfx_views::{Page, PageView, Viewport, theme};
 
-use super::canvas::{self, Canvas};
-use super::tree::Tree;
-use crate::commands::inspect;
-use crate::report::Page;
-use crate::session::{Content, Session, Spot};
-use crate::stage::Stage;
+use crate::tui::canvas::Canvas;
+use crate::tui::inspector::{InputsLine, Inspection};
+use crate::tui::scene::{Scene, Shown};
+use crate::tui::tree::Tree;
+use crate::view_state::{Selected, ViewState};
+
+/// On a narrower screen than this, the inspector shows only while it has the focus.
+pub const INSPECTOR_FROM: u16 = 140;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pane {
@@ -29,133 +25,169 @@ pub enum Pane {
     Inspector,
 }
 
-/// A stage, a node or a folded scope of it, and the session's revision.
-pub type Inspected = (Stage, Option<Spot>, Option<String>, u64);
+/// Names one text by what outlasts a reload, so that the user's place in it does: the file, the function, the stage
+/// and the pass.
+type TextName = (String, String, Stage, Option<usize>);
+
+#[derive(Default)]
+pub struct Cursor {
+    pub viewport: Viewport,
+    /// The version of the selection that it last went to. It is `None` until the text is first shown.
+    followed: Option<Option<Version>>,
+}
 
 pub struct Workspace {
+    pub scene: Scene,
     pub focus: Pane,
     pub tree: Tree,
-    pub inspector: Scrolled,
-    /// What the inspector shows, and its page, which can take a large tensor to make.
-    pub inspected: Option<(Inspected, Page)>,
+    pub canvas: Canvas,
+    pub inspected: Option<(Arc<Page>, PageView)>,
+    pub inputs_line: Option<Result<Arc<str>, NotReady>>,
     pub query: Query,
-    matches: search::Matches,
-    /// Stays until the next key.
-    pub message: Option<(String, Style)>,
+    /// They stay until the next key.
+    pub messages: Vec<(String, Style)>,
+    /// The pass whose diff the user has just left, for the cursor of the list.
+    pub left_pass: Option<usize>,
+    pub screen_width: u16,
     /// As last drawn, for the mouse.
     pub panes: Vec<(Pane, Rect)>,
     pub tabs: Vec<(Stage, Rect)>,
-    /// By names that outlast a reload, so that the user's place does.
-    viewports: HashMap<(String, String, Stage, Option<usize>), Viewport>,
-    pub canvas: Canvas,
-    /// The stages that `v` has switched between drawing and text.
-    switched: HashSet<Stage>,
-    /// The nodes that were left by a jump, and the count of renumberings for which they and the mark hold.
-    trail: Vec<(Stage, Spot)>,
-    renumberings: u64,
-    /// By stage, the count of moves that its cursor has followed.
-    followed: HashMap<Stage, u64>,
+    pub stage_results: Subscriptions,
+    /// Those of the inspector and the status line, which are tried again after each key.
+    pub side_results: Subscriptions,
+    text_name: TextName,
+    cursors: HashMap<TextName, Cursor>,
+    store: Store,
 }
 
-pub fn click(input: &Input) -> Option<Position> {
-    let mouse = input.as_mouse_event().filter(|mouse| mouse.kind == MouseEventKind::Down(MouseButton::Left))?;
-    Some(Position::new(mouse.column, mouse.row))
-}
-
-fn content(session: &mut Session) -> Option<Arc<Content>> {
-    session.shown(session.stage).ok().flatten()
+fn text_name(choices: &Choices, view: &ViewState, stage: Stage) -> TextName {
+    let pass = view.pass.filter(|_| stage == Stage::PASSES);
+    (choices.opened.name.clone(), choices.unit().lasting_name.clone(), stage, pass)
 }
 
 impl Workspace {
-    pub fn new(session: &Session) -> Self {
-        let faults = [
-            ("the model has", session.model.problems.len(), "problem", "info"),
-            ("shapes clash at", session.mismatches().len(), "node", "shapes"),
-        ];
-        let faults = faults.into_iter().filter(|(_, number, ..)| *number > 0);
-        let faults = faults
-            .map(|(lead, number, noun, command)| format!("{lead} {}, which `:{command}` lists", count(number, noun)))
-            .join("; ");
+    pub fn new(store: &Store, choices: &Choices, view: &ViewState) -> Self {
+        let mut stage_results = Subscriptions::new(store.clone());
+        let scene = Scene::fetch(&mut stage_results, choices.target(), view);
         Self {
+            text_name: text_name(choices, view, scene.stage),
+            scene,
             focus: Pane::Stage,
             tree: Tree::default(),
-            inspector: Scrolled::default(),
+            canvas: Canvas::default(),
             inspected: None,
+            inputs_line: None,
             query: Query::default(),
-            matches: search::Matches::default(),
-            message: (!faults.is_empty()).then_some((faults, theme::WARNING)),
+            messages: Vec::new(),
+            left_pass: None,
+            screen_width: 0,
             panes: Vec::new(),
             tabs: Vec::new(),
-            viewports: HashMap::new(),
-            canvas: Canvas::default(),
-            switched: HashSet::new(),
-            renumberings: 0,
-            followed: HashMap::new(),
-            trail: Vec::new(),
+            stage_results,
+            side_results: Subscriptions::new(store.clone()),
+            cursors: HashMap::new(),
+            store: store.clone(),
         }
     }
 
-    pub fn say(&mut self, text: String, style: Style) {
-        self.message = Some((text, style));
+    pub fn say(&mut self, text: impl Into<String>, style: Style) {
+        self.messages = vec![(text.into(), style)];
     }
 
-    pub fn is_drawn(&self, session: &Session) -> bool {
-        let stage = session.stage;
-        matches!(stage, Stage::Graph | Stage::HloDot | Stage::OptimizedHloDot) != self.switched.contains(&stage)
+    /// Confirms a command, and keeps any error that the command has caused in another.
+    pub fn confirm(&mut self, text: String) {
+        self.messages.retain(|(_, style)| *style == theme::ERROR);
+        self.messages.push((text, theme::PLAIN));
     }
 
-    pub fn show_drawing(&mut self, session: &mut Session) {
-        if !self.is_drawn(session) {
-            session.stage = session.stage.drawn();
-            _ = if session.stage == Stage::Graph {
-                self.switched.remove(&session.stage)
-            } else {
-                self.switched.insert(session.stage)
-            };
+    /// Requests what the stage pane is to show, and takes it if it is there.
+    pub fn refresh(&mut self, choices: &Choices, view: &mut ViewState) {
+        let scene = Scene::fetch(&mut self.stage_results, choices.target(), view);
+        self.store.discard(std::mem::replace(&mut self.scene, scene));
+        self.text_name = text_name(choices, view, self.scene.stage);
+        self.place_cursor(view);
+        if self.focus != Pane::Functions {
+            self.tree.point_at_current(choices);
         }
-        self.focus = Pane::Stage;
     }
 
-    /// The node that is selected, or that the cursor is on.
-    pub fn spot(&mut self, session: &mut Session) -> Option<Spot> {
-        let spot = if self.is_drawn(session) {
-            session.selection()
-        } else {
-            content(session)?.spot(self.viewport(session).cursor)?
+    /// The same for the inspector and the status line. The inspector keeps its old page until the new one is there.
+    pub fn refresh_sides(&mut self) {
+        let is_inspector_shown = self.screen_width >= INSPECTOR_FROM || self.focus == Pane::Inspector;
+        let inspection = (is_inspector_shown && !self.scene.is_settling()).then(|| self.inspection());
+        let inputs = self.scene.target.function().cloned().map(InputsLine);
+        let (page, inputs_line) = self
+            .side_results
+            .round(|fetch| (inspection.map(|key| fetch.fetch(&key)), inputs.map(|key| fetch.fetch(&key))));
+        self.inputs_line = inputs_line;
+        match page {
+            Some(Ok(page)) if self.inspected.as_ref().is_none_or(|(shown, _)| !Arc::ptr_eq(shown, &page)) => {
+                self.inspected = Some((page, PageView::default()));
+            }
+            Some(Err(NotReady::Failed(_))) => self.inspected = None,
+            _ => {}
+        }
+    }
+
+    /// That of the current text.
+    pub fn viewport(&mut self) -> &mut Viewport {
+        &mut self.cursor().viewport
+    }
+
+    fn cursor(&mut self) -> &mut Cursor {
+        self.cursors.entry(self.text_name.clone()).or_default()
+    }
+
+    pub fn cursor_line(&self) -> usize {
+        self.cursors.get(&self.text_name).map_or(0, |cursor| cursor.viewport.cursor)
+    }
+
+    /// The node that is selected in the drawing, or that the text's cursor is on.
+    pub fn current_node(&self) -> Option<Selected> {
+        let selected = match self.scene.shown.as_ref().ok()? {
+            Shown::Drawing(drawn) => drawn.selected.clone(),
+            Shown::Text(content, selected) => selected.as_ref()?.with(content.node_on(self.cursor_line())?),
         };
-        session.subject().has(spot).then_some(spot)
+        selected.graphs.has(selected.node).then_some(selected)
     }
 
-    /// The line that the cursor is on, in a stage that is text.
-    pub fn line(&mut self, session: &mut Session) -> Option<String> {
-        let content = (!self.is_drawn(session)).then(|| content(session))??;
-        Some(content.document.line(self.viewport(session).cursor).into())
+    pub fn inspection(&self) -> Inspection {
+        let scope = self.scene.drawn().and_then(|drawn| Some((drawn, drawn.folded_scope()?)));
+        match (scope, self.current_node()) {
+            (Some((drawn, scope)), _) => Inspection::FoldedScope(drawn.layout.graph.clone(), scope.into()),
+            (None, Some(selected)) => Inspection::Node(selected.graphs, selected.node),
+            (None, None) => Inspection::Whole(self.scene.target.clone()),
+        }
     }
 
-    pub fn viewport(&mut self, session: &Session) -> &mut Viewport {
-        let name =
-            if session.dump.is_some() { &session.function().name } else { Function::stem(&session.function().name) };
-        self.viewports.entry((session.name(), name.into(), session.stage, session.pass())).or_default()
+    pub fn select_at_cursor(&mut self, view: &mut ViewState) {
+        if let Some(selected) = self.current_node() {
+            view.select(&selected);
+        }
+        self.cursor().followed = Some(view.selection_version());
     }
 
-    pub fn inspection(&mut self, session: &mut Session) -> Page {
-        let Some(scope) = self.is_drawn(session).then(|| canvas::folded_scope(session)).flatten() else {
-            let spot = self.spot(session);
-            return inspect(session, spot);
-        };
-        let (graph, mut page) = (session.graph(), Page::new("Inspect"));
-        let inside =
-            graph.nodes.iter().filter(|node| node.name.strip_prefix(&scope).is_some_and(|rest| rest.starts_with('/')));
-        let ops = inside
-            .map(|node| &node.op)
-            .counts()
-            .into_iter()
-            .sorted_by_key(|&(op, count)| (std::cmp::Reverse(count), op));
-        page.section(
-            format!("▸ {scope}"),
-            table([('>', theme::FAINT), ('<', theme::PLAIN)], ops.map(|(op, count)| [count.to_string(), op.clone()])),
-        );
-        page.close("Enter unfolds it.".into());
-        page
+    /// Makes the cursor go to the selection when the text is next shown.
+    pub fn forget_cursor(&mut self) {
+        self.cursor().followed = Some(Some(Version::fresh()));
+    }
+
+    /// Moves a text's cursor to what has been selected by other means, or to where a job has sent it.
+    fn place_cursor(&mut self, view: &mut ViewState) {
+        let Ok(Shown::Text(content, selected)) = &self.scene.shown else { return };
+        let cursor = self.cursors.entry(self.text_name.clone()).or_default();
+        // A dump's text opens at its entry computation, past the stack-frame tables. A compile's opens at the top.
+        let at_first = self.scene.target.is_compiled().then_some(None);
+        let is_behind = cursor.followed.replace(view.selection_version()).or(at_first) != cursor.followed;
+        let selected_line =
+            selected.as_ref().filter(|_| is_behind).and_then(|each| content.line_of(each.graphs.listed(each.node)));
+        if let Some(line) = self.left_pass.take().and_then(|pass| content.line_of_pass(pass)).or(selected_line) {
+            cursor.viewport.jump(line);
+        }
+        if let Some(jump) = view.jump.take().filter(|jump| jump.stage == self.scene.stage && jump.pass == view.pass) {
+            let width = view.pane_width.unwrap_or(0).saturating_sub(2);
+            cursor.viewport.jump(content.shown_line(jump.line));
+            cursor.viewport.left = if jump.column <= width { 0 } else { jump.column - width * 2 / 3 };
+        }
     }
 }

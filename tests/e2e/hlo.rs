@@ -211,7 +211,7 @@ fn a_half_written_pass_file_is_named_and_skipped() {
     home.write(&format!("dump/{name}"), &text[..text.find(" tanh(").unwrap() + " tanh(".len()]);
     let listing = home.run(&["ir", "dump", "--stage", "passes"]).ok();
     let lists = |pass: &str| listing.lines().any(|line| line.trim_start().starts_with(&format!("{pass} ")));
-    assert!(["call-inliner", "layout-assignment", "fusion", "copy-insertion"].into_iter().all(lists), "{listing}");
+    assert!(["dce", "call-inliner", "fusion", "copy-insertion"].into_iter().all(lists), "{listing}");
     assert!(listing.contains(name), "{listing}");
 }
 

@@ -20,7 +20,7 @@ fn explore(home: &Home, size: (u16, u16), arguments: &[&str]) -> Pty {
 fn the_first_screens() {
     let home = Home::without_engine();
     let mut small = explore(&home, SMALL, &[&sample("mlp.pb")]);
-    insta::assert_snapshot!("small", small.screen());
+    insta::assert_snapshot!("small", small.sees("MatMul").sees("(assumed)").screen());
     small.send("q").exits(0);
     let mut wide = explore(&home, (160, 30), &[&sample("cnn")]);
     wide.send("/Conv2D(\r").sees("1 of 2 lines").sees("Read by");

@@ -3,10 +3,13 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::widgets::{Paragraph, StatefulWidget, Widget};
+use tfx_ir::text::printable;
+use tfx_ir::{Document, Grammar, Query};
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::printable;
-use crate::{Document, Query, Syntax, Viewport, highlight, theme};
+use crate::highlight::highlight;
+use crate::theme;
+use crate::viewport::Viewport;
 
 /// Scrolled further right than this, a line is cut at the window and drawn plain.
 const COLOURED_COLUMNS: usize = 2048;
@@ -40,11 +43,11 @@ impl Code<'_> {
     fn line(&self, line: &str, left: usize, row: Rect, buffer: &mut Buffer) {
         let offset = |characters: usize| line.char_indices().nth(characters).map_or(line.len(), |(offset, _)| offset);
         let end = offset(left + usize::from(row.width));
-        let (start, scroll, syntax) =
-            if left < COLOURED_COLUMNS { (0, left, self.document.syntax) } else { (offset(left), 0, Syntax::Plain) };
+        let (start, scroll, grammar) =
+            if left < COLOURED_COLUMNS { (0, left, self.document.grammar) } else { (offset(left), 0, Grammar::Plain) };
         // A little more than is visible, so that a word at the edge keeps its colour.
         let shown = printable(&line[start..line.floor_char_boundary(end + 64)]);
-        Paragraph::new(highlight(syntax, &shown)).scroll((0, scroll as u16)).render(row, buffer);
+        Paragraph::new(highlight(grammar, &shown)).scroll((0, scroll as u16)).render(row, buffer);
         for found in self.query.matches(&shown) {
             let [from, to] = [found.start, found.end]
                 .map(|byte| shown[..byte].width().saturating_sub(scroll).min(row.width.into()) as u16);

@@ -7,6 +7,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
+use tfx_ir::text::elide;
 use tfx_layout::{Block, Drawing, Point, Wire};
 use unicode_width::UnicodeWidthChar;
 
@@ -95,7 +96,7 @@ impl Diagram<'_> {
         canvas.text(rect.x + 2, rect.y + 1, &block.title, title);
         canvas.text(rect.x + 4 + Span::raw(&block.title).width() as i32, rect.y + 1, &block.subtitle, theme::PLAIN);
         block.notes.iter().zip(rect.y + 2..).for_each(|(note, y)| canvas.text(rect.x + 2, y, note, theme::FAINT));
-        if let Some(tag) = tag.map(|tag| crate::text::elide(&tag, rect.width as usize - 4).into_owned()) {
+        if let Some(tag) = tag.map(|tag| elide(&tag, rect.width as usize - 4).into_owned()) {
             canvas.text(rect.right() - Span::raw(&tag).width() as i32, rect.bottom(), &tag, style);
         }
     }

@@ -5,23 +5,15 @@ use std::sync::LazyLock;
 use ratatui::text::{Line, Span};
 use syntect::easy::ScopeRegionIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxDefinition, SyntaxSet, SyntaxSetBuilder};
+use tfx_ir::Grammar;
+use tfx_ir::text::DIFF_DIVIDER;
 
 use crate::theme;
 
 /// A constant can be megabytes on one line. What lies beyond this is left plain.
 const COLOURED_BYTES: usize = 2048;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Syntax {
-    Graph,
-    Hlo,
-    Dot,
-    Mlir,
-    Assembly,
-    Diff,
-    Plain,
-}
-
+/// In the order of `Grammar`.
 static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(|| {
     let sources = [
         include_str!("../../assets/grammars/graph.sublime-syntax"),
@@ -37,17 +29,24 @@ static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(|| {
     builder.build()
 });
 
-pub fn highlight(syntax: Syntax, line: &str) -> Line<'_> {
+/// Compiles the grammars' patterns, which the first coloured line would otherwise wait for.
+pub fn load_grammars() {
+    for grammar in [Grammar::Hlo, Grammar::Graph, Grammar::Dot, Grammar::Mlir, Grammar::Assembly] {
+        highlight(grammar, r#"  %a = f32[2]{0} add(%b, 1.0), metadata={op_name="a"} # b -> c"#);
+    }
+}
+
+pub fn highlight(grammar: Grammar, line: &str) -> Line<'_> {
     static STYLES: LazyLock<Vec<(Scope, ratatui::style::Style)>> = LazyLock::new(|| {
         theme::SCOPES.iter().filter_map(|&(name, style)| Some((Scope::new(name).ok()?, style))).collect()
     });
-    if syntax == Syntax::Diff {
-        return crate::diff::highlight(line);
+    if grammar == Grammar::Diff {
+        return highlight_diff(line);
     }
     let (head, tail) = line.split_at(line.floor_char_boundary(COLOURED_BYTES));
     let changes = GRAMMARS
         .syntaxes()
-        .get(syntax as usize)
+        .get(grammar as usize)
         .and_then(|grammar| ParseState::new(grammar).parse_line(head, &GRAMMARS).ok());
     let Some(changes) = changes else { return line.into() };
     let (mut scopes, mut offset) = (ScopeStack::new(), 0);
@@ -61,13 +60,25 @@ pub fn highlight(syntax: Syntax, line: &str) -> Line<'_> {
     spans.chain([tail.into()]).filter(|span| !span.content.is_empty()).collect()
 }
 
+fn highlight_diff(line: &str) -> Line<'_> {
+    let style = |text: &str| match text.trim_start_matches([' ', '│']).chars().next() {
+        _ if text.starts_with('-') => theme::ERROR,
+        Some('+') => theme::GOOD,
+        Some('@' | '▾') => theme::ACCENT,
+        Some('#' | '…') => theme::FAINT,
+        _ => theme::PLAIN,
+    };
+    let (left, right) = line.split_at(line.find(DIFF_DIVIDER).unwrap_or(line.len()));
+    Line::from_iter([left, right].map(|side| Span::styled(side, style(side))))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn scoped(syntax: Syntax, line: &str, scope: &str) -> Vec<String> {
+    fn scoped(grammar: Grammar, line: &str, scope: &str) -> Vec<String> {
         let style = theme::SCOPES.iter().find(|(name, _)| *name == scope).unwrap().1;
-        let coloured = highlight(syntax, line);
+        let coloured = highlight(grammar, line);
         assert_eq!(coloured.to_string(), line);
         coloured.spans.iter().filter(|span| span.style == style).map(|span| span.content.to_string()).collect()
     }
@@ -75,12 +86,12 @@ mod tests {
     #[test]
     fn each_grammar_finds_its_parts() {
         let hlo = r#"  ROOT %add.1 = f32[2]{0} get-tuple-element(%x.2), index=0, metadata={op_name="a}"}"#;
-        assert_eq!(scoped(Syntax::Hlo, hlo, "support"), ["get-tuple-element"]);
-        assert_eq!(scoped(Syntax::Hlo, hlo, "storage"), ["f32[2]{0}"]);
-        assert_eq!(scoped(Syntax::Hlo, hlo, "comment"), [r#", metadata={op_name="a}"}"#]);
-        assert_eq!(scoped(Syntax::Graph, "  a/b = f32[?,4] MatMul(x, w)", "entity"), ["a/b"]);
-        assert_eq!(scoped(Syntax::Dot, "12 -> 13 [arrowhead=empty]", "keyword"), ["->"]);
-        assert_eq!(scoped(Syntax::Mlir, "%0 = stablehlo.add %a, %b : tensor<2xf32>", "support"), ["stablehlo.add"]);
-        assert_eq!(scoped(Syntax::Assembly, "  %1 = fadd float %a, %b", "support"), ["fadd"]);
+        assert_eq!(scoped(Grammar::Hlo, hlo, "support"), ["get-tuple-element"]);
+        assert_eq!(scoped(Grammar::Hlo, hlo, "storage"), ["f32[2]{0}"]);
+        assert_eq!(scoped(Grammar::Hlo, hlo, "comment"), [r#", metadata={op_name="a}"}"#]);
+        assert_eq!(scoped(Grammar::Graph, "  a/b = f32[?,4] MatMul(x, w)", "entity"), ["a/b"]);
+        assert_eq!(scoped(Grammar::Dot, "12 -> 13 [arrowhead=empty]", "keyword"), ["->"]);
+        assert_eq!(scoped(Grammar::Mlir, "%0 = stablehlo.add %a, %b : tensor<2xf32>", "support"), ["stablehlo.add"]);
+        assert_eq!(scoped(Grammar::Assembly, "  %1 = fadd float %a, %b", "support"), ["fadd"]);
     }
 }

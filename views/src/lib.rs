@@ -2,10 +2,10 @@
 
 mod code;
 mod diagram;
-pub mod diff;
-mod document;
 mod highlight;
 mod list;
+mod page;
+mod page_view;
 pub mod text;
 pub mod theme;
 mod timing;
@@ -13,8 +13,9 @@ mod viewport;
 
 pub use code::Code;
 pub use diagram::Diagram;
-pub use document::{Document, Query};
-pub use highlight::{Syntax, highlight};
-pub use list::{List, Scrolled, pane, popup};
+pub use highlight::{highlight, load_grammars};
+pub use list::{List, pane, popup};
+pub use page::{Link, Page};
+pub use page_view::PageView;
 pub use timing::{Bar, Timing};
 pub use viewport::{Motion, Viewport};

@@ -5,7 +5,8 @@ use ratatui::layout::{Constraint, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Clear, StatefulWidget, Widget};
 
-use crate::{Motion, Viewport, theme};
+use crate::theme;
+use crate::viewport::Viewport;
 
 pub fn pane<'a>(title: impl Into<Line<'a>>, focused: bool) -> Block<'a> {
     let (border, heading) =
@@ -39,31 +40,5 @@ impl<'a, F: Fn(usize) -> Line<'a>> StatefulWidget for List<F> {
                 buffer.set_style(row, theme::SELECTED.fg(ratatui::style::Color::Reset).not_dim());
             }
         }
-    }
-}
-
-/// How far a page with no cursor is scrolled.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Scrolled {
-    top: usize,
-    /// As last drawn.
-    height: usize,
-}
-
-impl Scrolled {
-    pub fn go(&mut self, motion: Motion) {
-        self.top = match motion {
-            Motion::Rows(count) | Motion::Scroll(count) => self.top.saturating_add_signed(count),
-            Motion::HalfPages(count) => self.top.saturating_add_signed(count * (self.height as isize / 2).max(1)),
-            Motion::First => 0,
-            Motion::Last => usize::MAX,
-            Motion::Left | Motion::Right | Motion::LineStart => self.top,
-        };
-    }
-
-    pub fn draw(&mut self, lines: &[Line], area: Rect, buffer: &mut Buffer) {
-        self.height = area.height.into();
-        self.top = self.top.min(lines.len().saturating_sub(self.height));
-        lines[self.top..].iter().zip(area.rows()).for_each(|(line, row)| line.render(row, buffer));
     }
 }

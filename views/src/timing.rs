@@ -5,8 +5,9 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::Widget;
+use tfx_ir::text::{duration, elide};
 
-use crate::text::{bar, duration, elide};
+use crate::text::bar;
 use crate::theme;
 
 /// From this size on, each phase and pass has a row and a bar of its own.

@@ -2,85 +2,100 @@
 
 use std::cmp::Reverse;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 use ratatui::text::Line;
-use serde_json::json;
-use tfx_hlo::{Cost, Costs, Instruction, Module};
-use tfx_views::text::{bar, count, elide, size, table};
-use tfx_views::theme;
+use serde::Serialize;
+use tfx_hlo::{Cost, Costs, Instruction};
+use tfx_ir::text::{count, elide, magnitude, size};
+use tfx_model::without_calls;
+use tfx_session::{Stage, StageText, flops_text};
+use tfx_views::text::{bar, table};
+use tfx_views::{Page, theme};
 
-use super::magnitude;
-use crate::commands::Call;
-use crate::report::{Link, Page, Reply, Report};
-use crate::session::Session;
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+use crate::commands::selection::link_to_instruction;
 
-pub const WORDS: [&str; 6] = ["instruction", "opcode", "op", "line", "flops", "bytes"];
+pub const GROUPINGS: [&str; 4] = ["instruction", "opcode", "op", "line"];
+pub const ORDERS: [&str; 2] = ["flops", "bytes"];
 
 /// The page has no more rows than this. The JSON has all.
 const LISTED: usize = 40;
 
-pub fn cost(session: &mut Session, call: &Call) -> Result<Reply> {
-    let (mut by, mut order) = (WORDS[0], WORDS[4]);
+/// What the rows are sorted by.
+type Measure = fn(&Cost) -> u64;
+
+#[derive(Serialize)]
+struct CostTable<'a> {
+    stage: Stage,
+    by: &'a str,
+    total: Cost,
+    rows: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    cost: Cost,
+    name: String,
+    instructions: usize,
+    #[serde(skip)]
+    costliest: Instruction<'a>,
+}
+
+pub fn cost(context: &mut Context, call: &Call) -> Result<Report> {
+    let mut by = GROUPINGS[0];
+    let mut measure: Measure = |cost| cost.flops;
     for word in call.arguments {
-        match WORDS.iter().position(|known| known == word) {
-            Some(index @ ..4) => by = WORDS[index],
-            Some(index) => order = WORDS[index],
-            None => {
-                bail!("`:cost` groups by instruction, opcode, op or line, and sorts by flops or bytes, not `{word}`")
-            }
+        match word.as_str() {
+            "flops" => measure = |cost| cost.flops,
+            "bytes" => measure = |cost| cost.bytes,
+            word if GROUPINGS.contains(&word) => by = word,
+            _ => bail!("`:cost` groups by instruction, opcode, op or line, and sorts by flops or bytes, not `{word}`"),
         }
     }
-    Ok(Reply::while_unchanged(session, None, move |session| {
-        let Some(module) = session.module()? else { return Ok(None) };
-        if let Some(problem) = module.damage() {
-            bail!("the cost would be wrong, since line {} is not read: {}", problem.line, problem.message);
-        }
-        Ok(Some(report(session, &module, by, order)))
-    }))
-}
-
-pub fn flops(cost: Cost) -> String {
-    match (cost.opaque_calls, cost.flops) {
-        (0, flops) => magnitude(flops),
-        (_, 0) => "unknown".into(),
-        (_, flops) => format!("{} + ?", magnitude(flops)),
+    let stage = context.stage().hlo_stage();
+    let content = context.task.need(&StageText::plain(&context.target(), stage))?;
+    let module = content.module().context("this stage is not HLO")?;
+    if let Some(problem) = module.damage() {
+        bail!("the cost would be wrong, since line {} is not read: {}", problem.line, problem.message);
     }
-}
-
-fn report(session: &Session, module: &Module, by: &str, order: &str) -> Report {
     let costs = Costs::of(module);
+    context.task.check()?;
+    let table = CostTable { stage, by, total: costs.total(), rows: rows(&costs, by, measure) };
+    context.report(|| page(&table, measure), || &table)
+}
+
+fn rows<'m>(costs: &Costs<'m>, by: &str, measure: Measure) -> Vec<Row<'m>> {
     let key = |(each, _): &(Instruction, Cost)| match by {
         "instruction" => each.name().to_owned(),
         "opcode" => each.opcode().into(),
-        "op" => each.metadata("op_name").map_or("(no source op)".into(), tfx_model::without_calls),
+        "op" => each.metadata("op_name").map_or("(no source op)".into(), without_calls),
         _ => each.source().map_or("(no source line)".into(), |source| source.to_string()),
     };
-    let measure = |cost: &Cost| if order == "bytes" { cost.bytes } else { cost.flops };
-    let groups = costs
-        .parts(by != "instruction")
-        .into_iter()
-        .filter(|(_, cost)| *cost != Cost::default())
-        .into_group_map_by(key);
-    let rows = groups.into_iter().filter_map(|(name, parts)| {
-        let dearest = parts.iter().max_by_key(|(_, cost)| measure(cost))?.0;
-        Some((name, parts.iter().map(|(_, cost)| *cost).sum::<Cost>(), parts.len(), dearest))
+    let parts = costs.parts(by != "instruction").into_iter().filter(|(_, cost)| *cost != Cost::default());
+    let rows = parts.into_group_map_by(key).into_iter().filter_map(|(name, parts)| {
+        let costliest = parts.iter().max_by_key(|(_, cost)| measure(cost))?.0;
+        Some(Row { name, cost: parts.iter().map(|(_, cost)| *cost).sum(), instructions: parts.len(), costliest })
     });
-    let rows = rows
-        .sorted_by_cached_key(|(name, cost, ..)| {
-            (Reverse((measure(cost), cost.opaque_calls, cost.bytes)), name.clone())
-        })
-        .collect_vec();
+    let rank = |row: &Row| Reverse((measure(&row.cost), row.cost.opaque_calls, row.cost.bytes));
+    rows.sorted_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.name.cmp(&b.name))).collect()
+}
 
-    let total = costs.total();
-    let cells = rows.iter().take(LISTED).map(|(name, cost, number, dearest)| {
-        let detail = if by == "instruction" { elide(dearest.shape(), 26).into() } else { format!("×{number}") };
+fn page(&CostTable { stage, by, total, ref rows }: &CostTable, measure: Measure) -> Page {
+    let cells = rows.iter().take(LISTED).map(|row| {
         [
-            flops(*cost),
-            size(cost.bytes),
-            bar(measure(cost) as f64 / measure(&total).max(1) as f64, 8),
-            elide(name, 48).into(),
-            detail,
+            flops_text(row.cost),
+            size(row.cost.bytes),
+            bar(measure(&row.cost) as f64 / measure(&total).max(1) as f64, 8),
+            elide(&row.name, 48).into(),
+            if by == "instruction" {
+                elide(row.costliest.shape(), 26).into()
+            } else {
+                format!("×{}", row.instructions)
+            },
         ]
     });
     let heading = ["FLOPs", "bytes", "", by, ""].map(String::from);
@@ -89,17 +104,16 @@ fn report(session: &Session, module: &Module, by: &str, order: &str) -> Report {
         [heading].into_iter().chain(cells),
     );
     lines[0].style = theme::FAINT;
-    let links = [None].into_iter().chain(rows.iter().map(|(.., dearest)| Some(Link::instruction(*dearest))));
+    let links = [None].into_iter().chain(rows.iter().map(|row| Some(link_to_instruction(stage, row.costliest))));
     let mut lines = lines.into_iter().zip(links).collect_vec();
     lines.extend((rows.len() > LISTED).then(|| {
         (Line::styled(format!("  and {} more, which --json lists", rows.len() - LISTED), theme::FAINT), None)
     }));
     let mut page = Page::new("Cost");
-    let stage = session.hlo_stage();
     page.linked_section(
         format!(
             "{stage}: {} FLOPs, {} transcendentals, {} read and written",
-            flops(total),
+            flops_text(total),
             magnitude(total.transcendentals),
             size(total.bytes)
         ),
@@ -107,14 +121,9 @@ fn report(session: &Session, module: &Module, by: &str, order: &str) -> Report {
     );
     let opaque = (total.opaque_calls > 0)
         .then(|| format!("The arithmetic of {} is unknown. ", count(total.opaque_calls as usize, "custom call")));
-    page.close(format!(
+    page.remark(format!(
         "{}A loop's body counts once. `:cost opcode`, `op` or `line` groups, and `bytes` sorts.",
         opaque.unwrap_or_default()
     ));
-    let rows = rows.iter().map(|(name, cost, number, _)| {
-        let mut json = json!(cost);
-        (json["name"], json["instructions"]) = (json!(name), json!(number));
-        json
-    });
-    Report::page(page, json!({ "stage": stage.name(), "by": by, "total": total, "rows": rows.collect_vec() }))
+    page
 }

@@ -1,248 +1,86 @@
-//! `:diff`.
+//! `:diff`: what is compared with what.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
-use ratatui::text::Line;
-use serde_json::{Value, json};
-use tfx_compile::Goal;
-use tfx_hlo::{Artifact, Diff, DumpedModule, Module, Pipeline};
-use tfx_views::text::{count, size, table};
-use tfx_views::{diff as diff_view, theme};
+use tfx_compile::{Device, Goal};
+use tfx_session::{ComparedUnit, DumpedModuleRef, Opened, Origin, RunMode, Stage, Target, dump_of};
 
-use crate::commands::Call;
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::hlo::diff_report::{Side, report};
+use crate::commands::report::Report;
 use crate::places::expand_home;
-use crate::report::{Page, Reply, Report};
-use crate::session::{Opened, Session};
-use crate::stage::Stage;
 
-/// The page has no more lines of one diff than this.
-const LINES: usize = 5000;
-
-/// One stage of one compile.
-#[derive(Clone)]
-pub struct Side {
-    pub label: String,
-    pub dump: DumpedModule,
-    /// `None` is the latest that both sides have.
-    pub stage: Option<Stage>,
-}
-
-pub fn diff(session: &mut Session, call: &Call) -> Result<Reply> {
-    let stage = Some(session.stage.drawn()).filter(|&stage| stage != Stage::Graph && session.is_stage_chosen);
-    let Some(other) = call.first() else { return Ok(against_last(session, stage)) };
-    if let Ok(first) = other.parse::<Stage>() {
-        let second = call
-            .arguments
-            .get(1)
-            .map_or(Ok(session.hlo_stage()), |name| name.parse())
-            .map_err(|error| anyhow!(error))?;
-        return Ok(with_current(session, move |session, side| {
-            report(
-                session,
-                vec![[first, second].map(|stage| Side {
-                    label: stage.name().into(),
-                    stage: Some(stage.drawn()),
-                    ..side.clone()
-                })],
-            )
-        }));
-    }
-    let path = expand_home(other);
-    if !path.exists()
-        && let Some(reply) = session.compile_elsewhere(other)?
-    {
-        return Ok(against(session, stage, other.into(), reply));
-    }
-    let opened = Opened::read(&path, &Default::default())?;
-    match (&session.dump, &opened.dump) {
-        (Some(ours), Some(theirs)) if !session.is_function_chosen && !session.is_compiled_here() => {
-            let side = |module: Option<&DumpedModule>| Side {
-                label: module.map_or("nothing", |module| &module.name).into(),
-                dump: module.cloned().unwrap_or_default(),
-                stage,
-            };
-            report(
-                session,
-                ours.pairs(theirs)
-                    .into_iter()
-                    .map(|pair| [pair[0].map(|at| &ours.modules[at]), pair[1].map(|at| &theirs.modules[at])].map(side))
-                    .collect(),
-            )
-            .map(Reply::Done)
+pub fn diff(context: &mut Context, call: &Call) -> Result<Report> {
+    context.if_outdated("the comparison stopped, since you changed what is compiled");
+    let named = call.get(1).map(|name| hlo_stage(name.parse()?)).transpose()?;
+    let stage = named.or(context.view.chosen_stage.map(Stage::base_stage).filter(|stage| stage.is_hlo));
+    let ours = |label: String| side(context, label, Some(&context.target()), stage);
+    let name = context.choices.opened.name.clone();
+    let pairs = match call.get(0) {
+        None => {
+            let now = ours("now".into())?;
+            let (label, dump) = earlier_compile(context, &now).context(
+                "this function has no other compile yet. Change a flag, a shape or the file, or name another: `:diff PATH`",
+            )?;
+            vec![[Side { label, dump: Some(dump), stage }, now]]
         }
-        _ => {
-            let work = session.compile_counterpart(&opened)?;
-            Ok(against(session, stage, other.into(), work))
+        Some(other) if let Ok(first) = other.parse::<Stage>() => {
+            let stages = [(first.name, hlo_stage(first)?), second_stage(context, call, named)];
+            let both = ours(name)?;
+            vec![stages.map(|(label, stage)| Side { label: label.into(), stage: Some(stage), ..both.clone() })]
         }
-    }
-}
-
-fn with_current(session: &Session, mut then: impl FnMut(&mut Session, Side) -> Result<Report> + 'static) -> Reply {
-    Reply::while_unchanged(session, None, move |session| {
-        let Some(compilation) = session.dumped(Goal::Compiled)? else { return Ok(None) };
-        then(session, Side { label: session.name(), dump: compilation.dump, stage: None }).map(Some)
-    })
-}
-
-fn against_last(session: &Session, stage: Option<Stage>) -> Reply {
-    with_current(session, move |session, side| {
-        let earlier = match (session.stored(), &session.dump) {
-            (Some(stored), Some(dump)) if !session.is_compiled_here() => dump.modules[..session.function_index()]
-                .iter()
-                .rfind(|module| module.function() == stored.function())
-                .map(|module| (module.name.clone(), module.clone())),
-            _ => {
-                let timed =
-                    session.compiles.history.iter().enumerate().rev().filter(|(_, record)| {
-                        record.goal == Goal::Compiled && record.function == session.function().name
-                    });
-                let mut made = timed.filter_map(|(index, record)| {
-                    Some((format!("compile #{}", index + 1), record.outcome.as_ref().ok()?.dump.clone()))
-                });
-                made.find(|(_, dump)| dump.folder() != side.dump.folder())
-            }
-        };
-        let (label, dump) = earlier.context(
-            "this function has no other compile yet. Change a flag, a shape or the file, or name another: `:diff PATH`",
-        )?;
-        report(session, vec![[Side { label, dump, stage }, Side { label: "now".into(), stage, ..side }]])
-    })
-}
-
-/// Waits for the current function, and then for `work`, which gives the other side.
-fn against(session: &Session, stage: Option<Stage>, label: String, work: crate::session::Work) -> Reply {
-    let mut next = Some((label, work));
-    Reply::once(
-        session,
-        |session| session.dumped(Goal::Compiled).map_err(Into::into),
-        move |session, ours| {
-            let (label, work) = next.take().context("the comparison was started twice")?;
-            let name = label.parse::<tfx_compile::Device>().ok().map(|_| session.device().to_string());
-            Ok(session.inquire("compiling the other side", work, move |session, theirs| {
-                report(
-                    session,
-                    vec![[
-                        Side { label: name.clone().unwrap_or(session.name()), dump: ours.dump.clone(), stage },
-                        Side { label: label.clone(), dump: theirs.dump, stage },
-                    ]],
-                )
-            }))
-        },
-    )
-}
-
-fn report(session: &Session, pairs: Vec<[Side; 2]>) -> Result<Report> {
-    let mut page = Page::new("Diff");
-    let modules: Vec<Value> = pairs.iter().map(|pair| compare(session, &mut page, pair)).try_collect()?;
-    let differing = modules.iter().filter(|module| module["equal"] == false).collect_vec();
-    page.is_finding = !differing.is_empty();
-    let elided: u64 = modules.iter().filter_map(|module| module["elided_constants"].as_u64()).sum();
-    let verdict = match (differing.len(), modules.len()) {
-        (0, _) => "They are the same, but for names and metadata.".into(),
-        (_, 1) => "They differ.".into(),
-        (differing, all) => format!("{differing} of {all} modules differ."),
+        Some(other) if expand_home(other).exists() => against_path(context, other, stage)?,
+        Some(other) if Device::is_name(other) => {
+            let theirs = context.choices.target_on(other.parse()?);
+            let ours = ours(context.choices.backend.device().to_string())?;
+            vec![[ours, side(context, other.into(), Some(&theirs), stage)?]]
+        }
+        Some(other) if let Some(module) = context.choices.dumped_unit(other) => {
+            vec![[ours(name)?, Side { label: other.into(), dump: Some(module.clone()), stage }]]
+        }
+        Some(other) => against_path(context, other, stage)?,
     };
-    let elided = (elided > 0).then(|| {
-        format!(" The text leaves out the values of {}, which were not compared.", count(elided as usize, "constant"))
-    });
-    page.close(verdict + &elided.unwrap_or_default());
-    let mut json = differing.first().copied().or(modules.first()).cloned().unwrap_or_default();
-    (json["equal"], json["modules"]) = (json!(differing.is_empty()), json!(modules));
-    Ok(Report::page(page, json))
+    report(context, &pairs)
 }
 
-fn compare(session: &Session, page: &mut Page, sides @ [old, new]: &[Side; 2]) -> Result<Value> {
-    let heading = format!("{} → {}", old.label, new.label);
-    if sides.iter().any(|side| side.dump.name.is_empty()) {
-        page.section(heading, vec!["  Only one side has this module.".into()]);
-        return Ok(json!({ "old": old.label, "new": new.label, "equal": false, "first_divergence": null }));
-    }
-    let has_both = |artifact: &Artifact| sides.iter().all(|side| side.dump.has(*artifact));
-    if let Ok(lacking) = sides.iter().filter(|side| !side.dump.has(Artifact::OptimizedText)).exactly_one()
-        && lacking.stage.is_none()
-        && has_both(&Artifact::Text)
-        && lacking.dump.folder().is_some()
-    {
-        anyhow::bail!("`{}` has no optimized HLO on one side. `--stage hlo` compares what both have", lacking.label);
-    }
-    let latest = |side: &Side| {
-        [Artifact::OptimizedText, Artifact::Text]
-            .into_iter()
-            .find(has_both)
-            .unwrap_or(if side.dump.has(Artifact::Text) { Artifact::Text } else { Artifact::OptimizedText })
-    };
-    let artifacts = sides.each_ref().map(|side| {
-        side.stage.map_or(latest(side), |stage| {
-            if stage == Stage::OptimizedHlo { Artifact::OptimizedText } else { Artifact::Text }
-        })
-    });
-    let read = |side: &Side, artifact| {
-        Ok::<_, anyhow::Error>(Module::parse(
-            side.dump.text(artifact)?.with_context(|| format!("`{}` has no such stage of HLO", side.label))?,
-        ))
-    };
-    let (before, after) = (read(old, artifacts[0])?, read(new, artifacts[1])?);
-    if let Some((side, problem)) =
-        [(old, &before), (new, &after)].into_iter().find_map(|(side, module)| Some((side, module.damage()?)))
-    {
-        anyhow::bail!(
-            "`{}` cannot be compared, since line {} is not read: {}",
-            side.label,
-            side.dump.first_line + problem.line,
-            problem.message
-        );
-    }
-    let diff = Diff::new(&before, &after, false);
-    let is_optimized = artifacts == [Artifact::OptimizedText; 2];
-    let memory = old.dump.peak_bytes().zip(new.dump.peak_bytes()).filter(|_| is_optimized);
-    let steps = (is_optimized && !diff.equal && sides.iter().all(|side| side.dump.has_passes()))
-        .then(|| [old, new].map(|side| Pipeline::of(&side.dump, &Default::default())));
-    let steps = steps.map(|[old, new]| old.and_then(|old| Ok((old, new?)))).transpose()?;
-    let parted = steps.as_ref().map(|(old, new)| old.first_divergence(new, &Default::default())).transpose()?.flatten();
-    let parted = parted.map(|step| step.and_then(|step| step.pass.as_deref()).unwrap_or("before_optimizations"));
+fn hlo_stage(stage: Stage) -> Result<Stage> {
+    ensure!(stage.is_hlo, "a diff compares HLO, and `{stage}` is not HLO. Name `hlo` or `optimized_hlo`");
+    Ok(stage.base_stage())
+}
 
-    if !diff.equal {
-        let counts = |counts: &BTreeMap<String, [usize; 2]>| {
-            counts.iter().map(|(name, [old, new])| format!("{name} {old} → {new}")).join(", ")
-        };
-        let facts = [
-            ("first differs at", parted.unwrap_or_default().into()),
-            ("instructions", format!("{} → {}", diff.instructions[0], diff.instructions[1])),
-            ("opcodes", counts(&diff.opcodes)),
-            ("fusions", counts(&diff.fusions)),
-            (
-                "layouts",
-                if diff.layouts_changed > 0 { format!("{} changed", diff.layouts_changed) } else { String::new() },
-            ),
-            ("memory", memory.map(|(old, new)| format!("{} → {}", size(old), size(new))).unwrap_or_default()),
-        ];
-        page.section(
-            heading,
-            table(
-                [('<', theme::FAINT), ('<', theme::PLAIN)],
-                facts.into_iter().filter(|(_, fact)| !fact.is_empty()).map(|(name, fact)| [name.into(), fact]),
-            ),
-        );
-        let text = diff.text(session.view.split);
-        let owned = |line: &str| {
-            diff_view::highlight(line)
-                .spans
-                .into_iter()
-                .map(|span| ratatui::text::Span::styled(span.content.into_owned(), span.style))
-                .collect::<Line>()
-        };
-        page.lines.extend(text.lines().take(LINES).map(owned));
-        page.lines.extend(
-            text.lines()
-                .nth(LINES)
-                .map(|_| Line::styled(format!("The diff goes on past {LINES} lines."), theme::FAINT)),
-        );
+/// With its label.
+fn second_stage<'a>(context: &Context, call: &'a Call, named: Option<Stage>) -> (&'a str, Stage) {
+    let stage = named.unwrap_or(context.stage().hlo_stage());
+    (call.get(1).unwrap_or(stage.name), stage)
+}
+
+fn side(context: &Context, label: String, target: Option<&Target>, stage: Option<Stage>) -> Result<Side> {
+    let dump = target.map(|target| dump_of(context.task, target, Goal::Compiled)).transpose()?;
+    Ok(Side { label, dump, stage })
+}
+
+fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<Vec<[Side; 2]>> {
+    let origin = Origin::of(&expand_home(path));
+    // In a session, standard input has the keys or the script.
+    let is_readable = origin.can_reload() || context.engine().mode == RunMode::OneShot;
+    ensure!(is_readable, "{origin} can be compared only from the command line");
+    let other = Opened::read_like(&origin, &context.choices.opened)?;
+    let side = |unit: ComparedUnit| side(context, unit.label, unit.target.as_ref(), stage);
+    let pairs = context.choices.pair_with(other, path)?.into_iter();
+    pairs.map(|[old, new]| Ok([side(old)?, side(new)?])).try_collect()
+}
+
+/// The last compile of the same function before this one, with its label.
+fn earlier_compile(context: &Context, now: &Side) -> Option<(String, DumpedModuleRef)> {
+    let target = context.target();
+    if !target.is_compiled() {
+        return context.choices.earlier_dumped_unit().map(|module| (module.name.clone(), module.clone()));
     }
-    let mut json = json!(diff);
-    json["optimized"] = json!(artifacts.map(|artifact| artifact == Artifact::OptimizedText));
-    (json["old"], json["new"], json["first_divergence"], json["peak_bytes"]) =
-        (json!(old.label), json!(new.label), json!(parted), json!(memory));
-    Ok(json)
+    let history = context.engine().history();
+    let own =
+        history.iter().enumerate().filter(|(_, record)| record.goal == Goal::Compiled && record.unit == target.name());
+    let mut dumps = own.filter_map(|(index, record)| Some((index, &record.outcome.as_ref().ok()?.dump)));
+    let (index, dump) = dumps.rfind(|(_, dump)| dump.folder() != now.dump.as_ref().and_then(|now| now.folder()))?;
+    Some((format!("compile #{}", index + 1), dump.clone()))
 }

@@ -1,75 +1,153 @@
 //! `:info`, for HLO.
 
+use std::cmp::Reverse;
+
+use anyhow::Result;
 use itertools::Itertools;
 use ratatui::text::Line;
-use serde_json::{Value, json};
-use tfx_hlo::{Artifact, Dump, DumpedModule, Module};
-use tfx_views::text::{count, table};
-use tfx_views::theme;
+use serde::Serialize;
+use tfx_hlo::{Artifact, DumpedModule};
+use tfx_ir::text::count;
+use tfx_session::{DumpedModuleRef, HloInput, Stage, dumped_module};
+use tfx_views::text::table;
+use tfx_views::{Link, Page, theme};
 
-use crate::report::{Link, Page, Report};
-use crate::session::Session;
-use crate::stage::Stage;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
 
 const LISTED: usize = 20;
 
-pub fn report(session: &Session, dump: &Dump) -> Report {
-    let mut page = Page::new("Info");
-    let (functions, problems) = if dump.is_folder { folder(&mut page, dump) } else { file(&mut page, dump) };
-    let lines = problems.iter().take(LISTED).map(|problem| {
-        Line::styled(
-            format!("  line {}: {}", problem["line"], problem["message"].as_str().unwrap_or_default()),
-            theme::WARNING,
-        )
-    });
-    page.section(count(problems.len(), "problem"), lines.collect());
-    let format = if dump.is_folder {
-        "dump"
-    } else if dump.modules.iter().any(|module| module.has(Artifact::StableHlo)) {
-        "stablehlo"
-    } else {
-        "hlo"
+#[derive(Serialize)]
+pub struct Description {
+    path: String,
+    format: &'static str,
+    pub functions: Vec<FunctionJson>,
+    problems: Vec<ProblemJson>,
+    #[serde(skip)]
+    sections: Vec<Section>,
+}
+
+/// A heading, and lines with their links.
+type Section = (String, Vec<(Line<'static>, Option<Link>)>);
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum FunctionJson {
+    /// Its nodes are not counted, since that would take reading each file of the folder.
+    Module {
+        name: String,
+        nodes: (),
+        function: String,
+        stages: Vec<Stage>,
+        changes: Option<Vec<String>>,
+    },
+    Computation {
+        name: String,
+        nodes: usize,
+        module: String,
+    },
+}
+
+#[derive(Serialize)]
+struct ProblemJson {
+    function: String,
+    line: usize,
+    message: String,
+}
+
+pub fn report(context: &Context, input: &HloInput) -> Result<Report> {
+    let description = describe(context, input)?;
+    context.report(|| description.page(), || &description)
+}
+
+pub fn describe(context: &Context, input: &HloInput) -> Result<Description> {
+    let format = match input.modules.iter().any(|module| module.has(Artifact::StableHlo)) {
+        _ if input.dump.is_folder => "dump",
+        true => "stablehlo",
+        false => "hlo",
     };
-    Report::page(
-        page,
-        json!({ "path": session.path.to_string_lossy(), "format": format, "functions": functions, "problems": problems }),
-    )
+    let path = context.choices.opened.origin.path().display().to_string();
+    let mut description =
+        Description { path, format, functions: Vec::new(), problems: Vec::new(), sections: Vec::new() };
+    if input.dump.is_folder {
+        let mut compiles = input.modules.iter().into_group_map_by(|module| module.function());
+        for modules in input.modules.iter().filter_map(|module| compiles.remove(module.function())) {
+            description.add_compiles(&modules);
+        }
+    } else {
+        for module in &input.modules {
+            description.add_computations(context, module)?;
+        }
+    }
+    Ok(description)
 }
 
-fn stages(module: &DumpedModule) -> Vec<&'static str> {
-    let artifacts = [
-        (Stage::StableHlo, module.has(Artifact::StableHlo)),
-        (Stage::Hlo, module.has(Artifact::Text)),
-        (Stage::Passes, module.has_passes()),
-        (Stage::OptimizedHlo, module.has(Artifact::OptimizedText)),
-        (Stage::BufferAssignment, module.file(Artifact::BufferAssignment).is_some()),
-        (Stage::LlvmIr, module.has(Artifact::LlvmIr)),
-        (Stage::Ptx, module.has(Artifact::Ptx)),
-    ];
-    artifacts.into_iter().filter(|(_, is_there)| *is_there).map(|(stage, _)| stage.name()).collect()
-}
-
-fn folder(page: &mut Page, dump: &Dump) -> (Vec<Value>, Vec<Value>) {
-    let (mut groups, mut functions) = (dump.modules.iter().into_group_map_by(|module| module.function()), Vec::new());
-    for function in dump.modules.iter().map(DumpedModule::function) {
-        let Some(modules) = groups.remove(function) else { continue };
-        let arguments =
-            modules.iter().map(|module| (modules.len() > 1).then(|| module.arguments()).flatten()).collect_vec();
-        let rows = modules.iter().enumerate().map(|(index, module)| {
-            let changes = index.checked_sub(1).and_then(|last| Some(changes(arguments[last].as_ref()?, arguments[index].as_ref()?)));
-            functions.push(json!({ "name": module.name, "kind": "module", "nodes": null, "function": function, "stages": stages(module), "changes": changes }));
-            let changed = changes.map(|changes| if changes.is_empty() { "the same arguments".into() } else { changes.iter().take(3).join("; ") });
-            [module.name.clone(), changed.unwrap_or_else(|| stages(module).join(" "))]
-        });
-        let lines = table([('<', theme::PLAIN), ('<', theme::FAINT)], rows.collect_vec());
+impl Description {
+    /// The modules of a folder that are compiles of one function. There is at least one.
+    fn add_compiles(&mut self, modules: &[&DumpedModuleRef]) {
+        let function = modules[0].function();
+        let arguments = modules.iter().map(|module| (modules.len() > 1).then(|| module.arguments())?).collect_vec();
+        let mut rows = Vec::new();
+        for (index, module) in modules.iter().enumerate() {
+            let before = index.checked_sub(1).and_then(|last| arguments[last].as_ref());
+            let changes = before.zip(arguments[index].as_ref()).map(|(old, new)| changes(old, new));
+            let detail = match changes.as_deref() {
+                None => stages(module).iter().join(" "),
+                Some([]) => "the same arguments".into(),
+                Some(changes) => changes.iter().take(3).join("; "),
+            };
+            rows.push([module.name.clone(), detail]);
+            let (name, function) = (module.name.clone(), function.into());
+            self.functions.push(FunctionJson::Module { name, nodes: (), function, stages: stages(module), changes });
+        }
+        let lines = table([('<', theme::PLAIN), ('<', theme::FAINT)], rows);
+        let links = modules.iter().map(|module| Some(Link::new("fn", [&module.name])));
         let heading =
             if modules.len() > 1 { format!("{function}, compiled {} times", modules.len()) } else { function.into() };
-        page.linked_section(
-            heading,
-            lines.into_iter().zip(modules.iter().map(|module| Some(Link::new("fn", [&module.name])))).collect(),
-        );
+        self.sections.push((heading, lines.into_iter().zip(links).collect()));
     }
-    (functions, Vec::new())
+
+    fn add_computations(&mut self, context: &Context, dump: &DumpedModuleRef) -> Result<()> {
+        let artifact = if dump.has(Artifact::OptimizedText) { Artifact::OptimizedText } else { Artifact::Text };
+        let module = dumped_module(context.task, dump, artifact)?.unwrap_or_default();
+        let largest = module.computations().sorted_by_key(|each| Reverse(each.instructions().len())).take(LISTED);
+        let rows = largest.map(|each| [each.instructions().len().to_string(), each.name().into()]);
+        let lines = table([('>', theme::FAINT), ('<', theme::PLAIN)], rows);
+        let totals = (!lines.is_empty()).then(|| {
+            let instructions = count(module.instructions().len(), "instruction");
+            format!("{instructions} in {} · ", count(module.computations().len(), "computation"))
+        });
+        let summary = format!("  {}{}", totals.unwrap_or_default(), stages(dump).iter().join(" "));
+        let lines = [summary.into()].into_iter().chain(lines).map(|line| (line, None));
+        self.sections.push((dump.name.clone(), lines.collect()));
+        self.functions.extend(module.computations().map(|each| FunctionJson::Computation {
+            name: each.name().into(),
+            nodes: each.instructions().len(),
+            module: dump.name.clone(),
+        }));
+        self.problems.extend(module.problems.iter().map(|problem| ProblemJson {
+            function: dump.name.clone(),
+            line: dump.first_line + problem.line,
+            message: problem.message.clone(),
+        }));
+        Ok(())
+    }
+
+    fn page(&self) -> Page {
+        let mut page = Page::new("Info");
+        for (heading, lines) in &self.sections {
+            page.linked_section(heading, lines.clone());
+        }
+        let problems = self.problems.iter().take(LISTED);
+        let lines =
+            problems.map(|each| Line::styled(format!("  line {}: {}", each.line, each.message), theme::WARNING));
+        page.section(count(self.problems.len(), "problem"), lines.collect());
+        page
+    }
+}
+
+fn stages(module: &DumpedModule) -> Vec<Stage> {
+    Stage::all().filter(|stage| (stage.is_in_dump)(module)).collect()
 }
 
 /// A constant argument is no parameter, so a change of its value shows as none.
@@ -83,30 +161,4 @@ fn changes(old: &[String], new: &[String]) -> Vec<String> {
         .filter(|(_, (old, new))| old != new)
         .map(|(index, (old, new))| format!("argument {index}: {old} -> {new}"))
         .collect()
-}
-
-fn file(page: &mut Page, dump: &Dump) -> (Vec<Value>, Vec<Value>) {
-    let (mut functions, mut problems) = (Vec::new(), Vec::new());
-    for stored in &dump.modules {
-        let text =
-            [Artifact::OptimizedText, Artifact::Text].into_iter().find_map(|artifact| stored.text(artifact).ok()?);
-        let module = Module::parse(text.unwrap_or_default());
-        let largest =
-            module.computations().sorted_by_key(|each| std::cmp::Reverse(each.instructions().len())).take(LISTED);
-        let mut lines = table(
-            [('>', theme::FAINT), ('<', theme::PLAIN)],
-            largest.map(|each| [each.instructions().len().to_string(), each.name().into()]),
-        );
-        let totals = format!(
-            "{} in {} · ",
-            count(module.instructions().len(), "instruction"),
-            count(module.computations().len(), "computation")
-        );
-        lines
-            .insert(0, format!("  {}{}", if lines.is_empty() { "" } else { &totals }, stages(stored).join(" ")).into());
-        page.section(&stored.name, lines);
-        functions.extend(module.computations().map(|each| json!({ "name": each.name(), "kind": "computation", "nodes": each.instructions().len(), "module": stored.name })));
-        problems.extend(module.problems.iter().map(|problem| json!({ "function": stored.name, "line": stored.first_line + problem.line, "message": problem.message })));
-    }
-    (functions, problems)
 }

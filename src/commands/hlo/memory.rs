@@ -1,97 +1,117 @@
 //! `:memory`.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
-use serde_json::json;
+use serde::Serialize;
 use tfx_compile::Goal;
-use tfx_hlo::{Memory, Module};
-use tfx_views::text::{count, elide, size, table};
-use tfx_views::theme;
+use tfx_hlo::{Instruction, Memory, Module};
+use tfx_ir::text::{count, elide, size};
+use tfx_model::without_calls;
+use tfx_session::{Stage, StageText, dump_of};
+use tfx_views::text::table;
+use tfx_views::{Page, theme};
 
-use crate::commands::Call;
-use crate::report::{Link, Page, Reply, Report};
-use crate::session::Session;
-use crate::stage::Stage;
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+use crate::commands::selection::link_to_instruction;
 
 const LISTED: usize = 20;
 const PLOT: (usize, usize) = (62, 6);
 
-pub fn memory(session: &mut Session, _: &Call) -> Result<Reply> {
-    Ok(Reply::while_unchanged(session, None, |session| {
-        let Some(compilation) = session.dumped(Goal::Compiled)? else { return Ok(None) };
-        let memory = compilation.dump.memory().with_context(|| {
-            format!(
-                "`{}` has no buffer assignment. A dump folder has one beside the optimized module",
-                session.function().name
-            )
-        })?;
-        let Some(content) = session.content(Stage::OptimizedHlo)? else { return Ok(None) };
-        Ok(content.module().map(|module| report(&memory, module)))
-    }))
+#[derive(Serialize)]
+struct Usage<'a> {
+    total_bytes: u64,
+    allocated: &'a BTreeMap<&'static str, u64>,
+    live_bytes: Vec<u64>,
+    peak_step: Option<usize>,
+    peak_live_bytes: Option<u64>,
+    /// Those that are alive at the peak.
+    buffers: Vec<LiveBuffer<'a>>,
 }
 
-fn report(memory: &Memory, module: &Module) -> Report {
+#[derive(Serialize)]
+struct LiveBuffer<'a> {
+    instruction: &'a str,
+    shape: &'a str,
+    bytes: u64,
+    kind: &'a str,
+    origin: Option<String>,
+    #[serde(skip)]
+    made_by: Option<Instruction<'a>>,
+}
+
+pub fn memory(context: &mut Context, _: &Call) -> Result<Report> {
+    let target = context.target();
+    let memory = dump_of(context.task, &target, Goal::Compiled)?.memory().with_context(|| {
+        format!("`{}` has no buffer assignment. A dump folder has one beside the optimized module", target.name())
+    })?;
+    let content = context.task.need(&StageText::plain(&target, Stage::OPTIMIZED_HLO))?;
+    let usage = usage(&memory, content.module().context("this stage is not HLO")?);
+    context.report(|| page(&usage, &memory.schedule), || &usage)
+}
+
+fn usage<'a>(memory: &'a Memory, module: &'a Module) -> Usage<'a> {
     let live = memory.live_bytes();
     let peak = live.iter().rev().position_max().map(|from_end| live.len() - 1 - from_end);
-    let mut page = Page::new("Memory");
-    let kinds = memory
-        .allocated
-        .iter()
-        .sorted_by_key(|(_, bytes)| std::cmp::Reverse(**bytes))
-        .map(|(kind, bytes)| [size(*bytes), (*kind).into()]);
-    page.section(
-        format!("XLA allocates {}", size(memory.total())),
-        table([('>', theme::PLAIN), ('<', theme::FAINT)], kinds),
-    );
-    page.section(format!("Live along the schedule of {}", count(live.len(), "step")), plot(&live));
-
     let instructions: HashMap<&str, _> = module.instructions().map(|each| (each.name(), each)).collect();
-    let origin = |name: &str| {
-        let instruction = instructions.get(name)?;
-        Some(
-            instruction
-                .metadata("op_name")
-                .map(tfx_model::without_calls)
-                .into_iter()
-                .chain(instruction.source().map(|source| source.to_string()))
-                .join(" "),
-        )
+    let origin = |instruction: Instruction| {
+        let op = instruction.metadata("op_name").map(without_calls);
+        op.into_iter().chain(instruction.source().map(|source| source.to_string())).join(" ")
     };
-    let alive = memory.alive_at(peak);
-    let rows = alive.iter().take(LISTED).map(|buffer| {
+    let buffers = memory.alive_at(peak).into_iter().map(|buffer| {
+        let made_by = instructions.get(buffer.instruction.as_str()).copied();
+        LiveBuffer {
+            instruction: &buffer.instruction,
+            shape: &buffer.shape,
+            bytes: buffer.bytes,
+            kind: buffer.kind,
+            origin: made_by.map(origin),
+            made_by,
+        }
+    });
+    Usage {
+        total_bytes: memory.total(),
+        allocated: &memory.allocated,
+        peak_step: peak,
+        peak_live_bytes: peak.map(|step| live[step]),
+        live_bytes: live,
+        buffers: buffers.collect(),
+    }
+}
+
+fn page(usage: &Usage, schedule: &[String]) -> Page {
+    let Usage { live_bytes: live, buffers, .. } = usage;
+    let mut page = Page::new("Memory");
+    let kinds = usage.allocated.iter().sorted_by_key(|(_, bytes)| Reverse(**bytes));
+    let kinds =
+        table([('>', theme::PLAIN), ('<', theme::FAINT)], kinds.map(|(kind, bytes)| [size(*bytes), (*kind).into()]));
+    page.section(format!("XLA allocates {}", size(usage.total_bytes)), kinds);
+    page.section(format!("Live along the schedule of {}", count(live.len(), "step")), plot(live));
+
+    let rows = buffers.iter().take(LISTED).map(|buffer| {
         [
             size(buffer.bytes),
-            elide(&buffer.shape, 26).into(),
-            elide(&buffer.instruction, 30).into(),
-            origin(&buffer.instruction).filter(|origin| !origin.is_empty()).unwrap_or(buffer.kind.into()),
+            elide(buffer.shape, 26).into(),
+            elide(buffer.instruction, 30).into(),
+            buffer.origin.clone().filter(|origin| !origin.is_empty()).unwrap_or(buffer.kind.into()),
         ]
     });
     let lines = table([('>', theme::PLAIN), ('<', theme::ACCENT), ('<', theme::PLAIN), ('<', theme::FAINT)], rows);
-    let links = alive.iter().map(|buffer| {
-        instructions
-            .get(buffer.instruction.as_str())
-            .map(|&each| Link::new("node", [each.name(), each.computation().name(), Stage::OptimizedHlo.name()]))
-    });
-    let heading = peak.map_or("The largest buffers".into(), |step| {
-        format!("Alive at the peak of {}, at step {step} ({})", size(live[step]), memory.schedule[step])
+    let links = buffers.iter().map(|buffer| Some(link_to_instruction(Stage::OPTIMIZED_HLO, buffer.made_by?)));
+    let heading = usage.peak_step.map_or("The largest buffers".into(), |step| {
+        format!("Alive at the peak of {}, at step {step} ({})", size(live[step]), schedule[step])
     });
     page.linked_section(heading, lines.into_iter().zip(links).collect());
-    if alive.len() > LISTED {
-        page.close(format!(
-            "{} more, of {}, which --json lists.",
-            alive.len() - LISTED,
-            size(alive[LISTED..].iter().map(|buffer| buffer.bytes).fold(0, u64::saturating_add))
-        ));
+    if let Some(rest @ [_, ..]) = buffers.get(LISTED..) {
+        let bytes = rest.iter().map(|buffer| buffer.bytes).fold(0, u64::saturating_add);
+        page.remark(format!("{} more, of {}, which --json lists.", rest.len(), size(bytes)));
     }
-    let buffers = alive.iter().map(|buffer| json!({ "instruction": buffer.instruction, "shape": buffer.shape, "bytes": buffer.bytes, "kind": buffer.kind, "origin": origin(&buffer.instruction) }));
-    let json = json!({
-        "total_bytes": memory.total(), "allocated": memory.allocated, "live_bytes": live, "peak_step": peak,
-        "peak_live_bytes": peak.map(|step| live[step]), "buffers": buffers.collect_vec(),
-    });
-    Report::page(page, json)
+    page
 }
 
 /// Each column is the most of its steps, so that the peak is never lost.

@@ -1,105 +1,134 @@
 //! `:pass`, `:split` and `:history`.
 
-use anyhow::{Context, Result, ensure};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
-use ratatui::text::{Line, Span};
-use serde_json::{Value, json};
-use tfx_hlo::Pipeline;
+use ratatui::text::Line;
+use serde::Serialize;
+use tfx_hlo::{Event, Pipeline};
+use tfx_ir::Query;
+use tfx_ir::text::elide;
 use tfx_model::did_you_mean;
-use tfx_views::text::elide;
-use tfx_views::theme;
+use tfx_session::{Stage, StageText, pipeline};
+use tfx_views::{Link, Page, theme};
 
-use crate::commands::{Call, stage_report};
-use crate::report::{Link, Page, Reply, Report};
-use crate::session::Session;
-use crate::stage::Stage;
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+use crate::commands::stage;
+use crate::view_state::Jump;
 
-pub fn pass(session: &mut Session, call: &Call) -> Result<Reply> {
-    let wanted = call.first().map(String::from);
-    session.view.sought = call.arguments.get(1).cloned();
-    session.allow_retry();
-    let chosen = Reply::while_unchanged(session, None, move |session| {
-        let Some(steps) = session.content(Stage::Passes)?.and(session.steps()?) else { return Ok(None) };
-        let pass = wanted.as_deref().map(|wanted| choose(&steps, session.pass(), wanted)).transpose()?;
-        session.set_pass(pass);
-        Ok(Some(Report::note("", Value::Null)))
-    });
-    Ok(chosen.followed_by(stage_report(session, Stage::Passes)))
+/// For a diff that is side by side where there is no terminal.
+const DEFAULT_COLUMNS: usize = 160;
+
+#[derive(Serialize)]
+struct SplitJson {
+    split: bool,
 }
 
-/// A name means its next run.
-fn choose(steps: &Pipeline, current: Option<usize>, wanted: &str) -> Result<usize> {
-    let later = steps.passes().filter(|&step| Some(step) > current);
-    let name = |step: usize| steps.steps[step].pass.as_deref().unwrap_or_default();
+#[derive(Serialize)]
+struct HistoryJson<'a> {
+    instruction: &'a str,
+    events: Vec<EventJson<'a>>,
+    skipped: &'a [String],
+}
+
+#[derive(Serialize)]
+struct EventJson<'a> {
+    pass: Option<&'a str>,
+    pipeline: Option<&'a str>,
+    what: &'a str,
+    inferred: bool,
+    text: &'a str,
+}
+
+fn required_pipeline(context: &Context) -> Result<Arc<Pipeline>> {
+    let target = context.target();
+    Ok(pipeline(context.task, &target)?.ok_or_else(|| Stage::PASSES.missing_from(&target))?)
+}
+
+pub fn pass(context: &mut Context, call: &Call) -> Result<Report> {
+    let target = context.target();
+    // The list comes first, since its compile is the one whose times count.
+    context.task.need(&StageText::plain(&target, Stage::PASSES))?;
+    let pipeline = required_pipeline(context)?;
+    let pass = call.get(0).map(|wanted| choose(&pipeline, context.view.pass, wanted)).transpose()?;
+    context.change_view(move |view| view.pass = pass);
+    context.choose_stage(Stage::PASSES);
+    if let Some(instruction) = call.get(1) {
+        let diff = context.view.whole_text(context.task, &target, Stage::PASSES)?;
+        let definition = Query(format!("%{} = ", instruction.trim_start_matches('%')));
+        let jump =
+            diff.document.search(&definition).last().map(|&line| Jump { stage: Stage::PASSES, pass, line, column: 0 });
+        context.change_view(move |view| view.jump = jump);
+    }
+    stage::show(context)
+}
+
+/// Gives a place among the passes. A name means its next run.
+fn choose(pipeline: &Pipeline, current: Option<usize>, wanted: &str) -> Result<usize> {
+    let names = pipeline.steps.iter().filter_map(|step| step.pass.as_deref()).collect_vec();
+    let next = current.map_or(0, |current| current + 1);
     match (wanted, wanted.parse::<usize>()) {
-        ("next", _) => later.min().context("that was the last pass"),
-        ("prev", _) => steps
-            .passes()
-            .rfind(|&step| current.is_none_or(|current| step < current))
-            .context("that was the first pass"),
-        (_, Ok(number)) => steps
-            .passes()
-            .nth(number.wrapping_sub(1))
-            .with_context(|| format!("the passes go from 1 to {}", steps.passes().count())),
-        _ => {
-            let found = later.chain(steps.passes()).find(|&step| name(step) == wanted);
-            found.with_context(|| {
-                format!(
-                    "no pass `{wanted}` changed this module. {}",
-                    did_you_mean(wanted, steps.passes().map(name).unique())
-                )
-            })
+        ("next", _) => Some(next).filter(|&next| next < names.len()).context("that was the last pass"),
+        ("prev", _) => current.unwrap_or(names.len()).checked_sub(1).context("that was the first pass"),
+        (_, Ok(number)) => {
+            ensure!((1..=names.len()).contains(&number), "the passes go from 1 to {}", names.len());
+            Ok(number - 1)
         }
+        _ => (next..names.len()).chain(0..names.len()).find(|&pass| names[pass] == wanted).with_context(|| {
+            format!("no pass `{wanted}` changed this module. {}", did_you_mean(wanted, names.iter().copied().unique()))
+        }),
     }
 }
 
-pub fn split(session: &mut Session, _: &Call) -> Result<Reply> {
-    let columns = crossterm::terminal::size().map_or(160, |(columns, _)| usize::from(columns));
-    session.set_split(session.view.split.is_none().then_some(session.view.width.unwrap_or(columns)));
-    let message = if session.view.split.is_some() { "diffs are side by side" } else { "diffs are unified" };
-    Ok(Report::note(message, json!({ "split": session.view.split.is_some() })).into())
+pub fn split(context: &mut Context, _: &Call) -> Result<Report> {
+    let columns = crossterm::terminal::size().map_or(DEFAULT_COLUMNS, |(columns, _)| columns.into());
+    let split = context.view.split.is_none().then_some(context.view.pane_width.unwrap_or(columns));
+    context.change_view(move |view| view.split = split);
+    let message = if split.is_some() { "diffs are side by side" } else { "diffs are unified" };
+    context.note(message, SplitJson { split: split.is_some() })
 }
 
-pub fn history(session: &mut Session, call: &Call) -> Result<Reply> {
-    let name = call.first().context("name an instruction: `:history INSTRUCTION`")?.to_owned();
-    Ok(Reply::while_unchanged(session, None, move |session| {
-        let Some(steps) = session.steps()? else { return Ok(None) };
-        let events = steps.history(&name, &Default::default())?;
-        ensure!(!events.is_empty(), "no pass has an instruction `{name}`");
-        let mut page = Page::new("History");
-        let mut listed = Vec::new();
-        for event in &events {
-            let step = event.step.map(|step| &steps.steps[step]);
-            let (pass, number) = (
-                step.and_then(|step| step.pass.as_ref()),
-                steps.passes().position(|each| Some(each) == event.step).map(|index| index + 1),
-            );
-            let heading = pass.zip(number).map_or("there from the start".into(), |(pass, number)| {
-                format!("{} by {pass} (pass {number})", event.what)
-            });
-            let link = number.map(|number| {
-                Link::new(
-                    "pass",
-                    [
-                        &number.to_string(),
-                        event.text.split(" = ").next().unwrap_or_default().trim_start_matches("ROOT "),
-                    ],
-                )
-            });
-            let mut lines = vec![(Line::from(format!("  {}", elide(&event.text, 300))), link)];
-            lines.extend(event.inferred.then(|| {
-                (
-                    Span::styled(
-                        "  inferred: it is matched to the one above by structure or source, not by name",
-                        theme::WARNING,
-                    )
-                    .into(),
-                    None,
-                )
-            }));
-            page.linked_section(heading, lines);
-            listed.push(json!({ "pass": pass, "pipeline": step.map(|step| &step.pipeline), "what": event.what, "inferred": event.inferred, "text": event.text }));
+pub fn history(context: &mut Context, call: &Call) -> Result<Report> {
+    let (instruction, pipeline) = (call.required(), required_pipeline(context)?);
+    let events = pipeline.history(instruction, context.task.cancelled())?;
+    ensure!(!events.is_empty(), "no pass has an instruction `{instruction}`");
+    let listed = events.iter().map(|event| {
+        let step = event.step.map(|step| &pipeline.steps[step]);
+        EventJson {
+            pass: step.and_then(|step| step.pass.as_deref()),
+            pipeline: step.map(|step| step.pipeline.as_str()),
+            what: event.what,
+            inferred: event.inferred,
+            text: &event.text,
         }
-        Ok(Some(Report::page(page, json!({ "instruction": name, "events": listed }))))
-    }))
+    });
+    let json = || HistoryJson { instruction, events: listed.collect(), skipped: &pipeline.skipped };
+    context.report(|| history_page(&pipeline, &events), json)
+}
+
+fn history_page(pipeline: &Pipeline, events: &[Event]) -> Page {
+    const INFERRED: &str = "  inferred: it is matched to the one above by structure or source, not by name";
+    let mut page = Page::new("History");
+    for event in events {
+        let pass = event.step.and_then(|step| pipeline.steps[step].pass.as_ref());
+        let number = pipeline.passes().position(|each| Some(each) == event.step).map(|index| index + 1);
+        let heading = pass.zip(number).map_or("there from the start".into(), |(pass, number)| {
+            format!("{} by {pass} (pass {number})", event.what)
+        });
+        let name = event.text.split(" = ").next().unwrap_or_default().trim_start_matches("ROOT ");
+        let link = number.map(|number| Link::new("pass", [&number.to_string(), name]));
+        let mut lines = vec![(Line::from(format!("  {}", elide(&event.text, 300))), link)];
+        lines.extend(event.inferred.then(|| (Line::styled(INFERRED, theme::WARNING), None)));
+        page.linked_section(heading, lines);
+    }
+    list_skipped(&mut page, &pipeline.skipped);
+    page
+}
+
+pub fn list_skipped(page: &mut Page, skipped: &[String]) {
+    let lines = skipped.iter().map(|problem| Line::styled(format!("  {problem}"), theme::WARNING));
+    page.section("Skipped, since they cannot be read", lines.collect());
 }

@@ -27,6 +27,11 @@ impl Device {
         ["cpu"].into_iter().chain(CARDS.map(|(name, _)| name))
     }
 
+    /// Whether a word is meant as a device, even if there is no such device.
+    pub fn is_name(word: &str) -> bool {
+        word == "cpu" || word.starts_with("cuda:") || word.starts_with("tpu:")
+    }
+
     pub fn memory_bytes(&self) -> Option<u64> {
         match self {
             Self::Cpu => None,

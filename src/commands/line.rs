@@ -1,0 +1,77 @@
+//! A command line as it is typed: running it, completing it, and hinting at its rest.
+
+use anyhow::{Context as _, Result, ensure};
+use tfx_session::{Handle, Store};
+
+use crate::commands::command::{Call, Command};
+use crate::commands::context::{Context, Output, State};
+use crate::commands::job::Job;
+use crate::commands::report::Report;
+use crate::commands::table::COMMANDS;
+
+/// What the last word of a line could become.
+#[derive(Clone, Default)]
+pub struct Completions {
+    /// Where that word starts.
+    pub start: usize,
+    pub candidates: Vec<String>,
+}
+
+/// Text to show faintly after a line.
+pub struct Hint {
+    pub text: String,
+    /// Whether it completes the line, and is not only the form of the arguments.
+    pub is_acceptable: bool,
+}
+
+/// A blank line or a comment gives `None`.
+pub fn parse(line: &str) -> Result<Option<Job>> {
+    let words = shlex::split(line.trim().trim_start_matches(':')).context("a quote is not closed")?;
+    words.split_first().map(|(name, arguments)| job(name, arguments.into())).transpose()
+}
+
+pub fn job(name: &str, arguments: Vec<String>) -> Result<Job> {
+    let (command, name) = (Command::find(COMMANDS, name)?, name.to_owned());
+    Ok(Job::new(format!("running :{}", command.name), command.order, move |context| call(context, &name, &arguments)))
+}
+
+/// Runs a command within the current task.
+pub fn call(context: &mut Context, name: &str, arguments: &[String]) -> Result<Report> {
+    let command = Command::find(COMMANDS, name)?;
+    let forced = name.ends_with('!');
+    ensure!(!forced || command.forced.is_some(), "`:{}` takes no `!`", command.name);
+    command.check_arguments(arguments)?;
+    (command.run)(context, &Call { name: command.name, arguments, forced, commands: COMMANDS })
+}
+
+/// It is a task, since a graph can have a million names.
+pub fn complete(store: &Store, state: State, line: &str) -> Handle<Completions> {
+    let line = line.to_owned();
+    store.spawn("completing", move |task| Ok(completions(&Context::detached(task, state, Output::Text), &line)))
+}
+
+fn completions(context: &Context, line: &str) -> Completions {
+    let command_start = line.len() - line.trim_start().trim_start_matches(':').len();
+    let start = line.rfind(' ').map_or(0, |space| space + 1).max(command_start);
+    let typed = &line[start..];
+    let all = match line[command_start..start].split_whitespace().next() {
+        None => COMMANDS.iter().map(|command| command.name.into()).collect(),
+        Some(name) => {
+            Command::find(COMMANDS, name).map(|command| (command.complete)(context, typed)).unwrap_or_default()
+        }
+    };
+    let fitting =
+        all.into_iter().filter(|candidate| candidate.contains(typed) && !candidate.contains(char::is_control));
+    let (prefixed, others): (Vec<_>, Vec<_>) = fitting.partition(|candidate| candidate.starts_with(typed));
+    Completions { start, candidates: if prefixed.is_empty() { others } else { prefixed } }
+}
+
+pub fn hint(line: &str, completions: &Completions) -> Option<Hint> {
+    match completions.candidates.as_slice() {
+        _ if line.ends_with(' ') => {
+            Some(Hint { text: Command::find(COMMANDS, line.trim()).ok()?.usage(), is_acceptable: false })
+        }
+        [only] => Some(Hint { text: only.strip_prefix(line.get(completions.start..)?)?.into(), is_acceptable: true }),
+        _ => None,
+    }
+}

@@ -1,0 +1,40 @@
+//! The task that carries the user's choices over to a new save of the open file.
+
+use tfx_session::{Choices, Handle, Opened, Origin, Poll, Result, Session, Status};
+
+pub struct Reload {
+    origin: Origin,
+    /// What the watch has read already, if it is the watch that asked.
+    saved: Option<Result<Opened>>,
+    handle: Handle<(Choices, String)>,
+}
+
+impl Reload {
+    pub fn start(session: &Session, saved: Option<Result<Opened>>) -> Self {
+        let (choices, known) = (session.choices().clone(), saved.clone());
+        let origin = choices.opened.origin.clone();
+        let handle = session.store().spawn(format!("reloading {}", choices.opened.name), move |_| {
+            let opened = known.unwrap_or_else(|| Opened::read(&choices.opened.origin, &choices.opened.options))?;
+            Ok(choices.reloaded(opened))
+        });
+        Self { origin, saved, handle }
+    }
+
+    /// Starts over from the session's present choices, unless those are for another file.
+    pub fn again(self, session: &Session) -> Option<Self> {
+        (self.origin == session.choices().opened.origin).then(|| Self::start(session, self.saved))
+    }
+
+    pub fn status(&self) -> Option<Status> {
+        self.handle.hold().status()
+    }
+
+    /// The new choices, and a line on what changed.
+    pub fn outcome(&self) -> Option<Result<(Choices, String)>> {
+        match self.handle.poll() {
+            Poll::Pending => None,
+            Poll::Ready(reloaded) => Some(Ok(reloaded)),
+            Poll::Failed(error) => Some(Err(error)),
+        }
+    }
+}

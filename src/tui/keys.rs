@@ -1,0 +1,223 @@
+//! What keys and the mouse do to the workspace. Anything that can take long becomes a job.
+
+use crossterm::event::Event as Input;
+use ratatui::layout::{Position, Rect};
+use rustyline::history::FileHistory;
+use tfx_ir::Query;
+use tfx_ir::text::elide;
+use tfx_layout::{Focus, Options};
+use tfx_session::{Folds, Stage};
+use tfx_views::{Motion, theme};
+
+use crate::commands::runner::Runner;
+use crate::tui::key_jobs::{self, Step};
+use crate::tui::keymap::{self, Action};
+use crate::tui::layer::Effect;
+use crate::tui::pager::Pager;
+use crate::tui::picker::Picker;
+use crate::tui::prompt::{CommandLine, SearchLine};
+use crate::tui::workspace::{Pane, Workspace};
+use crate::view_state::{Jump, ViewState};
+
+/// In the order in which Tab visits them.
+const PANES: [Pane; 3] = [Pane::Stage, Pane::Functions, Pane::Inspector];
+
+impl Workspace {
+    pub fn handle(&mut self, input: &Input, runner: &mut Runner, history: &FileHistory) -> Effect {
+        let effect = match (keymap::click(input), keymap::action(input)) {
+            (Some(position), _) => self.on_click(position, runner),
+            (None, Some(action)) => {
+                self.messages.clear();
+                self.side_results.retry();
+                self.on_action(action, input, runner, history)
+            }
+            (None, None) => None,
+        };
+        effect.unwrap_or(Effect::Nothing)
+    }
+
+    fn on_action(
+        &mut self,
+        action: Action,
+        input: &Input,
+        runner: &mut Runner,
+        history: &FileHistory,
+    ) -> Option<Effect> {
+        let stage = self.scene.stage;
+        let job = |job| Some(Effect::Job(job));
+        match action {
+            Action::Move(motion) => {
+                let pointed =
+                    input.as_mouse_event().and_then(|mouse| self.pane_at(Position::new(mouse.column, mouse.row)));
+                self.go(pointed.map_or(self.focus, |(pane, _)| pane), motion, runner);
+                None
+            }
+            Action::Command(name, arguments) => {
+                Some(Effect::Command(name, arguments.iter().map(|&argument| argument.into()).collect()))
+            }
+            Action::Prompt => {
+                Some(Effect::Open(Box::new(CommandLine::new(runner.session.store().clone(), runner.state(), history))))
+            }
+            Action::Search => Some(Effect::Open(Box::new(SearchLine::default()))),
+            Action::PickFunction => Some(Effect::Open(Box::new(Picker::functions(runner.choices())))),
+            Action::PickStage => Some(Effect::Open(Box::new(Picker::stages(stage)))),
+            Action::Help => Some(Effect::Open(Box::new(Pager::help()))),
+            Action::Inspect => job(key_jobs::inspect(self.inspection())),
+            Action::Why if stage.base_stage() == Stage::GRAPH => {
+                let names = self.current_node()?.names();
+                Some(Effect::Command("why", vec![names.node, names.graph]))
+            }
+            Action::History if stage.base_stage() != Stage::GRAPH => {
+                Some(Effect::Command("history", vec![self.current_node()?.names().node]))
+            }
+            Action::Why | Action::History => {
+                self.say("w is for a node of the graph, and H for an instruction of HLO", theme::PLAIN);
+                None
+            }
+            Action::Neighbours(direction) => job(key_jobs::go_to_neighbour(self.current_node()?, direction)),
+            Action::Metadata => self.refold(&mut runner.view, |folds, _| folds.metadata = !folds.metadata),
+            Action::Listing if stage == Stage::PASSES => Some(Effect::Command("split", Vec::new())),
+            Action::Listing => self.switch_view(&mut runner.view),
+            Action::Fold if let Some(drawn) = self.scene.drawn() => {
+                job(key_jobs::fold_around(drawn.selected.clone(), drawn.folded_scope().map(Into::into)))
+            }
+            Action::Fold => self.refold(&mut runner.view, |folds, computation| {
+                if let Some(name) = computation.filter(|name| !folds.computations.remove(*name)) {
+                    folds.computations.insert(name.into());
+                }
+            }),
+            Action::Around(change) => job(key_jobs::around(self.current_node(), change)),
+            Action::Mark => {
+                runner.view.mark = Some(self.current_node()?.node);
+                self.say("marked. Go to another node, and press p for the paths between", theme::PLAIN);
+                None
+            }
+            Action::Paths => job(key_jobs::paths_from_mark(self.current_node()?)),
+            Action::NextMatch(step) => self.search(if step > 0 { Step::Next } else { Step::Previous }),
+            Action::NextPane(step) => {
+                let at = PANES.iter().position(|&pane| pane == self.focus)?;
+                self.focus = PANES[(at + PANES.len()).saturating_add_signed(step) % PANES.len()];
+                None
+            }
+            Action::Follow if self.focus == Pane::Functions => self.activate_tree(runner),
+            Action::Follow => self.follow(&mut runner.view),
+            Action::Back | Action::Dismiss if stage == Stage::PASSES && runner.view.pass.is_some() => {
+                self.left_pass = runner.view.pass.take();
+                None
+            }
+            Action::Back => runner.view.trail.pop().and_then(|(stage, node)| job(key_jobs::go_back(stage, node))),
+            Action::Copy => self.copy(),
+            Action::Dismiss => {
+                self.dismiss(&mut runner.view);
+                None
+            }
+            Action::Suspend => Some(Effect::Suspend),
+            Action::Quit => Some(Effect::Quit),
+            // It never waits for its turn, so the application has dealt with it.
+            Action::Cancel => None,
+        }
+    }
+
+    pub fn search(&mut self, step: Step) -> Option<Effect> {
+        self.focus = Pane::Stage;
+        let cursor = self.scene.text().map(|_| self.cursor_line());
+        (!self.query.0.is_empty()).then(|| Effect::Job(key_jobs::search(self.query.clone(), step, cursor)))
+    }
+
+    fn pane_at(&self, position: Position) -> Option<(Pane, Rect)> {
+        self.panes.iter().copied().find(|(_, area)| area.contains(position))
+    }
+
+    fn on_click(&mut self, position: Position, runner: &mut Runner) -> Option<Effect> {
+        if let Some((stage, _)) = self.tabs.iter().find(|(_, area)| area.contains(position)) {
+            return Some(Effect::Command("stage", vec![stage.name.into()]));
+        }
+        let (pane, area) = self.pane_at(position)?;
+        let row = usize::from(position.y - area.y);
+        self.focus = pane;
+        match pane {
+            Pane::Functions => {
+                self.tree.viewport.cursor = self.tree.viewport.top + row;
+                return self.activate_tree(runner);
+            }
+            Pane::Stage if let Some(drawn) = self.scene.drawn() => self.canvas.click(position, drawn, &mut runner.view),
+            Pane::Stage => {
+                self.viewport().cursor = self.viewport().top + row;
+                self.select_at_cursor(&mut runner.view);
+            }
+            Pane::Inspector => {}
+        }
+        None
+    }
+
+    fn activate_tree(&mut self, runner: &Runner) -> Option<Effect> {
+        let effect = self.tree.activate(runner.choices().input());
+        if let Effect::Command(..) = effect {
+            self.focus = Pane::Stage;
+        }
+        Some(effect)
+    }
+
+    fn go(&mut self, pane: Pane, motion: Motion, runner: &mut Runner) {
+        match pane {
+            Pane::Functions => self.tree.go(motion, runner.choices().input()),
+            Pane::Inspector if let Some((page, view)) = &mut self.inspected => view.go(motion, page),
+            Pane::Stage if let Some(drawn) = self.scene.drawn() => self.canvas.go(motion, drawn, &mut runner.view),
+            Pane::Stage if let Some(lines) = self.scene.text().map(|content| content.document.line_count()) => {
+                self.viewport().go(motion, lines);
+                self.select_at_cursor(&mut runner.view);
+            }
+            Pane::Stage | Pane::Inspector => {}
+        }
+    }
+
+    fn follow(&mut self, view: &mut ViewState) -> Option<Effect> {
+        if self.scene.failure().is_some() {
+            self.stage_results.retry();
+        } else if let Some(pass) = self.scene.text().and_then(|content| content.pass_on(self.cursor_line())) {
+            view.pass = Some(pass);
+        }
+        let selected = self.current_node()?;
+        Some(Effect::Job(match self.scene.drawn().and_then(|drawn| drawn.folded_scope()) {
+            Some(scope) => key_jobs::unfold_scope(selected, scope.into()),
+            None => key_jobs::go_into(selected),
+        }))
+    }
+
+    /// Changes the folds of HLO text, and keeps the cursor's place. `change` gets the computation that the cursor is in.
+    fn refold(&self, view: &mut ViewState, change: impl FnOnce(&mut Folds, Option<&str>)) -> Option<Effect> {
+        let content = self.scene.text()?;
+        let line = content.whole_line(self.cursor_line());
+        let computation = content.module().and_then(|module| module.around_line(line));
+        view.change_text_folds(|folds| change(folds, computation.map(|computation| computation.name())));
+        view.jump = Some(Jump { stage: self.scene.stage, pass: view.pass, line, column: 0 });
+        None
+    }
+
+    fn switch_view(&mut self, view: &mut ViewState) -> Option<Effect> {
+        let stage = self.scene.stage;
+        if view.is_drawn(stage) {
+            self.forget_cursor();
+        } else if let Some(selected) = self.current_node() {
+            return Some(Effect::Job(key_jobs::show_in_drawing(selected)));
+        }
+        view.set_drawn(stage, !view.is_drawn(stage));
+        None
+    }
+
+    fn copy(&mut self) -> Option<Effect> {
+        let line = self.scene.text().map(|content| content.document.line(self.cursor_line()).trim().to_owned());
+        let text = line.or_else(|| Some(self.current_node()?.names().node))?;
+        self.say(format!("copied {}", elide(&text, 60)), theme::PLAIN);
+        Some(Effect::Copy(text))
+    }
+
+    fn dismiss(&mut self, view: &mut ViewState) {
+        self.focus = Pane::Stage;
+        self.query = Query::default();
+        self.viewport().left = 0;
+        if let Some(drawn) = self.scene.drawn() {
+            view.set_drawing_options(&drawn.selected, Options { focus: Focus::Whole, ..drawn.layout.options.clone() });
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! What the user is looking at: the stage, the selected node, and how the drawing and the text are folded.
+//!
+//! This holds choices only. What they lead to is fetched by key, in the same way for a command and for the screen.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use ratatui::style::Style;
+use tfx_ir::{NodeNames, NodeRef, Overlay, Provenance, Version, Versioned};
+use tfx_layout::{Block, Focus, Options};
+use tfx_session::{
+    Content, Drawable, Fetch, FoldedText, Folds, Graphs, GraphsOf, Layout, Locate, OverlayDef, RunMode, Stage,
+    StageText, Takes, Target, Variant,
+};
+use tfx_views::theme;
+
+#[derive(Clone, Default)]
+pub struct ViewState {
+    /// Until the user chooses one, the target's default is shown.
+    pub chosen_stage: Option<Stage>,
+    /// The pass whose diff is shown, by its place among the passes.
+    pub pass: Option<usize>,
+    /// The width at which diffs are side by side, if they are.
+    pub split: Option<usize>,
+    /// The room that the terminal UI has for a line of text.
+    pub pane_width: Option<usize>,
+    pub text_folds: Versioned<Folds>,
+    pub colouring: Option<Colouring>,
+    /// Where the cursor of a text is to go, once.
+    pub jump: Option<Jump>,
+    /// The line of the last match of a search, and the version of the selection that it left.
+    pub last_match: Option<(usize, Option<Version>)>,
+    pub mark: Option<NodeRef>,
+    /// The nodes that the user has jumped away from.
+    pub trail: Vec<(Stage, NodeRef)>,
+    /// The stages that are switched between drawing and text.
+    switched: BTreeSet<Stage>,
+    /// By base stage.
+    selections: HashMap<Stage, Selection>,
+    /// The last selection in any stage, which the other stages follow.
+    latest: Option<(Version, Provenance)>,
+    /// By base stage and by the graph's name, which outlasts a reload. A focus holds only for the nodes of one version.
+    drawings: HashMap<(Stage, String), (Options, Version)>,
+}
+
+#[derive(Clone)]
+struct Selection {
+    version: Version,
+    node: NodeRef,
+    names: NodeNames,
+}
+
+#[derive(Clone)]
+pub struct Selected {
+    /// The stage that the nodes belong to.
+    pub stage: Stage,
+    pub graphs: Graphs,
+    pub node: NodeRef,
+}
+
+#[derive(Clone, Copy)]
+pub struct Jump {
+    pub stage: Stage,
+    pub pass: Option<usize>,
+    /// In the text with nothing folded.
+    pub line: usize,
+    /// A column that is to be in sight.
+    pub column: usize,
+}
+
+#[derive(Clone)]
+pub struct Colouring {
+    pub kind: &'static OverlayDef,
+    pub overlay: Arc<Overlay<String>>,
+}
+
+impl ViewState {
+    pub fn stage(&self, target: &Target) -> Stage {
+        self.chosen_stage.unwrap_or_else(|| Stage::default_for(target))
+    }
+
+    /// Whether the terminal UI shows a stage's drawing, and not its text.
+    pub fn is_drawn(&self, stage: Stage) -> bool {
+        stage.starts_drawn != self.switched.contains(&stage)
+    }
+
+    pub fn set_drawn(&mut self, stage: Stage, is_drawn: bool) {
+        if is_drawn == stage.starts_drawn {
+            self.switched.remove(&stage);
+        } else if stage.is_drawable() {
+            self.switched.insert(stage);
+        }
+    }
+
+    /// Goes to the drawing of the nodes that a stage is about.
+    pub fn show_drawing(&mut self, stage: Stage) {
+        if !self.is_drawn(stage) {
+            self.chosen_stage = Some(stage.base_stage());
+            self.set_drawn(stage.base_stage(), true);
+        }
+    }
+
+    /// Lets go of what held only for the old target.
+    pub fn change_target(&mut self, old: &Target, new: &Target) {
+        self.pass = None;
+        self.colouring = self.colouring.take().filter(|_| old.program == new.program);
+        let (old_tabs, new_tabs) = (Stage::tabs(old), Stage::tabs(new));
+        let is_lost = |stage: &Stage| old_tabs.contains(stage) && !new_tabs.contains(stage);
+        if let Some(stage) = self.chosen_stage.filter(|stage| is_lost(stage) || is_lost(&stage.base_stage())) {
+            self.chosen_stage = Some(stage.base_stage()).filter(|base| new_tabs.contains(base));
+        }
+    }
+
+    /// After a move in another stage, this is the counterpart of what is selected there.
+    pub fn selection<F: Fetch>(&self, fetch: &F, target: &Target, stage: Stage) -> Result<Selected, F::Error> {
+        let graphs = fetch.fetch(&GraphsOf::new(target, stage))?;
+        let stage = stage.base_stage();
+        let own = self.selections.get(&stage);
+        let elsewhere = self.latest.as_ref().filter(|(version, _)| own.is_none_or(|own| own.version != *version));
+        let node = match own {
+            Some(own) if elsewhere.is_none() && graphs.has(own.node) => own.node,
+            _ => fetch.fetch(&Locate {
+                graphs: graphs.clone(),
+                elsewhere: elsewhere.map(|(_, provenance)| provenance.clone()),
+                before: own.map(|own| (own.node, own.names.clone())),
+            })?,
+        };
+        Ok(Selected { stage, graphs, node })
+    }
+
+    pub fn select(&mut self, selected: &Selected) {
+        let version = Version::fresh();
+        self.latest = Some((version, selected.graphs.provenance(selected.node)));
+        self.selections.insert(selected.stage, Selection { version, node: selected.node, names: selected.names() });
+    }
+
+    /// Changes with each selection. It is `None` before the first.
+    pub fn selection_version(&self) -> Option<Version> {
+        self.latest.as_ref().map(|(version, _)| *version)
+    }
+
+    /// Those of the graph that has the selected node.
+    pub fn drawing_options(&self, target: &Target, selected: &Selected) -> Options {
+        match self.drawings.get(&(selected.stage, selected.names().graph)) {
+            Some((options, version)) if *version == selected.node.stage => options.clone(),
+            Some((options, _)) => Options { focus: Focus::Whole, ..options.clone() },
+            // A drawing that is asked for in one go has no way to be unfolded.
+            None => {
+                Options { all_open: (target.engine().mode == RunMode::OneShot).then_some(true), ..Options::default() }
+            }
+        }
+    }
+
+    pub fn set_drawing_options(&mut self, selected: &Selected, options: Options) {
+        self.drawings.insert((selected.stage, selected.names().graph), (options, selected.node.stage));
+    }
+
+    /// The key of the drawing that has the selected node.
+    pub fn layout<F: Fetch>(&self, fetch: &F, target: &Target, selected: &Selected) -> Result<Layout, F::Error> {
+        Ok(Layout { graph: fetch.fetch(&selected.drawable())?, options: self.drawing_options(target, selected) })
+    }
+
+    /// A stage's text, with nothing folded.
+    pub fn whole_text<F: Fetch>(
+        &self,
+        fetch: &F,
+        target: &Target,
+        stage: Stage,
+    ) -> Result<Versioned<Content>, F::Error> {
+        let variant = match (stage.takes, self.pass) {
+            (Takes::Pass, Some(pass)) => Variant::Pass { pass, split: self.split },
+            (Takes::Drawing, _) => {
+                Variant::Drawing(self.layout(fetch, target, &self.selection(fetch, target, stage)?)?)
+            }
+            _ => Variant::Plain,
+        };
+        fetch.fetch(&StageText { target: target.clone(), stage, variant })
+    }
+
+    pub fn text<F: Fetch>(&self, fetch: &F, target: &Target, stage: Stage) -> Result<Versioned<Content>, F::Error> {
+        let content = self.whole_text(fetch, target, stage)?;
+        if self.text_folds.is_empty() || content.module().is_none() {
+            return Ok(content);
+        }
+        fetch.fetch(&FoldedText { content, folds: self.text_folds.clone() })
+    }
+
+    pub fn change_text_folds(&mut self, change: impl FnOnce(&mut Folds)) {
+        let mut folds = Folds::clone(&self.text_folds);
+        change(&mut folds);
+        self.text_folds = Versioned::new(folds);
+    }
+
+    /// The colouring, if it is for the nodes that are drawn.
+    pub fn colouring_of(&self, selected: &Selected) -> Option<&Colouring> {
+        self.colouring.as_ref().filter(|colouring| colouring.overlay.stage == selected.node.stage)
+    }
+
+    /// The style of a box in the selected node's graph, and a word that says the same where there is no colour.
+    pub fn paint(&self, selected: &Selected, block: &Block) -> (Style, Option<String>) {
+        const GROUP_COLOURS: usize = 5;
+        let Some(Colouring { kind, overlay }) = self.colouring_of(selected) else {
+            return (theme::CLASSES[block.class as usize], None);
+        };
+        let mut labels = block.nodes.iter().filter_map(|&node| overlay.get(NodeRef { node, ..selected.node })).unique();
+        let Some(first) = labels.next() else { return (theme::FAINT, None) };
+        let label = format!("{first}{}", if labels.next().is_some() { "+" } else { "" });
+        let group = label.bytes().map(usize::from).sum::<usize>() % GROUP_COLOURS;
+        (if kind.marks_faults { theme::ERROR } else { theme::CLASSES[group] }, Some(label))
+    }
+}
+
+impl Selected {
+    /// Another node of the same stage.
+    pub fn with(&self, node: NodeRef) -> Self {
+        Self { node, ..self.clone() }
+    }
+
+    pub fn names(&self) -> NodeNames {
+        self.graphs.names(self.node)
+    }
+
+    pub fn drawable(&self) -> Drawable {
+        Drawable { graphs: self.graphs.clone(), graph: self.node.graph }
+    }
+}

@@ -1,0 +1,259 @@
+//! What the user has opened, and has chosen to compile. A copy is cheap, so each command gets its own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tfx_compile::{Clustering, Device};
+use tfx_hlo::Artifact;
+use tfx_ir::Versioned;
+use tfx_model::Function;
+use tfx_shapes::{Settings, Spec, Subgraph};
+
+use crate::dumped::DumpedModuleRef;
+use crate::input::Input;
+use crate::input::tensorflow::TensorFlowInput;
+use crate::input::unit::Unit;
+use crate::opened::Opened;
+use crate::store::Result;
+use crate::target::{Backend, FunctionRef, Program, Target};
+
+#[derive(Clone)]
+pub struct Choices {
+    pub opened: Opened,
+    chosen_unit: Option<usize>,
+    /// The input's default when it was first opened. A reload does not move the user to another.
+    default_unit: usize,
+    /// By unit.
+    settings: BTreeMap<usize, Versioned<Settings>>,
+    pub dims: Versioned<BTreeMap<String, i64>>,
+    pub backend: Versioned<Backend>,
+    pub min_cluster_size: Option<u32>,
+    pub is_watching: bool,
+}
+
+/// One side of a comparison. It has no target if only the other side has this unit.
+pub struct ComparedUnit {
+    pub label: String,
+    pub target: Option<Target>,
+}
+
+impl Choices {
+    pub fn new(opened: Opened, backend: Backend) -> Self {
+        Self {
+            default_unit: opened.input.default_unit(),
+            opened,
+            chosen_unit: None,
+            settings: BTreeMap::new(),
+            dims: Versioned::default(),
+            backend: Versioned::new(backend),
+            min_cluster_size: None,
+            is_watching: false,
+        }
+    }
+
+    pub fn input(&self) -> &Input {
+        &self.opened.input
+    }
+
+    pub fn unit_index(&self) -> usize {
+        self.chosen_unit.unwrap_or(self.default_unit)
+    }
+
+    pub fn unit(&self) -> &Unit {
+        &self.input().units()[self.unit_index()]
+    }
+
+    pub fn choose_unit(&mut self, index: usize) {
+        self.chosen_unit = Some(index);
+    }
+
+    pub fn target(&self) -> Target {
+        self.target_of(self.unit_index())
+    }
+
+    pub fn target_of(&self, unit: usize) -> Target {
+        match self.input() {
+            Input::TensorFlow(input) => {
+                Target { program: Program::Function(self.function_in(input, unit)), backend: self.backend.clone() }
+            }
+            Input::Hlo(input) => Target::of_module(&input.modules[unit], self.backend.clone()),
+        }
+    }
+
+    fn function_in(&self, input: &TensorFlowInput, index: usize) -> FunctionRef {
+        let model = input.model_of(index).clone();
+        let settings = self.settings.range(..model.functions.len()).map(|(&unit, settings)| (unit, settings.clone()));
+        FunctionRef { settings: settings.collect(), model, index, dims: self.dims.clone() }
+    }
+
+    /// The model and its current function, for what works only on TensorFlow. `subject` names that in the error.
+    pub fn tensorflow(&self, subject: &str) -> Result<(&TensorFlowInput, FunctionRef)> {
+        match self.input() {
+            Input::TensorFlow(input) => Ok((input, self.function_in(input, self.unit_index()))),
+            other => {
+                Err(format!("{subject} is for a TensorFlow model, and {} is {}", self.opened.name, other.description())
+                    .into())
+            }
+        }
+    }
+
+    pub fn backend_with(&self, change: impl FnOnce(&mut Backend)) -> Versioned<Backend> {
+        let mut backend = Backend::clone(&self.backend);
+        change(&mut backend);
+        Versioned::new(backend)
+    }
+
+    /// The current unit on another device, for a compile that stays out of the history.
+    pub fn target_on(&self, device: Device) -> Target {
+        let mut other = self.clone();
+        other.backend = self.backend_with(|backend| {
+            backend.chosen_device = Some(device);
+            backend.joins_history = false;
+        });
+        other.target()
+    }
+
+    /// Sets the inputs and outputs of the current function. Clusters that were made with the old ones go.
+    pub fn set_settings(&mut self, settings: Versioned<Settings>) {
+        let unit = self.unit_index();
+        self.settings.insert(unit, settings);
+        if let Input::TensorFlow(input) = self.input()
+            && input.cluster_source() == Some(unit)
+        {
+            let plain = TensorFlowInput::new(input.model.clone());
+            self.settings.retain(|&unit, _| unit < plain.units.len());
+            self.opened.input = Arc::new(Input::TensorFlow(plain));
+        }
+    }
+
+    /// Adds the clusters of the current function to the units, in place of any earlier ones.
+    pub fn with_clusters(&self, clustering: &Clustering, subgraph: &Subgraph) -> Result<Self> {
+        let (input, function) = self.tensorflow("clustering")?;
+        let host = &clustering.model.functions[clustering.host];
+        let is_there = |name: &String| host.inputs.iter().any(|input| input.name == *name);
+        let inputs = subgraph.inputs.iter().filter(|input| is_there(&input.name));
+        let inputs =
+            inputs.filter_map(|input| Some((input.name.clone(), Spec { dtype: None, dims: input.dims.clone()? })));
+        let values = function.settings().values.into_iter().filter(|(name, _)| is_there(name));
+        let host_settings = Settings { inputs: inputs.collect(), values: values.collect(), outputs: Vec::new() };
+
+        let mut choices = self.clone();
+        choices.opened.input =
+            Arc::new(Input::TensorFlow(input.with_clusters(clustering.model.clone(), function.index)));
+        choices.settings.retain(|&unit, _| unit < clustering.host);
+        choices.settings.insert(clustering.host, Versioned::new(host_settings));
+        Ok(choices)
+    }
+
+    /// Takes the units that `with_clusters` has added to another copy.
+    pub fn take_units_from(&mut self, clustered: &Self) {
+        self.opened.input = clustered.opened.input.clone();
+        self.settings = clustered.settings.clone();
+    }
+
+    /// The choices for another input. Sizes, the device and the flags stay.
+    pub fn with_another(&self, opened: Opened) -> Self {
+        let default_unit = opened.input.default_unit();
+        Self { opened, default_unit, chosen_unit: None, settings: BTreeMap::new(), ..self.clone() }
+    }
+
+    /// Keeps the unit and the settings, under the names that a new save gives them. Also says what changed.
+    pub fn reloaded(&self, opened: Opened) -> (Self, String) {
+        let mut message = format!("reloaded {}: {}", opened.name, opened.input.changes_since(self.input()));
+        let old_unit = match self.input() {
+            Input::TensorFlow(input) => input.source_of(self.unit_index()),
+            Input::Hlo(_) => self.unit_index(),
+        };
+        let (mut choices, counterparts) = self.carried_to(opened);
+        match counterparts.get(old_unit).copied().flatten() {
+            Some(unit) if self.chosen_unit.is_some() => choices.choose_unit(unit),
+            Some(unit) => choices.default_unit = unit,
+            None => message += &format!(". `{}` is gone", self.input().units()[old_unit].name),
+        }
+        (choices, message)
+    }
+
+    /// Also gives each old unit's counterpart.
+    fn carried_to(&self, opened: Opened) -> (Self, Vec<Option<usize>>) {
+        let counterparts = opened.input.counterparts(self.input());
+        let moved =
+            |(&unit, settings): (&usize, &Versioned<Settings>)| Some(((*counterparts.get(unit)?)?, settings.clone()));
+        let settings = self.settings.iter().filter_map(moved).collect();
+        (Self { settings, ..self.with_another(opened) }, counterparts)
+    }
+
+    /// What is compared with what in a diff with another input, which gets the same choices.
+    ///
+    /// Two dumps are compared whole, unless the user has chosen a module or a device.
+    pub fn pair_with(&self, other: Opened, other_label: &str) -> Result<Vec<[ComparedUnit; 2]>> {
+        let (mut theirs, _) = self.carried_to(other);
+        theirs.backend = self.backend_with(|backend| backend.joins_history = false);
+        let our_target = self.target();
+        let unit = match (self.input(), &*theirs.opened.input.clone()) {
+            (Input::Hlo(ours), Input::Hlo(other)) if self.chosen_unit.is_none() && !our_target.is_compiled() => {
+                let pairs = ours.dump.pairs(&other.dump).into_iter();
+                return Ok(pairs.map(|[old, new]| [self.compared(old), theirs.compared(new)]).collect());
+            }
+            (Input::Hlo(ours), Input::Hlo(other)) => {
+                let missing = || no_module_of(ours.dump.modules[self.unit_index()].function());
+                let unit = ours.dump.partner(self.unit_index(), &other.dump).ok_or_else(missing)?;
+                if !other.modules[unit].has_source() || other.modules[unit].has(Artifact::OptimizedText) {
+                    theirs.show_as_dumped();
+                }
+                unit
+            }
+            (_, Input::Hlo(other)) => {
+                theirs.show_as_dumped();
+                other.dump.find_function(&self.unit().name).ok_or_else(|| no_module_of(&self.unit().name))?
+            }
+            (Input::TensorFlow(_), Input::TensorFlow(other)) if self.chosen_unit.is_some() => {
+                let name = &self.unit().unambiguous_name;
+                other.find(name).or_else(|_| other.find(Function::stem(name)))?
+            }
+            (_, Input::TensorFlow(_)) => theirs.default_unit,
+        };
+        if let Some(settings) = self.settings.get(&self.unit_index()) {
+            theirs.settings.insert(unit, settings.clone());
+        }
+        Ok(vec![[
+            ComparedUnit { label: self.opened.name.clone(), target: Some(our_target) },
+            ComparedUnit { label: other_label.into(), target: Some(theirs.target_of(unit)) },
+        ]])
+    }
+
+    fn compared(&self, unit: Option<usize>) -> ComparedUnit {
+        let label = unit.map_or("nothing", |unit| &self.input().units()[unit].name);
+        ComparedUnit { label: label.into(), target: unit.map(|unit| self.target_of(unit)) }
+    }
+
+    /// StableHLO is still compiled, for the same device.
+    fn show_as_dumped(&mut self) {
+        self.backend = self.backend_with(|backend| {
+            backend.default_device = backend.device().clone();
+            backend.chosen_device = None;
+        });
+    }
+
+    /// The module of this name in the open dump, as it was written.
+    pub fn dumped_unit(&self, name: &str) -> Option<&DumpedModuleRef> {
+        match self.input() {
+            Input::TensorFlow(_) => None,
+            Input::Hlo(input) => input.modules.get(input.find(name).ok()?),
+        }
+    }
+
+    /// In the open dump, the last compile of the same function before the current one.
+    pub fn earlier_dumped_unit(&self) -> Option<&DumpedModuleRef> {
+        match self.input() {
+            Input::TensorFlow(_) => None,
+            Input::Hlo(input) => {
+                let (earlier, rest) = input.modules.split_at(self.unit_index());
+                earlier.iter().rfind(|module| module.function() == rest[0].function())
+            }
+        }
+    }
+}
+
+fn no_module_of(function: &str) -> String {
+    format!("the other dump has no module of `{function}`")
+}

@@ -1,0 +1,40 @@
+//! The auto-clusters that TensorFlow makes of a function.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use tfx_compile::{ClusterPlan, Clustering};
+
+use crate::analysis::SubgraphOf;
+use crate::engine::Engine;
+use crate::store::{Key, Result, Task};
+use crate::target::FunctionRef;
+
+#[derive(Clone)]
+pub struct ClustersOf {
+    pub function: FunctionRef,
+    pub min_size: Option<u32>,
+    pub engine: Arc<Engine>,
+}
+
+/// A session has one engine.
+impl Hash for ClustersOf {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.function, self.min_size).hash(hasher);
+    }
+}
+
+impl Key for ClustersOf {
+    type Value = Arc<Clustering>;
+    const KEPT: usize = 1;
+
+    fn label(&self) -> String {
+        "clustering".into()
+    }
+
+    fn produce(&self, task: &Task) -> Result<Self::Value> {
+        let subgraph = task.need(&SubgraphOf(self.function.clone()))?;
+        let plan = ClusterPlan::new(self.function.model.shared(), self.function.function(), &subgraph, self.min_size)?;
+        self.engine.ask(task, |compiler, context| compiler.clusters(&plan, context)).map(Arc::new)
+    }
+}

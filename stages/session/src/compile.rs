@@ -1,0 +1,145 @@
+//! Compiles a target, through the engine and its cache.
+
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use tfx_compile::{Goal, Input, Job, Plan, Signature};
+use tfx_ir::{Diagnostic, Kind};
+
+use crate::analysis::SubgraphOf;
+use crate::dumped::DumpedModuleRef;
+use crate::record::{Compiled, Record};
+use crate::store::{Fingerprint, Key, Result, Task};
+use crate::target::{FunctionRef, Program, Target};
+use crate::update::Update;
+
+/// Gives the record of a compile that succeeded or was refused. Any other end is an error.
+#[derive(Clone)]
+pub struct Compile {
+    pub target: Target,
+    pub goal: Goal,
+    pub bypass_cache: bool,
+}
+
+/// The result is the same with the cache and without it.
+impl Hash for Compile {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.target, self.goal).hash(hasher);
+    }
+}
+
+impl Compile {
+    pub fn new(target: &Target, goal: Goal) -> Self {
+        Self { target: target.clone(), goal, bypass_cache: false }
+    }
+
+    fn job(&self, task: &Task) -> Result<Job> {
+        let input = match &self.target.program {
+            Program::Module(module) => Input::Module(tfx_hlo::DumpedModule::clone(module)),
+            Program::Function(function) => Input::Plan(Arc::new(plan_of(task, function)?)),
+        };
+        Ok(Job {
+            input,
+            device: self.target.backend.device().clone(),
+            goal: self.goal,
+            xla_flags: self.target.backend.xla_flags.clone(),
+            bypass_cache: self.bypass_cache,
+        })
+    }
+
+    fn record(&self, job: &Job, outcome: Result<Compiled>, started: Instant) -> Record {
+        let signature = signature_of(job);
+        let (assumed, mut caveats) = match &job.input {
+            Input::Plan(plan) => (plan.assumed.clone(), plan.caveats.clone()),
+            Input::Module(_) => Default::default(),
+        };
+        caveats.extend(job.device.caveat().filter(|_| self.goal != Goal::Lowered).map(Diagnostic::from));
+        let uncached = outcome.as_ref().ok().and_then(|compiled| compiled.compilation.unkept.clone());
+        caveats.extend(uncached.map(Diagnostic::from));
+        let history = self.target.engine().history();
+        let last = history.iter().rfind(|record| record.signature.function == signature.function);
+        let last = last.filter(|last| self.goal.is_timed() && last.device == job.device);
+        Record {
+            unit: self.target.name().into(),
+            changes: last.map(|last| signature.changes_from(&last.signature)),
+            signature,
+            goal: self.goal,
+            device: job.device.clone(),
+            assumed,
+            caveats,
+            waited_micros: started.elapsed().as_micros() as u64,
+            outcome,
+            footprint: OnceLock::new(),
+        }
+    }
+}
+
+/// What TensorFlow is given to compile a function.
+pub fn plan_of(task: &Task, function: &FunctionRef) -> Result<Plan> {
+    let subgraph = task.need(&SubgraphOf(function.clone()))?;
+    Ok(Plan::new(function.model.shared(), function.function(), &subgraph)?)
+}
+
+fn signature_of(job: &Job) -> Signature {
+    match &job.input {
+        Input::Plan(plan) => plan.signature.clone(),
+        Input::Module(module) => Signature { function: module.name.clone(), arguments: Vec::new() },
+    }
+}
+
+impl Key for Compile {
+    type Value = Arc<Record>;
+    const KEPT: usize = 64;
+
+    fn label(&self) -> String {
+        format!("compiling for {}", self.target.backend.device())
+    }
+
+    fn produce(&self, task: &Task) -> Result<Arc<Record>> {
+        let started = Instant::now();
+        let engine = self.target.engine();
+        if let Some(hold) = task.hold() {
+            (engine.send)(Update::CompileStarted(Fingerprint::of(&self.target), hold));
+        }
+        let job = self.job(task)?;
+        let about = (Fingerprint::of(self), signature_of(&job).brief());
+        let record = engine.take_turn(task, Some(about), |compiler, context| {
+            let outcome = compiler.run(&job, context).map_err(Diagnostic::from);
+            let outcome =
+                outcome.map(|compilation| Compiled { dump: DumpedModuleRef::new(&compilation.dump), compilation });
+            let is_news = match outcome.as_ref().map_err(|error| error.kind) {
+                Err(Kind::Cancelled) => task.was_interrupted(),
+                Err(Kind::FileChanged) => false,
+                _ => true,
+            };
+            let record = Arc::new(self.record(&job, outcome, started));
+            if is_news && self.target.backend.joins_history {
+                engine.add_to_history(record.clone());
+            }
+            record
+        })?;
+        match &record.outcome {
+            Err(error) if error.kind != Kind::Finding => Err(error.clone()),
+            _ => Ok(record),
+        }
+    }
+}
+
+/// The compile of a target, which fails if XLA refuses it.
+pub fn compiled(task: &Task, target: &Target, goal: Goal) -> Result<Compiled> {
+    task.need(&Compile::new(target, goal))?.outcome.clone()
+}
+
+/// The files of a target: the user's own dump, or else those of a compile for this goal.
+pub fn dump_of(task: &Task, target: &Target, goal: Goal) -> Result<DumpedModuleRef> {
+    if let Some(dump) = target.as_dumped() {
+        return Ok(dump.clone());
+    }
+    let dump = compiled(task, target, goal)?.dump;
+    if dump.files().iter().all(|file| file.exists()) {
+        return Ok(dump);
+    }
+    // The cache can drop or replace an entry at any time.
+    Ok(task.redo(&Compile::new(target, goal))?.outcome.clone()?.dump)
+}

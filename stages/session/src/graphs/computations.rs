@@ -1,0 +1,213 @@
+//! A module's computations, as graphs of instructions.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use tfx_hlo::{Instruction, Module, arrays};
+use tfx_ir::text::{elide, printable};
+use tfx_ir::{Diagnostic, Direction, GraphIr, Match, NodeNames, NodeRef, Provenance, Query, Section, Version};
+use tfx_layout::{Class, Graph, Node, Operand, Role};
+use tfx_model::{did_you_mean, without_calls};
+
+use crate::graphs::instruction;
+
+/// A mistyped name is held against no more names than this.
+const SUGGESTED_FROM: usize = 20_000;
+
+/// With more parameters than this, all but the first are taken for weights, which would crowd out the data.
+const FEW_PARAMETERS: usize = 8;
+
+pub(crate) struct Computations {
+    pub module: Arc<Module>,
+    version: Version,
+}
+
+impl Computations {
+    pub fn new(module: Module) -> Self {
+        Self { module: Arc::new(module), version: Version::fresh() }
+    }
+
+    pub fn node_of(&self, instruction: Instruction) -> NodeRef {
+        NodeRef { stage: self.version, graph: instruction.computation().index, node: instruction.position() }
+    }
+
+    pub fn get(&self, node: NodeRef) -> Option<Instruction<'_>> {
+        self.module.computation(node.graph).filter(|_| node.stage == self.version)?.get(node.node)
+    }
+}
+
+impl GraphIr for Computations {
+    fn noun(&self) -> &'static str {
+        "instruction"
+    }
+
+    fn has_scopes(&self) -> bool {
+        false
+    }
+
+    fn has(&self, node: NodeRef) -> bool {
+        self.get(node).is_some()
+    }
+
+    fn start(&self, graph: Option<usize>) -> NodeRef {
+        let computation = graph.map_or(self.module.entry(), |graph| self.module.computation(graph));
+        let first = computation.and_then(|computation| {
+            computation.parameters().min_by_key(|(number, _)| *number).map(|(_, first)| first).or(computation.root())
+        });
+        first.map_or(NodeRef { stage: self.version, graph: 0, node: 0 }, |first| self.node_of(first))
+    }
+
+    fn drawable(&self, graph: usize) -> Graph {
+        let Some(computation) = self.module.computation(graph) else { return Graph::default() };
+        let has_weights = computation.parameters().nth(FEW_PARAMETERS).is_some();
+        let mut nodes = Vec::new();
+        for instruction in computation.instructions() {
+            nodes.push(box_of(instruction, &nodes, has_weights));
+        }
+        Graph { name: computation.name().into(), nodes }
+    }
+
+    /// A parameter leads on to what its callers pass, and a root to those callers.
+    fn neighbours(&self, node: NodeRef, direction: Direction) -> Vec<NodeRef> {
+        let Some(instruction) = self.get(node) else { return Vec::new() };
+        let callers = instruction.computation().callers();
+        let found: Vec<Instruction> = match (direction, instruction.parameter_number()) {
+            (Direction::Users, _) => instruction.users().chain(callers.filter(|_| instruction.is_root())).collect(),
+            (Direction::Operands, Some(number)) => callers.filter_map(|caller| caller.operands().nth(number)).collect(),
+            (Direction::Operands, None) => instruction.operands().collect(),
+        };
+        found.into_iter().map(|each| self.node_of(each)).collect()
+    }
+
+    fn callees(&self, node: NodeRef) -> Vec<(usize, String)> {
+        let callees = self.get(node).into_iter().flat_map(Instruction::callees);
+        callees.map(|(key, callee)| (callee.index, format!("{key}: {}", callee.name()))).collect()
+    }
+
+    fn names(&self, node: NodeRef) -> NodeNames {
+        let names = |each: Instruction| NodeNames { node: each.name().into(), graph: each.computation().name().into() };
+        self.get(node).map(names).unwrap_or_default()
+    }
+
+    fn all_names(&self) -> Box<dyn Iterator<Item = &str> + '_> {
+        Box::new(self.module.instructions().rev().map(Instruction::name))
+    }
+
+    /// A computation's name stands for its start.
+    fn find(&self, name: &str, within: Option<&str>) -> Result<NodeRef, Diagnostic> {
+        let name = name.trim_start_matches('%');
+        let computation = within.and_then(|within| self.module.find_computation(within));
+        let inside = computation.and_then(|computation| computation.instructions().find(|each| each.name() == name));
+        let instruction = inside.or_else(|| self.module.find(name)).map(|each| self.node_of(each));
+        instruction.or_else(|| Some(self.start(Some(self.module.find_computation(name)?.index)))).ok_or_else(|| {
+            let advice = did_you_mean(name, self.all_names().take(SUGGESTED_FROM));
+            format!("there is no instruction `{name}`. {advice}").into()
+        })
+    }
+
+    fn search(&self, queries: &[Query]) -> Vec<Match> {
+        let matchers: Vec<_> = queries.iter().map(Query::matcher).collect();
+        let is_match = |each: &Instruction| {
+            let text = each.text() + " " + each.attribute("metadata").unwrap_or_default();
+            matchers.iter().all(|matches| matches(&text))
+        };
+        let found = self.module.instructions().filter(is_match).map(|each| Match {
+            node: self.node_of(each),
+            graph: each.computation().name().into(),
+            op: each.opcode().into(),
+            attributes: None,
+        });
+        found.collect()
+    }
+
+    fn summary(&self, found: &Match) -> (String, String) {
+        let text = self.get(found.node).map(Instruction::text).unwrap_or_default();
+        (elide(&text, 100).into(), String::new())
+    }
+
+    fn details(&self, node: Option<NodeRef>) -> Vec<Section> {
+        match node.and_then(|node| self.get(node)) {
+            Some(each) => instruction::details(each),
+            None => {
+                let header = self.module.header().map(|(key, value)| (key.into(), value.into()));
+                vec![Section::new(self.module.name(), header)]
+            }
+        }
+    }
+
+    fn details_as_json(&self, node: NodeRef) -> serde_json::Result<String> {
+        serde_json::to_string(&self.get(node).map(instruction::as_json))
+    }
+
+    fn provenance(&self, node: NodeRef) -> Provenance {
+        let Some(instruction) = self.get(node) else { return Provenance::default() };
+        let source = instruction.metadata("op_name").or_else(|| instruction.outside_fusions().metadata("op_name"));
+        Provenance {
+            source_op: without_calls(source.unwrap_or_default()),
+            instruction: Some((instruction.name().into(), instruction.opcode().into())),
+        }
+    }
+
+    fn counterpart(&self, provenance: &Provenance) -> Option<NodeRef> {
+        let (name, opcode) = provenance.instruction.clone().unwrap_or_default();
+        let wanted = &provenance.source_op;
+        let is_from_there = |each: &Instruction| match each.metadata("op_name") {
+            Some(source) => {
+                let scopes = source.strip_suffix(wanted).filter(|_| !wanted.is_empty());
+                scopes.is_some_and(|scopes| scopes.is_empty() || scopes.ends_with('/'))
+            }
+            None => each.name() == name && each.opcode() == opcode,
+        };
+        let likeness = |each: &Instruction| {
+            let size = arrays(each.shape()).map(|array| array.elements()).max();
+            (each.name() == name, each.opcode() == opcode, Reverse(class(each.opcode()).max(Class::Product)), size)
+        };
+        let best = self.module.instructions().filter(is_from_there).max_by_key(likeness)?;
+        Some(self.node_of(best.outside_fusions()))
+    }
+}
+
+fn box_of(instruction: Instruction, earlier: &[Node], has_weights: bool) -> Node {
+    let data = instruction.operands().map(|operand| Operand { node: operand.position(), port: Some(0) });
+    let controls = instruction.control_predecessors().map(|other| Operand { node: other.position(), port: None });
+    let shape = printable(instruction.shape()).into_owned();
+    let literal = instruction.arguments();
+    let role = match instruction.opcode() {
+        "constant" if literal.len() < 20 && !literal.contains("...") => Role::Inlined(printable(literal).into()),
+        "constant" => Role::Inlined(shape.clone()),
+        "parameter" if has_weights && instruction.parameter_number() != Some(0) => {
+            Role::Inlined(format!("{} {shape}", instruction.name()))
+        }
+        "broadcast" | "bitcast" | "reshape" => {
+            let operand = instruction.operands().next().and_then(|operand| earlier.get(operand.position()));
+            operand.map(|operand| operand.role.clone()).unwrap_or_default()
+        }
+        _ => Role::Plain,
+    };
+    let root = if instruction.is_root() { "ROOT " } else { "" };
+    let detail = instruction.attribute("kind").or(instruction.attribute("custom_call_target"));
+    let detail = detail.map(|detail| format!(" {}", detail.trim_matches('"'))).unwrap_or_default();
+    Node {
+        name: instruction.name().into(),
+        op: printable(&format!("{root}{}{detail}", instruction.opcode())).into(),
+        class: class(instruction.opcode()),
+        role,
+        operands: data.chain(controls).collect(),
+        results: vec![shape],
+    }
+}
+
+fn class(opcode: &str) -> Class {
+    const STATE: [&str; 8] = ["all-", "collective-", "reduce-scatter", "send", "recv", "rng", "infeed", "outfeed"];
+    const MOVEMENT: &str = "bitcast broadcast concatenate constant copy dynamic-slice dynamic-update-slice gather \
+                            get-tuple-element pad reshape reverse slice transpose tuple";
+    match opcode {
+        "parameter" => Class::Boundary,
+        "fusion" | "call" | "while" | "conditional" | "custom-call" => Class::Call,
+        "dot" | "convolution" | "ragged-dot" | "fft" => Class::Product,
+        "reduce" | "reduce-window" | "select-and-scatter" | "sort" | "topk" | "scatter" => Class::Reduction,
+        _ if STATE.iter().any(|start| opcode.starts_with(start)) => Class::State,
+        _ if MOVEMENT.split(' ').any(|each| each == opcode) => Class::Movement,
+        _ => Class::Arithmetic,
+    }
+}

@@ -1,0 +1,117 @@
+//! What an origin holds. Each kind of input has a file beside this one, and an arm in each `match` here.
+
+pub mod hlo;
+pub mod tensorflow;
+pub mod unit;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tfx_hlo::{Dump, OpenError as HloError};
+use tfx_ir::Versioned;
+use tfx_model::{Function, Model, OpenOptions, Source};
+
+use self::hlo::HloInput;
+use self::tensorflow::TensorFlowInput;
+use self::unit::{Group, Unit};
+
+pub enum Input {
+    TensorFlow(TensorFlowInput),
+    Hlo(HloInput),
+}
+
+impl Input {
+    /// What is no model is tried as HLO. The error is the rest of a sentence that begins with the path.
+    pub(crate) fn read(path: &Path, options: &OpenOptions) -> Result<Self, String> {
+        let (model_error, dump) = match Source::open(path).map(Arc::new) {
+            Err(error) if path.is_dir() => (error, Dump::folder(path)),
+            Err(error) => return Err(error.to_string()),
+            Ok(source) => match Model::read(&source, options) {
+                Ok(model) => return Ok(Self::TensorFlow(TensorFlowInput::new(Versioned::new(model)))),
+                Err(error) => (error, HloInput::read_file(&source)),
+            },
+        };
+        match dump {
+            Ok(dump) => Ok(Self::Hlo(HloInput::new(dump))),
+            Err(HloError::NotHlo) => Err(model_error.to_string()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    /// What it is, for a sentence such as "m.pb is HLO".
+    pub fn description(&self) -> &'static str {
+        match self {
+            Self::TensorFlow(_) => "a TensorFlow model",
+            Self::Hlo(_) => "HLO",
+        }
+    }
+
+    /// There is at least one.
+    pub fn units(&self) -> &[Unit] {
+        match self {
+            Self::TensorFlow(input) => &input.units,
+            Self::Hlo(input) => &input.units,
+        }
+    }
+
+    pub fn groups(&self) -> &[Group] {
+        match self {
+            Self::TensorFlow(input) => &input.groups,
+            Self::Hlo(input) => &input.groups,
+        }
+    }
+
+    pub fn default_unit(&self) -> usize {
+        match self {
+            Self::TensorFlow(input) => input.model.default_function(),
+            Self::Hlo(input) => input.default_unit(),
+        }
+    }
+
+    pub fn find_unit(&self, name: &str) -> Result<usize, String> {
+        match self {
+            Self::TensorFlow(input) => input.find(name),
+            Self::Hlo(input) => input.find(name),
+        }
+    }
+
+    /// Whether `name` could be that of an auto-cluster which has not been made yet.
+    pub fn may_be_cluster(&self, name: &str) -> bool {
+        match self {
+            Self::TensorFlow(input) => Function::stem(name) == "cluster" && input.cluster_source().is_none(),
+            Self::Hlo(_) => false,
+        }
+    }
+
+    pub(crate) fn has_tags(&self) -> bool {
+        match self {
+            Self::TensorFlow(input) => !input.model.tags.is_empty(),
+            Self::Hlo(_) => false,
+        }
+    }
+
+    /// The file that was read, where the origin is a folder that holds it.
+    pub fn inner_file(&self) -> Option<&Path> {
+        match self {
+            Self::TensorFlow(input) => Some(input.model.file()),
+            Self::Hlo(_) => None,
+        }
+    }
+
+    /// For each unit that `old`'s file has, the one that stands for it here.
+    pub(crate) fn counterparts(&self, old: &Self) -> Vec<Option<usize>> {
+        match (self, old) {
+            (Self::TensorFlow(new), Self::TensorFlow(old)) => tfx_model::counterparts(&old.model, &new.model),
+            (Self::Hlo(new), Self::Hlo(old)) => new.counterparts(old),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn changes_since(&self, old: &Self) -> String {
+        match (self, old) {
+            (Self::TensorFlow(new), Self::TensorFlow(old)) => new.changes_since(old),
+            (Self::Hlo(new), Self::Hlo(old)) => new.changes_since(old),
+            _ => format!("it is now {}", self.description()),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! The parts of an input that can be chosen: a model's functions, or a dump's modules.
+
+use itertools::Itertools;
+
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub name: String,
+    /// The name by which `:fn` finds it.
+    pub unambiguous_name: String,
+    /// A name that stays the same when the program is saved again.
+    pub lasting_name: String,
+    /// Such as `signature` or `module`.
+    pub kind: &'static str,
+    /// Where it is known without reading further.
+    pub nodes: Option<usize>,
+}
+
+/// Units that are listed together.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub heading: Option<String>,
+    pub units: Vec<usize>,
+}
+
+impl Group {
+    /// Groups units by their headings, in the order in which those first appear.
+    pub(crate) fn all(headings: &[Option<&str>]) -> Vec<Self> {
+        let mut members = (0..headings.len()).into_group_map_by(|&unit| headings[unit]);
+        let group = |heading| Some(Self { units: members.remove(&heading)?, heading: heading.map(Into::into) });
+        headings.iter().copied().filter_map(group).collect()
+    }
+}

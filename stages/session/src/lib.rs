@@ -1,0 +1,57 @@
+//! What is open, what is chosen, and the tasks that make each result. This crate knows no terminal.
+//!
+//! An [`Origin`] is read into an [`Input`]. The user's [`Choices`] pick a [`Target`] from that. Each result is named by
+//! a [`Key`], and is made on a thread of its own by the [`Store`].
+
+mod analysis;
+mod blockers;
+mod choices;
+mod clusters;
+mod compile;
+mod content;
+mod drawing;
+mod dumped;
+mod engine;
+mod fetch;
+mod footprint;
+mod graphs;
+mod input;
+mod opened;
+mod origin;
+mod overlays;
+mod record;
+mod session;
+mod stages;
+mod store;
+mod target;
+mod update;
+mod watch;
+
+pub use analysis::{Analysis, AnalysisOf, SubgraphOf};
+pub use blockers::BlockersOf;
+pub use choices::{Choices, ComparedUnit};
+pub use clusters::ClustersOf;
+pub use compile::{Compile, compiled, dump_of, plan_of};
+pub use content::{Content, FoldedText, Folds, Graphs, Search};
+pub use drawing::{Drawable, Layout, Locate};
+pub use dumped::{DumpedModuleRef, dumped_module, pipeline_of};
+pub use engine::{Activity, Engine, RunMode, Running};
+pub use fetch::{Fetch, NotReady, Subscriptions};
+pub use footprint::Footprint;
+pub use graphs::instruction::flops_text;
+pub use input::Input;
+pub use input::hlo::HloInput;
+pub use input::tensorflow::TensorFlowInput;
+pub use input::unit::{Group, Unit};
+pub use opened::Opened;
+pub use origin::Origin;
+pub use overlays::{OVERLAYS, OverlayDef};
+pub use record::{Compiled, Record};
+pub use session::{Notice, Session};
+pub use stages::passes::pipeline;
+pub use stages::request::Variant;
+pub use stages::stage::{GraphsOf, Stage, StageText};
+pub use stages::table::{StageDef, Takes};
+pub use store::{Fingerprint, Handle, Hold, Key, Poll, Result, Status, Store, Task};
+pub use target::{Backend, FunctionRef, Program, Target};
+pub use update::Update;

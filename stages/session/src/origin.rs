@@ -1,0 +1,56 @@
+//! Where a program comes from.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use tfx_model::Stamp;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// A file or a folder.
+    Path(PathBuf),
+    Stdin,
+}
+
+impl Origin {
+    /// `-` stands for standard input.
+    pub fn of(path: &Path) -> Self {
+        if path == Path::new("-") { Self::Stdin } else { Self::Path(path.into()) }
+    }
+
+    /// As the user typed it.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Path(path) => path,
+            Self::Stdin => Path::new("-"),
+        }
+    }
+
+    /// Whether it can be read again, and so be watched.
+    pub fn can_reload(&self) -> bool {
+        matches!(self, Self::Path(_))
+    }
+
+    pub(crate) fn stamp(&self) -> Option<Stamp> {
+        match self {
+            Self::Path(path) => Stamp::at(path),
+            Self::Stdin => None,
+        }
+    }
+
+    /// The last part of the path that says which model this is.
+    pub fn short_name(&self) -> String {
+        let path = std::path::absolute(self.path()).unwrap_or_default();
+        let mut parts = path.iter().rev().map(|part| part.to_string_lossy());
+        parts.find(|part| !part.starts_with("saved_model.pb")).unwrap_or_default().into()
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::Stdin => f.write_str("standard input"),
+        }
+    }
+}

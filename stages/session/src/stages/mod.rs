@@ -1,0 +1,8 @@
+//! The forms in which a program can be seen. `table.rs` has a row for each, which names a producer from another file.
+
+mod graph;
+mod hlo;
+pub mod passes;
+pub mod request;
+pub mod stage;
+pub mod table;

@@ -1,0 +1,212 @@
+//! The stage table. Tabs, completion, help, exports and the reference all come from it.
+
+use tfx_compile::{Device, Goal};
+use tfx_hlo::{Artifact, DumpedModule};
+use tfx_ir::{Grammar, Hint, Suggestion};
+
+use crate::content::Graphs;
+use crate::stages::hlo::Message;
+use crate::stages::request::{Produced, Request};
+use crate::stages::{graph, hlo, passes};
+use crate::store::{Result, Task};
+use crate::target::Target;
+
+type ProduceGraphs = fn(&Task, &Target) -> Result<Option<Graphs>>;
+
+pub struct StageDef {
+    pub name: &'static str,
+    /// The first is what its tab says.
+    pub aliases: &'static [&'static str],
+    pub summary: &'static str,
+    /// The stage whose nodes this one is about. A stage that has nodes of its own names itself.
+    pub(super) base: &'static str,
+    pub grammar: Grammar,
+    /// Whether it is the HLO of its base in some form, so that a diff of that stands for it.
+    pub is_hlo: bool,
+    /// Whether the terminal UI starts with its drawing, and not its text.
+    pub starts_drawn: bool,
+    pub takes: Takes,
+    pub(super) produce: fn(&Task, &Request) -> Produced,
+    /// For a stage whose nodes can be had without its text.
+    pub(super) produce_graphs: Option<ProduceGraphs>,
+    /// Whether `next` and `prev` stop at it.
+    pub(super) is_tab: fn(&Target) -> bool,
+    /// Whether `:info` lists it for a module of a dump.
+    pub is_in_dump: fn(&DumpedModule) -> bool,
+    /// What to tell the user when a target does not have it.
+    pub(super) advice: fn(&Target) -> Hint,
+}
+
+/// Which part of the view a stage's text depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Takes {
+    Nothing,
+    Pass,
+    Drawing,
+}
+
+/// A row with the fields that each stage must have, and defaults for the rest.
+const fn row(
+    name: &'static str,
+    base: &'static str,
+    grammar: Grammar,
+    summary: &'static str,
+    produce: fn(&Task, &Request) -> Produced,
+) -> StageDef {
+    StageDef {
+        name,
+        aliases: &[],
+        summary,
+        base,
+        grammar,
+        is_hlo: false,
+        starts_drawn: false,
+        takes: Takes::Nothing,
+        produce,
+        produce_graphs: None,
+        is_tab: |_| false,
+        is_in_dump: |_| false,
+        advice: |target| if_dumped(target, "`:info` lists the stages that it has"),
+    }
+}
+
+/// In the order of the pipeline.
+pub(super) const STAGES: &[StageDef] = &[
+    StageDef {
+        starts_drawn: true,
+        produce_graphs: Some(graph::graphs),
+        is_tab: |target| target.function().is_some(),
+        advice: |_| "Only a TensorFlow model has a graph".into(),
+        ..row("graph", "graph", Grammar::Graph, "TensorFlow's nodes, drawn or listed", graph::listing)
+    },
+    StageDef {
+        takes: Takes::Drawing,
+        ..row("graph_dot", "graph", Grammar::Dot, "the drawing, for Graphviz", graph::dot)
+    },
+    StageDef {
+        is_tab: |target| target.own_files().is_some_and(|dump| dump.has(Artifact::StableHlo)),
+        is_in_dump: |dump| dump.has(Artifact::StableHlo),
+        advice: |_| "Only what JAX and PyTorch export has it".into(),
+        ..row("stablehlo", "hlo", Grammar::Mlir, "StableHLO, as JAX and PyTorch export it", |task, request| {
+            hlo::own_file(task, request.target, Artifact::StableHlo, request.grammar)
+        })
+    },
+    StageDef {
+        is_hlo: true,
+        is_tab: |target| has(target, Artifact::Text),
+        is_in_dump: |dump| dump.has(Artifact::Text),
+        ..row("hlo", "hlo", Grammar::Hlo, "HLO as it is lowered", hlo::lowered)
+    },
+    StageDef {
+        is_hlo: true,
+        ..row("hlo_no_metadata", "hlo_no_metadata", Grammar::Hlo, "the same, without metadata", hlo::without_metadata)
+    },
+    StageDef {
+        is_hlo: true,
+        advice: needs_protos,
+        ..row("hlo_serialized", "hlo", Grammar::Plain, "the same, as an HloModuleProto", |task, request| {
+            hlo::serialized(task, request, Artifact::Proto, Message::Module)
+        })
+    },
+    StageDef {
+        is_hlo: true,
+        starts_drawn: true,
+        is_tab: |target| !has(target, Artifact::OptimizedText),
+        ..row("hlo_dot", "hlo", Grammar::Dot, "the same, for Graphviz", |task, request| {
+            hlo::dot(task, request, Artifact::Dot, hlo::lowered)
+        })
+    },
+    StageDef {
+        is_hlo: true,
+        takes: Takes::Pass,
+        is_tab: |target| target.as_dumped().is_none_or(|dump| dump.has_passes()),
+        is_in_dump: DumpedModule::has_passes,
+        advice: |target| if_dumped(target, "Dump with `--xla_dump_hlo_pass_re=.*` to get them"),
+        ..row(
+            "passes",
+            "optimized_hlo",
+            Grammar::Diff,
+            "the passes that changed it, each with its diff",
+            passes::produce,
+        )
+    },
+    StageDef {
+        is_hlo: true,
+        is_tab: |target| has(target, Artifact::OptimizedText),
+        is_in_dump: |dump| dump.has(Artifact::OptimizedText),
+        ..row("optimized_hlo", "optimized_hlo", Grammar::Hlo, "HLO after XLA's passes", hlo::optimized)
+    },
+    StageDef {
+        is_hlo: true,
+        advice: needs_protos,
+        ..row(
+            "optimized_hlo_serialized",
+            "optimized_hlo",
+            Grammar::Plain,
+            "the same, as an HloModuleProto",
+            |task, request| hlo::serialized(task, request, Artifact::OptimizedProto, Message::Module),
+        )
+    },
+    StageDef {
+        is_hlo: true,
+        advice: needs_protos,
+        ..row(
+            "optimized_hlo_proto_serialized",
+            "optimized_hlo",
+            Grammar::Plain,
+            "the same with its buffers, as an HloProto",
+            |task, request| hlo::serialized(task, request, Artifact::OptimizedProto, Message::ModuleWithBuffers),
+        )
+    },
+    StageDef {
+        aliases: &["dot"],
+        is_hlo: true,
+        starts_drawn: true,
+        is_tab: |target| has(target, Artifact::OptimizedText),
+        ..row(
+            "optimized_hlo_dot",
+            "optimized_hlo",
+            Grammar::Dot,
+            "the same, for Graphviz; dot for short",
+            |task, request| hlo::dot(task, request, Artifact::OptimizedDot, hlo::optimized),
+        )
+    },
+    StageDef {
+        is_in_dump: |dump| dump.file(Artifact::BufferAssignment).is_some(),
+        ..row("buffer_assignment", "optimized_hlo", Grammar::Hlo, "where each value lies in memory", |task, request| {
+            hlo::dumped(task, request, Artifact::BufferAssignment, Goal::Compiled)
+        })
+    },
+    StageDef {
+        is_in_dump: |dump| dump.has(Artifact::LlvmIr),
+        advice: |target| if_dumped(target, "Dump with `--xla_dump_emitter_re=llvm` to get it"),
+        ..row("llvm_ir", "optimized_hlo", Grammar::Assembly, "the optimized LLVM IR of each kernel", |task, request| {
+            hlo::dumped(task, request, Artifact::LlvmIr, Goal::Passes)
+        })
+    },
+    StageDef {
+        is_tab: |target| {
+            target.as_dumped().map_or(*target.backend.device() != Device::Cpu, |dump| dump.has(Artifact::Ptx))
+        },
+        is_in_dump: |dump| dump.has(Artifact::Ptx),
+        advice: |_| {
+            Hint::new("Only a compile for CUDA has it, such as with {}", [Suggestion::option("device", "cuda:h100")])
+        },
+        ..row("ptx", "optimized_hlo", Grammar::Assembly, "the PTX of a compile for CUDA", |task, request| {
+            hlo::dumped(task, request, Artifact::Ptx, Goal::Compiled)
+        })
+    },
+];
+
+/// For a file that each compile has.
+fn has(target: &Target, artifact: Artifact) -> bool {
+    target.as_dumped().is_none_or(|dump| dump.has(artifact))
+}
+
+fn if_dumped(target: &Target, advice: &str) -> Hint {
+    if target.is_compiled() { "This device's compiler does not dump it" } else { advice }.into()
+}
+
+fn needs_protos(target: &Target) -> Hint {
+    if_dumped(target, "Dump with `--xla_dump_hlo_as_proto` to get it")
+}

@@ -1,0 +1,136 @@
+//! What a result is about: one program, and how it is compiled. Keys are made of these.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tfx_compile::{Device, Expected};
+use tfx_hlo::Artifact;
+use tfx_ir::Versioned;
+use tfx_model::{Function, Model};
+use tfx_shapes::Settings;
+
+use crate::dumped::DumpedModuleRef;
+use crate::engine::Engine;
+
+#[derive(Clone, PartialEq, Hash)]
+pub struct Target {
+    pub program: Program,
+    pub backend: Versioned<Backend>,
+}
+
+#[derive(Clone, PartialEq, Hash)]
+pub enum Program {
+    Function(FunctionRef),
+    Module(DumpedModuleRef),
+}
+
+/// A TensorFlow function, with what the user has said of its inputs and outputs.
+#[derive(Clone, PartialEq, Hash)]
+pub struct FunctionRef {
+    pub model: Versioned<Model>,
+    pub index: usize,
+    /// By function. Those of its callers count too, since it takes its shapes from them.
+    pub(crate) settings: BTreeMap<usize, Versioned<Settings>>,
+    /// The sizes of named dimensions.
+    pub dims: Versioned<BTreeMap<String, i64>>,
+}
+
+/// How a program is compiled.
+#[derive(Clone)]
+pub struct Backend {
+    pub engine: Arc<Engine>,
+    /// Until the user chooses one, a dump is shown as it was written.
+    pub chosen_device: Option<Device>,
+    pub default_device: Device,
+    pub xla_flags: String,
+    /// False for a compile that is made only to compare with.
+    pub joins_history: bool,
+}
+
+impl Backend {
+    pub fn new(engine: Arc<Engine>, default_device: Device) -> Self {
+        Self { engine, chosen_device: None, default_device, xla_flags: String::new(), joins_history: true }
+    }
+
+    pub fn device(&self) -> &Device {
+        self.chosen_device.as_ref().unwrap_or(&self.default_device)
+    }
+
+    /// StableHLO alone has no later stage until it is compiled.
+    fn compiles(&self, module: &DumpedModuleRef) -> bool {
+        self.chosen_device.is_some() || module.has(Artifact::StableHlo) && !module.has(Artifact::Text)
+    }
+}
+
+impl FunctionRef {
+    pub fn function(&self) -> &Function {
+        &self.model.functions[self.index]
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.settings_of(self.index)
+    }
+
+    pub(crate) fn settings_of(&self, function: usize) -> Settings {
+        self.settings.get(&function).map(|settings| Settings::clone(settings)).unwrap_or_default()
+    }
+}
+
+impl Target {
+    pub(crate) fn of_module(module: &DumpedModuleRef, backend: Versioned<Backend>) -> Self {
+        let module = if backend.compiles(module) { module.as_source() } else { module.clone() };
+        Self { program: Program::Module(module), backend }
+    }
+
+    pub fn name(&self) -> &str {
+        match &self.program {
+            Program::Function(function) => &function.function().name,
+            Program::Module(module) => &module.name,
+        }
+    }
+
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.backend.engine
+    }
+
+    /// The user's own dump, if this is shown as it was written and so is not compiled.
+    pub fn as_dumped(&self) -> Option<&DumpedModuleRef> {
+        self.own_files().filter(|module| !self.backend.compiles(module))
+    }
+
+    pub fn is_compiled(&self) -> bool {
+        self.as_dumped().is_none()
+    }
+
+    /// The files that the input itself has for this program.
+    pub(crate) fn own_files(&self) -> Option<&DumpedModuleRef> {
+        match &self.program {
+            Program::Function(_) => None,
+            Program::Module(module) => Some(module),
+        }
+    }
+
+    pub fn function(&self) -> Option<&FunctionRef> {
+        match &self.program {
+            Program::Function(function) => Some(function),
+            Program::Module(_) => None,
+        }
+    }
+
+    /// What compiles it on the CPU, such as `TensorFlow 2.22.0`.
+    pub fn cpu_engine_name(&self) -> String {
+        match (&self.program, self.engine().version()) {
+            (Program::Function(_), Some(version)) => format!("TensorFlow {version}"),
+            (Program::Function(_), None) => "no engine yet".into(),
+            (Program::Module(_), _) => "PJRT".into(),
+        }
+    }
+
+    pub(crate) fn expected_compile(&self) -> Option<Expected> {
+        self.is_compiled().then(|| Expected {
+            is_tensorflow: self.function().is_some(),
+            device: self.backend.device().clone(),
+            xla_flags: self.backend.xla_flags.clone(),
+        })
+    }
+}
