@@ -143,7 +143,7 @@ impl ViewState {
     /// Those of the graph that has the selected node.
     pub fn drawing_options(&self, target: &Target, selected: &Selected) -> Options {
         match self.drawings.get(&(selected.stage, selected.names().graph)) {
-            Some((options, version)) if *version == selected.node.stage => options.clone(),
+            Some((options, version)) if *version == selected.node.version => options.clone(),
             Some((options, _)) => Options { focus: Focus::Whole, ..options.clone() },
             // A drawing that is asked for in one go has no way to be unfolded.
             None => {
@@ -153,7 +153,7 @@ impl ViewState {
     }
 
     pub fn set_drawing_options(&mut self, selected: &Selected, options: Options) {
-        self.drawings.insert((selected.stage, selected.names().graph), (options, selected.node.stage));
+        self.drawings.insert((selected.stage, selected.names().graph), (options, selected.node.version));
     }
 
     /// The key of the drawing that has the selected node.
@@ -194,7 +194,7 @@ impl ViewState {
 
     /// The colouring, if it is for the nodes that are drawn.
     pub fn colouring_of(&self, selected: &Selected) -> Option<&Colouring> {
-        self.colouring.as_ref().filter(|colouring| colouring.overlay.stage == selected.node.stage)
+        self.colouring.as_ref().filter(|colouring| colouring.overlay.version == selected.node.version)
     }
 
     /// The style of a box in the selected node's graph, and a word that says the same where there is no colour.

@@ -86,10 +86,14 @@ pub fn compile(context: &mut Context, call: &Call) -> Result<Report> {
 }
 
 pub fn cancel(context: &mut Context, _: &Call) -> Result<Report> {
-    let cancelled = context.engine().is_compiling();
-    context.task.store().interrupt_all(Some(context.task));
-    context
-        .note(if cancelled { "the compile was cancelled" } else { "no compile is running" }, CancelJson { cancelled })
+    let is_compiling = context.engine().is_compiling();
+    let cancelled = context.task.store().interrupt_all(Some(context.task)) > 0;
+    let message = match cancelled {
+        true if is_compiling => "the compile was cancelled",
+        true => "what was running was cancelled",
+        false => "no compile is running",
+    };
+    context.note(message, CancelJson { cancelled })
 }
 
 pub fn timing(context: &mut Context, _: &Call) -> Result<Report> {

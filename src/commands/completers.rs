@@ -42,8 +42,10 @@ fn tensors(context: &Context, ports: fn(&Function) -> &[Port], typed: &str) -> V
 
 pub fn nodes(context: &Context, typed: &str) -> Vec<String> {
     let Some(graphs) = graphs(context) else { return Vec::new() };
-    let prefixed = graphs.all_names().filter(|name| name.starts_with(typed));
-    let containing = graphs.all_names().filter(|name| name.contains(typed));
+    // The next letter that is typed cancels this.
+    let names = || graphs.all_names().take_while(|_| context.task.check().is_ok());
+    let prefixed = names().filter(|name| name.starts_with(typed));
+    let containing = names().filter(|name| name.contains(typed));
     prefixed.chain(containing).unique().take(MOST_NODES).map(Into::into).collect()
 }
 

@@ -32,6 +32,8 @@ pub enum Message {
     ChangeView(Box<dyn Fn(&mut ViewState) + Send>),
     /// What to tell the user if the command is dropped because they chose something else to compile.
     IfOutdated(String),
+    /// A reload is to drop the command, and not to start it again.
+    DoNotRepeat,
 }
 
 pub struct Context<'t> {
@@ -95,6 +97,10 @@ impl<'t> Context<'t> {
 
     pub fn if_outdated(&self, message: impl Into<String>) {
         self.send(Message::IfOutdated(message.into()));
+    }
+
+    pub fn do_not_repeat(&self) {
+        self.send(Message::DoNotRepeat);
     }
 
     fn send(&self, message: Message) {

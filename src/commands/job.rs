@@ -24,7 +24,7 @@ pub enum Order {
     /// It changes what later ones work on, so they wait.
     Blocking,
     /// Only what was typed ahead waits, and not for long.
-    Brief,
+    Overlapping,
     /// It waits for nothing, and nothing waits for it.
     Independent,
 }

@@ -25,6 +25,10 @@ impl Reload {
         (self.origin == session.choices().opened.origin).then(|| Self::start(session, self.saved))
     }
 
+    pub fn is_from_watch(&self) -> bool {
+        self.saved.is_some()
+    }
+
     pub fn status(&self) -> Option<Status> {
         self.handle.hold().status()
     }

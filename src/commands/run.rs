@@ -50,7 +50,9 @@ pub fn run(context: &mut Context, call: &Call) -> Result<Report> {
     let is_cpu = backend.chosen_device.as_ref().is_none_or(|device| *device == Device::Cpu);
     ensure!(is_cpu, "tfx runs only on the CPU. Choose {}", context.option("device", "cpu"));
     context.task.set_label("running");
-    context.if_outdated("the run stopped, since you changed what is compiled");
+    context.if_outdated("the run stopped, since the model or its settings changed");
+    // The user has not asked to run the next save of the model.
+    context.do_not_repeat();
     let subgraph = context.task.need(&SubgraphOf(function.clone()))?;
     let trial =
         Trial::new(plan_of(context.task, &function)?, function.function(), &subgraph).map_err(Diagnostic::from)?;

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use tfx_ir::{Diagnostic, Kind};
-use tfx_session::{Choices, Handle, Notice, Poll, Record, Session, Status, Store, Update};
+use tfx_session::{Choices, Handle, Notice, Poll, Record, Session, Stage, Status, Store, Update};
 
 use crate::commands::context::{Context, Message, Output, State, as_diagnostic};
 use crate::commands::job::{Job, Order};
@@ -20,7 +20,7 @@ use crate::view_state::ViewState;
 const TYPED_AHEAD: Duration = Duration::from_millis(30);
 
 /// The longest that a key which was typed ahead waits.
-const BRIEF_WAIT: Duration = Duration::from_secs(1);
+const TYPED_AHEAD_WAIT: Duration = Duration::from_secs(1);
 
 /// What a front end is to tell the user.
 pub enum News {
@@ -39,14 +39,14 @@ pub struct Runner {
     running: Vec<Running>,
     reload: Option<Reload>,
     /// The jobs that found the file changed, each with that error. They run again after the reload.
-    stalled: Vec<(Asked, Diagnostic)>,
+    awaiting_reload: Vec<(Asked, Diagnostic)>,
     news: Vec<News>,
 }
 
 struct Asked {
     job: Job,
     at: Instant,
-    has_stalled: bool,
+    has_awaited_reload: bool,
 }
 
 struct Running {
@@ -54,14 +54,28 @@ struct Running {
     started: Instant,
     handle: Handle<Report>,
     messages: Receiver<Message>,
-    /// Set once the job has changed the view, so that a second run starts where the first did.
-    view_before: Option<ViewState>,
+    /// The stage that the job takes to be on the screen.
+    stage: Stage,
+    /// The chosen stage and the pass from before its first change, so that a second run steps from the same place.
+    place_before: Option<(Option<Stage>, Option<usize>)>,
     if_outdated: Option<String>,
+    is_repeatable: bool,
 }
 
-/// Whether something that the user typed is still to wait for brief work that began at `started`.
+/// Whether something that the user typed is still to wait for an overlapping job that began at `started`.
 pub fn is_typed_ahead(typed: Instant, started: Instant) -> bool {
-    typed < started + TYPED_AHEAD && started.elapsed() < BRIEF_WAIT
+    typed < started + TYPED_AHEAD && started.elapsed() < TYPED_AHEAD_WAIT
+}
+
+impl Running {
+    /// What the user is told of a job whose target is no longer the current one.
+    fn drop_as_outdated(self) -> Result<Report, Diagnostic> {
+        match (self.handle.poll(), self.if_outdated) {
+            (Poll::Ready(report), _) if matches!(report.body, Body::Note(_)) => Ok(report),
+            (_, Some(message)) => Err(message.into()),
+            (_, None) => Ok(Body::Nothing.into()),
+        }
+    }
 }
 
 impl Runner {
@@ -73,7 +87,7 @@ impl Runner {
             queue: VecDeque::new(),
             running: Vec::new(),
             reload: None,
-            stalled: Vec::new(),
+            awaiting_reload: Vec::new(),
             news: Vec::new(),
         }
     }
@@ -87,7 +101,7 @@ impl Runner {
     }
 
     pub fn submit(&mut self, job: Job) {
-        let asked = Asked { job, at: Instant::now(), has_stalled: false };
+        let asked = Asked { job, at: Instant::now(), has_awaited_reload: false };
         if asked.job.order == Order::Independent {
             self.start(asked);
         } else {
@@ -122,7 +136,12 @@ impl Runner {
 
     /// Whether a key that came at this time is to wait for a job.
     pub fn holds_up(&self, typed: Instant) -> bool {
-        !self.queue.is_empty() || self.has_turn_before(typed)
+        !self.queue.is_empty() || self.is_blocked_at(typed)
+    }
+
+    /// Whether a job has only just begun, and so may well be about to end.
+    pub fn has_new_job(&self) -> bool {
+        self.running.iter().any(|running| running.started.elapsed() < TYPED_AHEAD)
     }
 
     /// What the job that started last is doing.
@@ -135,27 +154,31 @@ impl Runner {
     pub fn interrupt(&mut self) -> Option<String> {
         let label = match self.session.engine().is_compiling() {
             true => Some("the compile".into()),
-            false => self.status().map(|status| status.label),
+            // A job can have ended without having been collected.
+            false => {
+                self.status().map(|status| status.label).or_else(|| Some(self.running.last()?.asked.job.label.clone()))
+            }
         };
         self.session.store().interrupt_all(None);
         self.queue.clear();
         self.running.clear();
-        self.stalled.clear();
-        self.reload = None;
+        self.awaiting_reload.clear();
+        // The watch reports each save only once.
+        self.reload = self.reload.take().filter(Reload::is_from_watch).and_then(|reload| reload.again(&self.session));
         label.map(|label| format!("{label} was cancelled"))
     }
 
-    fn has_turn_before(&self, typed: Instant) -> bool {
+    fn is_blocked_at(&self, typed: Instant) -> bool {
         self.running.iter().any(|running| match running.asked.job.order {
             _ if running.handle.hold().status().is_some_and(|status| status.is_external) => false,
             Order::Blocking => true,
-            Order::Brief => is_typed_ahead(typed, running.started),
+            Order::Overlapping => is_typed_ahead(typed, running.started),
             Order::Independent => false,
         })
     }
 
     fn start_queued(&mut self) {
-        while self.queue.front().is_some_and(|next| !self.has_turn_before(next.at))
+        while self.queue.front().is_some_and(|next| !self.is_blocked_at(next.at))
             && let Some(next) = self.queue.pop_front()
         {
             // A job that has gone on to wait for the engine may have changed something first.
@@ -170,33 +193,49 @@ impl Runner {
         let handle = self.session.store().spawn(&asked.job.label, move |task| {
             work(&mut Context::new(task, state, output, sender)).map_err(as_diagnostic)
         });
-        let started = Instant::now();
-        self.running.push(Running { asked, started, handle, messages, view_before: None, if_outdated: None });
+        self.running.push(Running {
+            asked,
+            started: Instant::now(),
+            handle,
+            messages,
+            stage: self.stage(),
+            place_before: None,
+            if_outdated: None,
+            is_repeatable: true,
+        });
+    }
+
+    fn stage(&self) -> Stage {
+        self.view.stage(&self.choices().target())
     }
 
     fn collect(&mut self) {
         let mut unseen = VecDeque::from(std::mem::take(&mut self.running));
         while let Some(mut running) = unseen.pop_front() {
             // Read first, so that no message can come after it.
-            let outcome = running.handle.poll();
+            let mut outcome = running.handle.poll();
             let target = self.choices().target();
             while let Ok(message) = running.messages.try_recv() {
+                // The user has gone to another stage meanwhile, and is to stay there.
+                if matches!(message, Message::ChangeView(_)) && running.stage != self.stage() {
+                    outcome = Poll::Ready(Body::Nothing.into());
+                    break;
+                }
                 self.receive(message, &mut running);
             }
             match outcome {
                 Poll::Pending => {}
                 Poll::Ready(ref report) => self.news.push(News::Finished(Ok(report.clone()))),
-                Poll::Failed(ref error) if error.kind == Kind::FileChanged && !running.asked.has_stalled => {
+                Poll::Failed(ref error) if error.kind == Kind::FileChanged && !running.asked.has_awaited_reload => {
                     self.reload();
-                    let asked = Asked { has_stalled: true, ..self.undo(&mut running) };
-                    self.stalled.push((asked, error.clone()));
+                    let asked = Asked { has_awaited_reload: true, ..self.undo(&running) };
+                    self.awaiting_reload.push((asked, error.clone()));
                 }
                 Poll::Failed(ref error) => self.news.push(News::Finished(Err(error.clone()))),
             }
             if target != self.choices().target() {
                 for outdated in self.running.drain(..).chain(unseen.drain(..)) {
-                    let outcome = outdated.if_outdated.map_or(Ok(Body::Nothing.into()), |message| Err(message.into()));
-                    self.news.push(News::Finished(outcome));
+                    self.news.push(News::Finished(outdated.drop_as_outdated()));
                 }
             }
             self.running.extend(matches!(outcome, Poll::Pending).then_some(running));
@@ -205,15 +244,18 @@ impl Runner {
 
     fn receive(&mut self, message: Message, from: &mut Running) {
         match message {
+            Message::DoNotRepeat => from.is_repeatable = false,
             Message::IfOutdated(message) => from.if_outdated = Some(message),
             Message::ChangeView(change) => {
-                from.view_before.get_or_insert_with(|| self.view.clone());
+                from.place_before.get_or_insert((self.view.chosen_stage, self.view.pass));
                 change(&mut self.view);
+                from.stage = self.stage();
             }
             Message::ChangeChoices(change) => {
                 let mut choices = self.choices().clone();
                 change(&mut choices);
                 self.set_choices(choices);
+                from.stage = self.stage();
                 // It started from the old choices.
                 self.reload = self.reload.take().and_then(|reload| reload.again(&self.session));
             }
@@ -229,9 +271,10 @@ impl Runner {
         self.session.set_choices(choices);
     }
 
-    fn undo(&mut self, running: &mut Running) -> Asked {
-        if let Some(view) = running.view_before.take() {
-            self.view = view;
+    fn undo(&mut self, running: &Running) -> Asked {
+        if let Some((stage, pass)) = running.place_before.filter(|_| running.stage == self.stage()) {
+            self.view.chosen_stage = stage;
+            self.view.pass = pass;
         }
         Asked { job: running.asked.job.clone(), ..running.asked }
     }
@@ -239,27 +282,32 @@ impl Runner {
     fn finish_reload(&mut self) {
         let Some(outcome) = self.reload.as_ref().and_then(Reload::outcome) else { return };
         self.session.store().discard(self.reload.take());
-        let stalled = std::mem::take(&mut self.stalled);
+        let awaiting_reload = std::mem::take(&mut self.awaiting_reload);
         match outcome {
             Ok((choices, message)) => {
-                let mut again: Vec<Asked> = stalled.into_iter().map(|(asked, _)| asked).collect();
+                let mut again: Vec<Asked> = awaiting_reload.into_iter().map(|(asked, _)| asked).collect();
                 // A new file in a dump leaves the current module as it is, though its number can change.
                 let is_same = choices.target() == self.choices().target();
-                for mut running in std::mem::take(&mut self.running) {
+                let mut dropped = Vec::new();
+                for running in std::mem::take(&mut self.running) {
                     if is_same && running.asked.job.order != Order::Blocking {
                         self.running.push(running);
+                    } else if running.is_repeatable && (running.stage == self.stage() || running.if_outdated.is_some())
+                    {
+                        again.push(self.undo(&running));
                     } else {
-                        again.push(self.undo(&mut running));
+                        dropped.push(News::Finished(running.drop_as_outdated()));
                     }
                 }
                 self.queue = again.into_iter().chain(self.queue.drain(..)).collect();
                 self.set_choices(choices);
                 self.news.push(News::Reloaded(message));
+                self.news.extend(dropped);
             }
             Err(error) => {
                 let cause = error.message.split(". ").next().unwrap_or_default();
                 self.news.push(News::ReloadFailed(format!("{cause}. Keeping the last good model")));
-                for (_, changed) in stalled {
+                for (_, changed) in awaiting_reload {
                     let message = format!("{}, and now {cause}", changed.message);
                     self.news.push(News::Finished(Err(Diagnostic::new(Kind::Failure, message))));
                 }

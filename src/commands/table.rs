@@ -14,7 +14,7 @@ const PLAIN: Command = Command {
     arguments: &[],
     summary: "",
     forced: None,
-    order: Order::Brief,
+    order: Order::Overlapping,
     complete: |_, _| Vec::new(),
     run: help::help,
 };

@@ -107,9 +107,9 @@ impl App {
 
     /// Whether the screen is likely to change within moments, so that a frame now would only flicker.
     pub fn is_settling(&self) -> bool {
-        let statuses = [self.runner.status(), self.workspace.side_results.status()];
         self.workspace.scene.is_settling()
-            || statuses.iter().flatten().any(|status| !status.is_external)
+            || self.runner.has_new_job()
+            || self.workspace.side_results.status().is_some()
             || self.layer.as_ref().is_some_and(|layer| layer.is_settling())
     }
 
@@ -153,7 +153,7 @@ impl App {
     }
 
     fn is_held_up(&self, input: &Input, typed: Instant) -> bool {
-        if let Some(layer) = &self.layer {
+        if let Some(layer) = self.layer.as_ref().filter(|layer| !layer.acts_on_pane(input)) {
             return layer.holds_up(input);
         }
         let is_fresh = typed.elapsed() < PATIENCE;

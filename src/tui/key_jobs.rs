@@ -47,7 +47,7 @@ pub fn list_faults() -> Job {
 }
 
 pub fn inspect(inspection: Inspection) -> Job {
-    Job::new("inspecting", Order::Brief, move |context| Ok(Body::Page(context.task.need(&inspection)?).into()))
+    Job::new("inspecting", Order::Overlapping, move |context| Ok(Body::Page(context.task.need(&inspection)?).into()))
 }
 
 /// `cursor` is the line of a text's cursor. A drawing is searched through its text, from the selected node.
@@ -140,7 +140,7 @@ pub fn show_in_drawing(selected: Selected) -> Job {
 }
 
 pub fn unfold_scope(selected: Selected, scope: String) -> Job {
-    Job::new("unfolding", Order::Brief, move |context| {
+    Job::new("unfolding", Order::Overlapping, move |context| {
         redraw(context, &selected, |options, _| {
             options.scopes.insert(scope.clone(), true);
             Ok(())
@@ -150,7 +150,7 @@ pub fn unfold_scope(selected: Selected, scope: String) -> Job {
 
 /// Folds the innermost scope that has more than the selected box. `folded` is that box's own scope, if it is one.
 pub fn fold_around(selected: Selected, folded: Option<String>) -> Job {
-    Job::new("folding", Order::Brief, move |context| {
+    Job::new("folding", Order::Overlapping, move |context| {
         redraw(context, &selected, |options, graph| {
             let name = folded.as_ref().or(graph.nodes.get(selected.node.node).map(|node| &node.name));
             let has_several = |scope: &&str| {
@@ -170,7 +170,7 @@ pub fn fold_around(selected: Selected, folded: Option<String>) -> Job {
 
 /// Turns the neighbourhood on or off or, with a `change`, widens or narrows it.
 pub fn around(selected: Option<Selected>, change: isize) -> Job {
-    Job::new("drawing the neighbourhood", Order::Brief, move |context| {
+    Job::new("drawing the neighbourhood", Order::Overlapping, move |context| {
         let selected = selected.clone().map_or_else(|| context.selection(), Ok)?;
         let node = selected.node.node;
         redraw(context, &selected, |options, graph| {
@@ -188,7 +188,7 @@ pub fn around(selected: Option<Selected>, change: isize) -> Job {
 }
 
 pub fn paths_from_mark(to: Selected) -> Job {
-    Job::new("drawing the paths", Order::Brief, move |context| {
+    Job::new("drawing the paths", Order::Overlapping, move |context| {
         let mark = context.view.mark.filter(|&mark| to.graphs.has(mark)).context("mark a node with m first")?;
         between(context, &to.with(mark), &to)
     })

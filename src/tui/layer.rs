@@ -17,6 +17,11 @@ pub trait Layer: Send {
         false
     }
 
+    /// Whether this input acts on the stage pane, and so waits for that as a key of the workspace does.
+    fn acts_on_pane(&self, _: &Input) -> bool {
+        false
+    }
+
     /// Whether the layer is about to change by itself.
     fn is_settling(&self) -> bool {
         false

@@ -24,7 +24,7 @@ use crate::tui::keymap::{self, Action};
 use crate::tui::terminal::Terminal;
 
 /// A frame waits this long for work that is about to end, so that short work shows no frame in between.
-const SETTLING_TIME: Duration = Duration::from_millis(12);
+const SETTLING_TIME: Duration = Duration::from_millis(10);
 
 /// The same for the first frame. A file that is refused within this time never takes the screen over.
 const OPENING_TIME: Duration = Duration::from_millis(30);

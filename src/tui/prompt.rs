@@ -84,6 +84,10 @@ impl Layer for SearchLine {
         ending
     }
 
+    fn acts_on_pane(&self, input: &Input) -> bool {
+        keymap::pressed(input) == Some(key!(enter))
+    }
+
     fn draw(&mut self, frame: &mut Frame, area: Rect) {
         self.0.draw(frame, "/", "", bottom_row(area, 0));
     }

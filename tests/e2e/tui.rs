@@ -170,6 +170,20 @@ fn no_size_of_screen_is_too_small() {
 }
 
 #[test]
+fn a_drawing_that_comes_late_leaves_the_user_on_the_stage_that_they_went_to() {
+    let home = Home::new();
+    let mut pty = explore(&home, SMALL, &[&sample("mlp.pb")]);
+    pty.send("c").sees("cache miss");
+    let worker = pty.worker();
+    signal(worker, Signal::STOP);
+    pty.send(":dim batch=5\r:stage optimized_hlo\r:draw\r").sees("· lowering").send(":stage graph\r").sees("[graph]");
+    signal(worker, Signal::CONT);
+    let screen = pty.sees("#2 ·").until(|screen| !screen.contains("Ctrl-c cancels")).whole_screen();
+    assert!(screen.contains("[graph]"), "{screen}");
+    pty.send("q").exits(0);
+}
+
+#[test]
 fn an_export_that_waits_is_not_made_of_something_else() {
     let home = Home::new();
     home.write("other.pbtxt", graphs::unary("Sin"));

@@ -10,7 +10,7 @@ use crate::version::Version;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NodeRef {
     /// The model or module whose numbers these are. Another stage, or a later save of the file, has another version.
-    pub stage: Version,
+    pub version: Version,
     pub graph: usize,
     pub node: usize,
 }

@@ -64,7 +64,10 @@ impl Choices {
     }
 
     pub fn choose_unit(&mut self, index: usize) {
-        self.chosen_unit = Some(index);
+        // Clusters can have gone since the index was looked up.
+        if index < self.input().units().len() {
+            self.chosen_unit = Some(index);
+        }
     }
 
     pub fn target(&self) -> Target {
@@ -206,8 +209,9 @@ impl Choices {
                 theirs.show_as_dumped();
                 other.dump.find_function(&self.unit().name).ok_or_else(|| no_module_of(&self.unit().name))?
             }
-            (Input::TensorFlow(_), Input::TensorFlow(other)) if self.chosen_unit.is_some() => {
-                let name = &self.unit().unambiguous_name;
+            (Input::TensorFlow(ours), Input::TensorFlow(other)) if self.chosen_unit.is_some() => {
+                // The other file has no clusters, so it gives the function that ours was made from.
+                let name = &ours.units[ours.source_of(self.unit_index())].unambiguous_name;
                 other.find(name).or_else(|_| other.find(Function::stem(name)))?
             }
             (_, Input::TensorFlow(_)) => theirs.default_unit,

@@ -79,7 +79,7 @@ fn with_callers(analysis: &Analysis, mut labels: Labels) -> Overlay<String> {
             }
         }
     }
-    let stage = analysis.version();
-    let values = labels.into_iter().map(|((graph, id), label)| (NodeRef { stage, graph, node: id.index() }, label));
-    Overlay::new(stage, values)
+    let version = analysis.version();
+    let values = labels.into_iter().map(|((graph, id), label)| (NodeRef { version, graph, node: id.index() }, label));
+    Overlay::new(version, values)
 }

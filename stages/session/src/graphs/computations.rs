@@ -28,11 +28,11 @@ impl Computations {
     }
 
     pub fn node_of(&self, instruction: Instruction) -> NodeRef {
-        NodeRef { stage: self.version, graph: instruction.computation().index, node: instruction.position() }
+        NodeRef { version: self.version, graph: instruction.computation().index, node: instruction.position() }
     }
 
     pub fn get(&self, node: NodeRef) -> Option<Instruction<'_>> {
-        self.module.computation(node.graph).filter(|_| node.stage == self.version)?.get(node.node)
+        self.module.computation(node.graph).filter(|_| node.version == self.version)?.get(node.node)
     }
 }
 
@@ -54,7 +54,7 @@ impl GraphIr for Computations {
         let first = computation.and_then(|computation| {
             computation.parameters().min_by_key(|(number, _)| *number).map(|(_, first)| first).or(computation.root())
         });
-        first.map_or(NodeRef { stage: self.version, graph: 0, node: 0 }, |first| self.node_of(first))
+        first.map_or(NodeRef { version: self.version, graph: 0, node: 0 }, |first| self.node_of(first))
     }
 
     fn drawable(&self, graph: usize) -> Graph {

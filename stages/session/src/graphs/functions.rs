@@ -33,12 +33,12 @@ impl Key for FunctionGraphs {
 
 impl Analysis {
     pub(crate) fn node_ref(&self, function: usize, id: NodeId) -> NodeRef {
-        NodeRef { stage: self.version(), graph: function, node: id.index() }
+        NodeRef { version: self.version(), graph: function, node: id.index() }
     }
 
     /// The box of a result stands for the node that makes it.
     fn node_id(&self, node: NodeRef) -> Option<NodeId> {
-        let function = self.model.functions.get(node.graph).filter(|_| node.stage == self.version())?;
+        let function = self.model.functions.get(node.graph).filter(|_| node.version == self.version())?;
         match node.node.checked_sub(function.graph.len()) {
             None => Some(NodeId::new(node.node)),
             Some(result) => Some(function.outputs.get(result)?.tensor.node),
