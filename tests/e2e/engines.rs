@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use crate::support::{ENGINES, Home, sample};
 const WHEEL: &str = "wheels/tensorflow_cpu-2.22.0-py3-none-any.whl";
 
 /// Gives the wheel's SHA-256.
-fn write_wheel(home: &Home) -> String {
+pub fn write_wheel(home: &Home) -> String {
     home.write(WHEEL, "");
     let mut wheel = zip::ZipWriter::new(File::create(home.path(WHEEL)).unwrap());
     for (name, contents) in [
@@ -28,6 +28,11 @@ fn write_wheel(home: &Home) -> String {
     }
     wheel.finish().unwrap();
     String::from_utf8(home.process("sha256sum", &[WHEEL]).output().unwrap().stdout[..64].into()).unwrap()
+}
+
+/// For `PIP_FIND_LINKS`, which pip splits at spaces.
+pub fn wheels_url(home: &Home) -> PathBuf {
+    format!("file://{}", home.path("wheels").display()).replace(' ', "%20").into()
 }
 
 fn contents(folder: &Path) -> Vec<String> {
@@ -68,7 +73,7 @@ fn an_install_survives_an_interruption_and_a_rival() {
 fn the_first_compile_announces_the_size_and_checks_the_wheel() {
     let mut home = Home::without_engine();
     write_wheel(&home);
-    home.env.extend([("PIP_NO_INDEX", "1".into()), ("PIP_FIND_LINKS", "wheels".into())]);
+    home.env.extend([("PIP_NO_INDEX", "1".into()), ("PIP_FIND_LINKS", wheels_url(&home))]);
     let ran = home.run(&["compile", &sample("mlp.pb")]);
     assert!(ran.err.contains("294 MB"));
     ran.fails(2, &["SHA-256", "nothing was installed"]);

@@ -20,5 +20,6 @@ mod shapes;
 mod stress;
 mod structure;
 mod support;
+mod surroundings;
 mod tui;
 mod waiting;

@@ -5,11 +5,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use blake3::Hash;
+use blake3::{Hash, Hasher};
+use itertools::Itertools;
 
 use crate::scratch::Scratch;
 
 const ENTRIES: &str = "compiles";
+
+/// In each entry, the hash of its other files.
+const CHECKSUM: &str = "checksum";
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -28,11 +32,15 @@ impl Cache {
         Scratch::within(&self.entries())
     }
 
-    /// What `read` makes of the entry's folder, which is marked as used. One that it rejects makes room for a new one.
+    /// What `read` makes of the entry's folder, which is marked as used. One that is damaged, or that it rejects,
+    /// makes room for a new one.
     pub(crate) fn find<T>(&self, key: &Hash, read: impl FnOnce(&Path) -> Option<T>) -> Option<T> {
         let folder = self.entries().join(key.to_string());
         let _ = File::open(&folder).ok()?.set_modified(SystemTime::now());
-        let found = read(&folder);
+        let is_whole = checksum(&folder)
+            .ok()
+            .is_some_and(|sum| fs::read(folder.join(CHECKSUM)).is_ok_and(|kept| kept == sum.as_bytes()));
+        let found = is_whole.then(|| read(&folder)).flatten();
         if found.is_none() {
             self.discard(&folder);
         }
@@ -43,6 +51,7 @@ impl Cache {
         let folder = self.entries().join(key.to_string());
         // Fails with the cause, where a rename from another file system would hide it.
         self.scratch()?;
+        fs::write(dump.join(CHECKSUM), checksum(dump)?.as_bytes())?;
         match fs::rename(dump, &folder) {
             // Another tfx has just made the same compile, and may be reading it.
             Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => fs::remove_dir_all(dump)?,
@@ -83,6 +92,17 @@ impl Cache {
             }
         }
     }
+}
+
+fn checksum(folder: &Path) -> io::Result<Hash> {
+    let paths: Vec<PathBuf> = fs::read_dir(folder)?.map_ok(|entry| entry.path()).try_collect()?;
+    let mut whole = Hasher::new();
+    for path in paths.into_iter().filter(|path| !path.ends_with(CHECKSUM)).sorted() {
+        let own =
+            if path.is_dir() { checksum(&path)? } else { Hasher::new().update_reader(File::open(&path)?)?.finalize() };
+        whole.update(path.file_name().unwrap_or_default().as_encoded_bytes()).update(own.as_bytes());
+    }
+    Ok(whole.finalize())
 }
 
 fn size(entry: &Path) -> u64 {

@@ -24,9 +24,9 @@ pub struct Compilation {
     pub cached: bool,
     #[serde(skip)]
     pub dump: DumpedModule,
-    /// Why the cache did not take it.
+    /// What the user should know, such as why the cache did not take it.
     #[serde(skip)]
-    pub unkept: Option<String>,
+    pub notes: Vec<String>,
 }
 
 impl Compilation {
@@ -92,7 +92,7 @@ impl Compilation {
                 Err(error) => {
                     let folder = cache.folder.display();
                     let cause = error.kind();
-                    self.unkept = Some(format!("not cached in {folder}: {cause}. TFX_CACHE_DIR moves the cache"));
+                    self.notes.push(format!("not cached in {folder}: {cause}. TFX_CACHE_DIR moves the cache"));
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! Takes a job from the cache, or through a worker.
 
 mod engine_tasks;
+mod notes;
 mod plugins;
 mod workers;
 
@@ -13,6 +14,7 @@ use blake3::{Hash, Hasher};
 
 pub use self::workers::Expected;
 use crate::engine::{CPU, Engine, Package, Search};
+use crate::flags::Flags;
 use crate::request::Program;
 use crate::run::Run;
 use crate::scratch::Scratch;
@@ -20,7 +22,7 @@ use crate::worker::{Setup, Worker};
 use crate::{Cache, Compilation, Device, Error, Goal, Input, Job, Plan, Progress, TaskContext, digest};
 
 /// Changes when an entry of the cache is to hold something else.
-const CACHE_FORMAT: &str = "4";
+const CACHE_FORMAT: &str = "5";
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -64,12 +66,14 @@ impl Compiler {
         Self { config, idle: Vec::new(), uncached: Vec::new() }
     }
 
-    pub fn run(&mut self, job: &Job, context: TaskContext) -> Result<Compilation, Error> {
-        let compilation = self.compile(job, context)?;
+    pub fn run(&mut self, job: &Job, mut context: TaskContext) -> Result<Compilation, Error> {
+        let mut compilation = self.compile(job, context.reborrow())?;
+        if job.goal == Goal::Compiled {
+            compilation.notes.extend(self.unknown_passes(job, context));
+            compilation.notes.extend(notes::sorts_without_cub(job, &compilation.dump));
+        }
         // XLA itself dumps into the worker's folder.
-        let flags = job.xla_flags.split_whitespace();
-        if let Some(folder) = flags.filter_map(|flag| flag.strip_prefix("--xla_dump_to=")).next_back() {
-            let folder = folder.trim_matches(['"', '\'']);
+        if let Some(folder) = Flags::parse(&job.xla_flags).values("--xla_dump_to").next_back() {
             compilation.dump.copy_to(Path::new(folder)).map_err(Error::io(format!("copy the dump to {folder}")))?;
         }
         Ok(compilation)

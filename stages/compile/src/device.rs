@@ -6,7 +6,8 @@ use std::{fmt, fs};
 
 use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_model::did_you_mean;
-use tfx_proto::stream_executor::GpuTargetConfigProto;
+use tfx_proto::stream_executor::gpu_device_info_proto::ComputeCapability;
+use tfx_proto::stream_executor::{GpuDeviceInfoProto, GpuTargetConfigProto};
 use tfx_proto::text;
 
 const CARDS: [(&str, &str); 2] = [
@@ -50,6 +51,17 @@ impl Device {
             Err(text::Error::OtherMessage(_)) => GpuTargetConfigProto::default(),
             Err(error) => return Err(format!("`{name}` is no text GpuTargetConfigProto: {error}").into()),
         };
+        let is_amd = |info: &GpuDeviceInfoProto| {
+            matches!(info.compute_capability, Some(ComputeCapability::RocmComputeCapability(_)))
+        };
+        let is_cuda = config.platform_name.is_empty() || config.platform_name.eq_ignore_ascii_case("cuda");
+        if !is_cuda || config.gpu_device_info.as_ref().is_some_and(is_amd) {
+            let error = Diagnostic::from(format!("`{name}` is no NVIDIA card, and tfx compiles for no other GPU"));
+            return Err(error.with_hint(Hint::new(
+                "Open a dump from that card, or use {} for a rough size",
+                [Suggestion::option("device", "cuda:h100")],
+            )));
+        }
         let memory = config.gpu_device_info.and_then(|info| u64::try_from(info.device_memory_size).ok());
         let memory_bytes = memory
             .filter(|&bytes| bytes > 0)

@@ -1,12 +1,12 @@
 //! What is asked of the compiler, and how the asker follows it.
 
-use std::env;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use tfx_hlo::{Artifact, DumpedModule};
 
 use crate::engine::Installing;
+use crate::flags::Flags;
 use crate::{Device, Plan, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,9 +80,10 @@ impl Goal {
             Self::Passes => "--xla_dump_hlo_as_text --xla_dump_hlo_pass_re=.*",
             Self::Protos | Self::LoweredProto => "--xla_dump_hlo_as_text --xla_dump_hlo_as_proto",
         };
-        // The last of two values wins, and the user's own dump options would hide the files that tfx reads.
-        let layout = "--xla_dump_hlo_module_re= --xla_dump_include_timestamp=false";
-        format!("{} {added} {dumps} {layout}", env::var("XLA_FLAGS").unwrap_or_default()).trim().into()
+        let [environment, added] =
+            [Flags::from_environment(), Flags::parse(added)].map(|flags| flags.for_a_worker().text());
+        // The last of two values wins.
+        format!("{environment} {added} {dumps}").trim().into()
     }
 
     pub(crate) fn is_met_by(self, dump: &DumpedModule) -> bool {

@@ -9,6 +9,7 @@ mod digest;
 pub mod engine;
 mod entry;
 mod error;
+mod flags;
 mod graph_dumps;
 mod job;
 pub mod log;

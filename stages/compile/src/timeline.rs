@@ -1,6 +1,7 @@
 //! Where a compile's time goes. Each moment is charged to one phase, and to at most one pass.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,9 @@ pub struct Timeline {
     pub phases: Vec<PhaseTime>,
     /// The slowest first.
     pub passes: Vec<Pass>,
+    /// The names of the groups of passes.
+    #[serde(default)]
+    pub pipelines: BTreeSet<String>,
     /// What is running, until the compile ends.
     #[serde(skip)]
     pub phase: Option<Phase>,
@@ -68,6 +72,7 @@ pub struct Recorder {
     phase: Phase,
     phases: [u64; Phase::ALL.len()],
     passes: Vec<Pass>,
+    pipelines: BTreeSet<String>,
     /// The passes that have begun and not ended, the innermost last. `None` is a pipeline, which is no pass.
     open: Vec<(String, Option<usize>)>,
     /// When the last line about a pass was logged.
@@ -84,6 +89,7 @@ impl Recorder {
             phase: Phase::Unattributed,
             phases: Default::default(),
             passes,
+            pipelines: BTreeSet::new(),
             open,
             last_pass_line: start,
             logs_ends: false,
@@ -132,6 +138,9 @@ impl Recorder {
     }
 
     fn track(&mut self, entry: &Entry) {
+        if let Entry::Pipeline(name) = entry {
+            self.pipelines.insert(name.clone());
+        }
         match entry {
             Entry::PassStart(name) => {
                 if !self.logs_ends {
@@ -188,6 +197,7 @@ impl Recorder {
                 .map(|(name, micros)| PhaseTime { name, micros })
                 .collect(),
             passes: recorder.passes,
+            pipelines: recorder.pipelines,
             phase: Some(self.phase),
             pass,
         }

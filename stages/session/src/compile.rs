@@ -55,8 +55,8 @@ impl Compile {
             Input::Module(_) => Default::default(),
         };
         caveats.extend(job.device.caveat().filter(|_| self.goal != Goal::Lowered).map(Diagnostic::from));
-        let uncached = outcome.as_ref().ok().and_then(|compiled| compiled.compilation.unkept.clone());
-        caveats.extend(uncached.map(Diagnostic::from));
+        caveats
+            .extend(outcome.iter().flat_map(|compiled| &compiled.compilation.notes).map(|note| note.as_str().into()));
         let history = self.target.engine().history();
         let last = history.iter().rfind(|record| record.signature.function == signature.function);
         let last = last.filter(|last| self.goal.is_timed() && last.device == job.device);

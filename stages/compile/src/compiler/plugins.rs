@@ -24,7 +24,7 @@ impl Compiler {
             }
         };
         let request = request(&lowered.dump, &job.device)?;
-        let setup = setup(&engine, &job.xla_flags, job.goal);
+        let setup = setup(&engine, &job.device, &job.xla_flags, job.goal);
         let hardware = request.card.clone().unwrap_or_else(host_cpu);
         let key = key(&setup, job.goal, &[&request.program, &request.options, hardware.as_bytes()]);
         self.find_or_compile(job, &job.device, &[(job.goal, key)], |compiler| {
@@ -44,10 +44,11 @@ pub(super) fn package_for(device: &Device) -> &'static Package<'static> {
     if *device == Device::Cpu { &PJRT_CPU } else { &CUDA }
 }
 
-pub(super) fn setup(engine: &Engine, flags: &str, goal: Goal) -> Setup {
+pub(super) fn setup(engine: &Engine, device: &Device, flags: &str, goal: Goal) -> Setup {
     let data = engine.library.ancestors().nth(3).map(|packages| packages.join(CUDA_DATA)).filter(|data| data.is_dir());
     let data = data.map(|data| format!("--xla_gpu_cuda_data_dir={data:?} ")).unwrap_or_default();
-    let ir = if goal == Goal::Passes { " --xla_dump_emitter_re=llvm" } else { "" };
+    // The CPU plugin writes its LLVM IR unasked, and ends at this flag.
+    let ir = if goal == Goal::Passes && *device != Device::Cpu { " --xla_dump_emitter_re=llvm" } else { "" };
     Setup {
         library: engine.library.clone(),
         is_plugin: true,

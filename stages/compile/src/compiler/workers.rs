@@ -42,7 +42,10 @@ impl Compiler {
         let (flags, goal) = if has_plugin { ("", Goal::LoweredProto) } else { (xla_flags.as_str(), Goal::Compiled) };
         let tensorflow = found(&CPU, *is_tensorflow).map(|engine| self.tensorflow_setup(&engine, flags, goal));
         let plugin = found(plugins::package_for(device), has_plugin);
-        tensorflow.into_iter().chain(plugin.map(|engine| plugins::setup(&engine, xla_flags, Goal::Compiled))).collect()
+        tensorflow
+            .into_iter()
+            .chain(plugin.map(|engine| plugins::setup(&engine, device, xla_flags, Goal::Compiled)))
+            .collect()
     }
 
     /// One that is ready for a job.
@@ -76,7 +79,7 @@ impl Compiler {
 
     fn start(&self, setup: Setup) -> Result<Worker, Error> {
         let in_cache = self.config.cache.as_ref().map(Cache::scratch).and_then(Result::ok);
-        let scratch = in_cache.map_or_else(|| Scratch::within(&env::temp_dir()), Ok);
+        let scratch = in_cache.map_or_else(Scratch::temporary, Ok);
         let scratch =
             scratch.map_err(Error::io(format!("write to {} (TMPDIR moves it)", env::temp_dir().display())))?;
         let mut worker = Worker::start(&self.config.program, setup, scratch).map_err(Error::io("start the engine"))?;

@@ -120,13 +120,14 @@ impl Store {
     }
 }
 
-fn pip() -> Result<Command, Error> {
+/// It runs in `folder`, since Python would otherwise run a `pip.py` that lies beside the user's model.
+fn pip(folder: &Path) -> Result<Command, Error> {
     let ways: [&[&str]; 4] = [&["python3", "-m", "pip"], &["pip3"], &["pip"], &["python", "-m", "pip"]];
     let command = |words: &[&str]| {
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        // Python would otherwise run a pip.py that lies beside the user's model.
-        command.env("PYTHONSAFEPATH", "1");
+        // These policies are about the user's environments, and tfx installs into none.
+        command.current_dir(folder).env("PIP_REQUIRE_VIRTUALENV", "false").env("PIP_CONSTRAINT", "/dev/null");
         command
     };
     let working =
@@ -141,7 +142,7 @@ fn download(wheel: &Wheel, staging: &Path, start: Installing, report: Report) ->
     report(progress(0))?;
     let log = staging.join("pip.log");
     // pip may be behind a wrapper script, so it is the group that a cancel ends.
-    let mut pip = platform::in_own_group(&mut pip()?)
+    let mut pip = platform::in_own_group(&mut pip(staging)?)
         .args([
             "download",
             "--quiet",
