@@ -43,6 +43,8 @@ struct OutputJson<'a> {
     shape: &'a [i64],
     values: Option<serde_json::Value>,
     difference: Option<f64>,
+    /// JSON has no number for it.
+    difference_is_infinite: bool,
 }
 
 pub fn run(context: &mut Context, call: &Call) -> Result<Report> {
@@ -102,13 +104,16 @@ fn page(heading: &str, random: &[Argument], Measured { latencies, results, witho
 
     let gaps = results.iter().map(|(_, xla, plain)| difference(xla, plain.as_ref()?)).collect_vec();
     let rows = results.iter().zip(&gaps).map(|((name, xla, _), gap)| {
-        let gap = gap.map_or("not compared".into(), |gap| {
-            if gap == 0.0 { "the same".into() } else { format!("differs by up to {gap:.1e}") }
-        });
+        let gap = match gap {
+            None => "not compared".into(),
+            Some(0.0) => "the same".into(),
+            Some(f64::INFINITY) => "differs by an infinity or a NaN".into(),
+            Some(gap) => format!("differs by up to {gap:.1e}"),
+        };
         [name.clone(), format!("{}{}", xla.dtype, Shape::of(&xla.dims)), gap]
     });
     page.section(
-        "Results, beside plain TensorFlow's",
+        "Results, beside plain TensorFlow's, op by op",
         table([('<', theme::PLAIN), ('<', theme::FAINT), ('<', theme::PLAIN)], rows),
     );
     let (variables, inputs): (Vec<_>, Vec<_>) = random.iter().partition(|argument| argument.role == Role::Resource);
@@ -134,12 +139,16 @@ fn as_json<'a>(random: &'a [Argument], Measured { latencies, results, without_pl
             calls: steady.count(),
         })
     };
-    let outputs = results.iter().map(|(name, xla, plain)| OutputJson {
-        name,
-        dtype: xla.dtype,
-        shape: &xla.dims,
-        values: numbers(xla),
-        difference: plain.as_ref().and_then(|plain| difference(xla, plain)),
+    let outputs = results.iter().map(|(name, xla, plain)| {
+        let difference = plain.as_ref().and_then(|plain| difference(xla, plain));
+        OutputJson {
+            name,
+            dtype: xla.dtype,
+            shape: &xla.dims,
+            values: numbers(xla),
+            difference,
+            difference_is_infinite: difference == Some(f64::INFINITY),
+        }
     });
     RunJson {
         xla: summary(&latencies.xla),

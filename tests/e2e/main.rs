@@ -20,5 +20,6 @@ mod shapes;
 mod stress;
 mod structure;
 mod support;
+mod training;
 mod tui;
 mod waiting;

@@ -49,6 +49,13 @@ def test_with_no_checkpoint_the_value_is_asked_for(tfx, tmp_path):
     assert b"->f32[4,2]" in tfx("ir", model, "--value", "k=2")
 
 
-def test_an_update_is_noted(tfx, tmp_path):
-    model = save(tmp_path, lambda x, total: total.assign_add(x), tf.Variable(tf.zeros(X.shape)))
-    assert "not aliased" in json.loads(tfx("compile", model, "--json"))["notes"][0]
+def test_an_update_is_noted_only_while_a_constant_has_no_value(tfx, tmp_path):
+    def body(x, k):
+        with tf.control_dependencies([top := x[:, :k]]):
+            k.assign_add(1)
+        return top
+
+    model = save(tmp_path, body, tf.Variable(5, name="k"))
+    assert json.loads(tfx("compile", model, "--json"))["notes"] == []
+    shutil.rmtree(model / "variables")
+    assert "not aliased" in json.loads(tfx("compile", model, "--json"))["notes"][-1]

@@ -4,10 +4,10 @@ mod engine_tasks;
 mod plugins;
 mod workers;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
-use std::{env, fs};
 
 use blake3::{Hash, Hasher};
 
@@ -100,7 +100,8 @@ impl Compiler {
         self.find_or_compile(job, &Device::Cpu, &keys, |compiler| {
             let program = Program::of(plan)?;
             let setup = compiler.tensorflow_setup(&engine, &job.xla_flags, job.goal);
-            let mut worker = compiler.worker(Setup { graph_dumps: program.graph_dumps(), ..setup }, &mut run)?;
+            let mut worker = compiler
+                .worker(Setup { graph_dumps: program.graph_dumps(), stops_calls: plan.as_call, ..setup }, &mut run)?;
             let outcome = run.compile(&mut worker, plan, program);
             Ok(Attempt { engine_title: CPU.title, engine_version: worker.version.clone(), run, worker, outcome })
         })
@@ -198,7 +199,7 @@ impl Compiler {
 /// `program` is what is compiled, and for which hardware.
 fn key(setup: &Setup, goal: Goal, program: &[&[u8]]) -> Hash {
     let mut hasher = Hasher::new();
-    let theirs = env::var("TF_XLA_FLAGS").unwrap_or_default();
+    let theirs = crate::tf_flags::of_user();
     let settings = [CACHE_FORMAT, &setup.identity, &setup.xla_flags, &theirs].map(str::as_bytes);
     for part in settings.iter().chain(program) {
         digest::add(&mut hasher, part);

@@ -15,6 +15,9 @@ pub fn of(plan: &Plan) -> Result<Hash, Error> {
     let mut hasher = Hasher::new();
     add(&mut hasher, digests.function(header, &mut plan.entry.node_def.iter())?.as_bytes());
     add(&mut hasher, plan.signature.key().as_bytes());
+    if plan.as_call {
+        add(&mut hasher, b"as a call");
+    }
     Ok(hasher.finalize())
 }
 

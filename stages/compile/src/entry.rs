@@ -19,13 +19,18 @@ pub fn build(
     function: &Function,
     subgraph: &Subgraph,
     arguments: &[(Tensor, Argument)],
+    as_call: bool,
 ) -> Result<FunctionDef, Error> {
+    let fed: FxHashSet<NodeId> = arguments.iter().map(|(tensor, _)| tensor.node).collect();
+    let is_captured = |id: &NodeId| fed.contains(id) && function.graph[*id].op() == "Const";
+    let nodes = subgraph.nodes.iter().copied().filter(|id| !is_captured(id)).collect_vec();
     let mut entry = Entry {
         graph: &function.graph,
-        kept: subgraph.nodes.iter().copied().collect(),
+        kept: nodes.iter().copied().collect(),
         fed: FxHashMap::default(),
         handles: FxHashMap::default(),
         updates_variables: subgraph.updates_variables,
+        as_call,
         added: FxHashSet::default(),
         def: FunctionDef::default(),
         signature: OpDef { name: name.into(), ..OpDef::default() },
@@ -33,7 +38,7 @@ pub fn build(
     for (tensor, argument) in arguments {
         entry.argument(*tensor, argument);
     }
-    for &id in &subgraph.nodes {
+    for id in nodes {
         entry.node(id)?;
     }
     for (index, output) in subgraph.outputs.iter().enumerate() {
@@ -55,6 +60,7 @@ struct Entry<'a> {
     /// The resource behind each reference.
     handles: FxHashMap<Tensor, String>,
     updates_variables: bool,
+    as_call: bool,
     added: FxHashSet<String>,
     def: FunctionDef,
     signature: OpDef,
@@ -94,7 +100,7 @@ impl Entry<'_> {
         let is_variable = argument.role == Role::Resource;
         let dtype = if is_variable { DType::RESOURCE } else { argument.dtype };
         self.signature.input_arg.push(ArgDef { name: reference.clone(), r#type: dtype.number(), ..ArgDef::default() });
-        if let Some(value) = argument.value.as_ref().filter(|_| is_variable) {
+        if let Some(value) = argument.value.as_ref().filter(|_| is_variable && !self.as_call) {
             reference = self.hold_constant(tensor, &reference, value);
         }
         if is_variable && self.graph.dtype(tensor) != DType::RESOURCE {

@@ -1,6 +1,7 @@
 //! Plans, caches and times compiles; installs and supervises engines.
 
 mod cache;
+mod captures;
 mod clusters;
 mod compilation;
 mod compiler;
@@ -19,6 +20,7 @@ mod request;
 mod run;
 mod scratch;
 mod signature;
+mod tf_flags;
 mod timeline;
 mod trial;
 mod worker;

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Makes the engine log the lines below.
-pub const VMODULE: &str = "hlo_pass_pipeline=1,device_compilation_profiler=1";
+pub const VMODULE: &str = "hlo_pass_pipeline=1,device_compilation_profiler=1,device_executable_persistor=1";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -27,6 +27,10 @@ pub enum Entry {
 /// What a line says, and when, if its prefix is understood. The worker's time zone is UTC.
 pub fn parse(line: &str) -> (Option<SystemTime>, Entry) {
     let (time, severity, message) = split(line).unwrap_or((None, 'I', line.trim()));
+    // A call that is stopped logs no end of its compile. That came just before it tried to save the executable.
+    if let Some(saving) = time_to_save(message) {
+        return (time.and_then(|time| time.checked_sub(saving)), Entry::Compiled);
+    }
     let says = |marks: &[&str]| marks.iter().any(|mark| message.contains(mark));
     let entry = if let Some(rest) = message.strip_prefix("Running HLO pass pipeline on module ") {
         rest.split_once(": ").map_or(Entry::Other, |(_, name)| Entry::Pipeline(name.into()))
@@ -54,6 +58,11 @@ pub fn parse(line: &str) -> (Option<SystemTime>, Entry) {
         Entry::Other
     };
     (time, entry)
+}
+
+fn time_to_save(message: &str) -> Option<Duration> {
+    let (_, times) = message.strip_prefix("Serializing and saving cache entry")?.rsplit_once(" time: ")?;
+    times.split_once(" (")?.1.split_once(" us)")?.0.parse().ok().map(Duration::from_micros)
 }
 
 fn left_out(message: &str) -> Option<(&str, &str)> {
@@ -92,6 +101,13 @@ fn epoch_seconds(time: &str) -> Option<SystemTime> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn saving_an_executable_is_no_part_of_its_compile() {
+        let line = "I0000 00:00:1735732800.030000 7 persistor.h:392] Serializing and saving cache entry: f[],float [] \
+            time: 23.6 ms (23600 us) (cumulative: 23.6 ms, max: 23.6 ms, #called: 1)";
+        assert_eq!(parse(line), (Some(UNIX_EPOCH + Duration::from_micros(1_735_732_800_006_400)), Entry::Compiled));
+    }
 
     #[test]
     fn both_prefixes_give_the_same_time() {

@@ -9,7 +9,7 @@ use tfx_proto::MAX_DEPTH;
 use tfx_proto::tensorflow::FunctionDef;
 use tfx_shapes::{Input, Need, Subgraph, constant_inputs};
 
-use crate::{Argument, Error, Role, Signature, entry};
+use crate::{Argument, Error, Role, Signature, captures, entry};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -23,6 +23,8 @@ pub struct Plan {
     pub(crate) model: Arc<Model>,
     /// Its large tensors are still in the model's file.
     pub(crate) entry: FunctionDef,
+    /// Whether it is compiled as a call with `jit_compile=True`, which aliases the variables that it updates.
+    pub(crate) as_call: bool,
     /// The arguments without a value that XLA may need as constants.
     pub(crate) unmet: Vec<(Argument, Need)>,
 }
@@ -71,7 +73,12 @@ impl Plan {
             unmet.extend(need.filter(|_| argument.value.is_none()).map(|need| (argument.clone(), need)));
             inputs.push((input.tensor, argument));
         }
-        inputs.sort_by_key(|(_, argument)| argument.role);
+        captures::add(model, function, subgraph, &mut inputs);
+        // A call takes as a constant whatever an op wants as one, so it would take zeros for a missing value.
+        let as_call = subgraph.updates_variables && unmet.is_empty();
+        if !as_call {
+            inputs.sort_by_key(|(_, argument)| argument.role);
+        }
 
         let nodes = || subgraph.nodes.iter().map(|&id| &function.graph[id]);
         let mut depths = FxHashMap::default();
@@ -84,19 +91,19 @@ impl Plan {
             let hint = Hint::new("{} gives one", [Suggestion::option("value", format!("{name}=…"))]);
             caveats.push(Diagnostic::new(Kind::Finding, message).with_hint(hint));
         }
-        if subgraph.updates_variables {
-            let message = "updated variables are not aliased, so copies and memory differ from jit_compile=True";
+        if subgraph.updates_variables && !as_call {
+            let message = "until each constant has a value, updated variables are not aliased, so copies and memory differ from jit_compile=True";
             caveats.push(Diagnostic::new(Kind::Finding, message));
         }
 
         let name = entry_name(model, function);
-        let entry = entry::build(&name, function, subgraph, &inputs)?;
+        let entry = entry::build(&name, function, subgraph, &inputs, as_call)?;
         let signature =
             Signature { function: name, arguments: inputs.into_iter().map(|(_, argument)| argument).collect() };
         let assumed = subgraph.bindings.iter().filter(|(_, binding)| binding.assumed);
         let assumed = assumed.map(|(name, binding)| format!("{name}={}", binding.size)).collect();
         let results = subgraph.outputs.iter().map(|output| output.name.clone()).collect();
-        Ok(Self { signature, assumed, caveats, results, model: model.clone(), entry, unmet })
+        Ok(Self { signature, assumed, caveats, results, model: model.clone(), entry, as_call, unmet })
     }
 
     /// The library functions that the entry calls, directly or not.

@@ -138,22 +138,24 @@ impl<'p> Program<'p> {
     }
 
     pub fn request(self) -> worker::Compile {
-        let with_role = |role| {
-            let arguments = self.plan.signature.arguments.iter().filter(|argument| argument.role == role);
-            let each = arguments.map(|argument| worker::Argument {
-                dtype: argument.dtype.number(),
-                dims: argument.shape.clone(),
-                bytes: argument.bytes().unwrap_or_default(),
-                content: argument.value.as_ref().map(|value| value.bytes.clone()).unwrap_or_default(),
-            });
-            each.collect()
-        };
+        let arguments = &self.plan.signature.arguments;
+        let each = arguments.iter().map(|argument| worker::Argument {
+            dtype: argument.dtype.number(),
+            dims: argument.shape.clone(),
+            bytes: argument.bytes().unwrap_or_default(),
+            content: argument.value.as_ref().map(|value| value.bytes.clone()).unwrap_or_default(),
+            is_variable: argument.role == Role::Resource,
+        });
+        let entry = &self.plan.signature.function;
+        let signatures = self.functions.iter().flat_map(|function| &function.signature);
+        let results = signatures.filter(|op| op.name == *entry).flat_map(|op| &op.output_arg);
         worker::Compile {
-            functions: self.functions.into_iter().map(|function| function.encode_to_vec()).collect(),
-            entry: self.plan.signature.function.clone(),
-            constants: with_role(Role::Constant),
-            parameters: with_role(Role::Parameter),
-            resources: with_role(Role::Resource),
+            functions: self.functions.iter().map(Message::encode_to_vec).collect(),
+            entry: entry.clone(),
+            arguments: each.collect(),
+            as_call: self.plan.as_call,
+            constants: arguments.iter().filter(|argument| argument.role == Role::Constant).count() as u64,
+            results: results.map(|result| result.r#type).collect(),
         }
     }
 }

@@ -52,7 +52,12 @@ impl<'a> Run<'a> {
     pub fn compile(&mut self, worker: &mut Worker, plan: &Plan, program: Program) -> Result<(), Error> {
         let request = self.prepare(worker, plan, program)?.request();
         self.recorder.enter(Phase::Lowering, SystemTime::now());
-        self.ask(worker, Job::Compile(request))?.map(drop).map_err(|error| refusal::explain(&error, plan))
+        self.ask(worker, Job::Compile(request))?.map_err(|error| refusal::explain(&error, plan))?;
+        // On an older engine, the log does not tell when a stopped call's compile ended.
+        if plan.as_call {
+            self.recorder.log(&Entry::Compiled, SystemTime::now());
+        }
+        Ok(())
     }
 
     /// Has the engine do the rewriting that only it can.

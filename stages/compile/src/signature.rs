@@ -34,7 +34,7 @@ pub struct Argument {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signature {
     pub function: String,
-    /// Constants, then parameters, then resources, as TensorFlow orders them.
+    /// Constants, then parameters, then resources. A function that is compiled as a call keeps its own order.
     pub arguments: Vec<Argument>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tfx_model::{Checkpoint, DType, Function, Value};
+use tfx_model::{Checkpoint, DType, Function, Model, Value};
 use tfx_shapes::Subgraph;
 
 use crate::{Argument, Error, Plan};
@@ -45,8 +45,11 @@ impl Trial {
         for argument in &plan.signature.arguments {
             let input = subgraph.inputs.iter().find(|input| input.name == argument.name);
             let given = argument.value.clone().or_else(|| input?.value.clone()).map(Arc::unwrap_or_clone);
-            let known =
-                given.or_else(|| checkpoint.as_ref()?.value(input.filter(|input| input.is_variable)?.tensor.node));
+            let known = match input {
+                Some(input) if input.is_variable => given.or_else(|| checkpoint.as_ref()?.value(input.tensor.node)),
+                Some(_) => given,
+                None => captured(&plan.model, function, &argument.name)?,
+            };
             contents.push(
                 match known.filter(|value| (value.dtype, &value.dims) == (argument.dtype, &argument.shape)) {
                     Some(value) => value.bytes,
@@ -59,6 +62,13 @@ impl Trial {
         }
         Ok(Self { plan, random, contents })
     }
+}
+
+fn captured(model: &Model, function: &Function, name: &str) -> Result<Option<Value>, Error> {
+    let graph = &function.graph;
+    let stored = graph.find_tensor(name).and_then(|tensor| graph[tensor.node].attrs().tensor("value"));
+    let tensor = stored.map(|tensor| model.tensor(tensor)).transpose()?;
+    Ok(tensor.and_then(|tensor| Value::from_proto(&tensor, usize::MAX)))
 }
 
 /// Floats lie in 0 to 1. Integers are 0 or 1, so that they can serve as indices.

@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 use std::{env, thread};
 
 use itertools::Itertools;
-use tfx_proto::worker::{self, END_OF_JOB, Reply, Request};
+use tfx_proto::worker::{self, END_OF_JOB, NOWHERE, Reply, Request};
 
 use crate::log::{self, Entry};
 use crate::scratch::Scratch;
-use crate::{Error, platform};
+use crate::{Error, platform, tf_flags};
 
 /// The hidden subcommand that makes the binary a worker. The engine's library follows it, then any op libraries.
 pub const WORKER_COMMAND: &str = "__worker";
@@ -27,6 +27,8 @@ pub struct Setup {
     pub xla_flags: String,
     /// Added to the user's own.
     pub tf_xla_flags: String,
+    /// Whether a call with `jit_compile=True` ends after its compile, before it runs.
+    pub stops_calls: bool,
     /// The `TF_CPP_VMODULE` entries that make TensorFlow dump graphs.
     pub graph_dumps: &'static str,
 }
@@ -48,7 +50,7 @@ pub struct Worker {
     pub setup: Setup,
     /// The engine's, once it has told it.
     pub version: String,
-    /// The replies of its start that have not been read: its greeting, then that of its warm-up.
+    /// The replies of its start that have not been read: its greeting, then that of its proof or its warm-up.
     pub pending_replies: usize,
     child: Child,
     requests: Sender<Request>,
@@ -64,6 +66,8 @@ impl Worker {
         let dump = std::path::absolute(scratch.dump())?.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
         let theirs = env::var("TF_CPP_VMODULE").unwrap_or_default();
         let vmodule = [log::VMODULE, setup.graph_dumps, &theirs].into_iter().filter(|part| !part.is_empty()).join(",");
+        let stop =
+            if setup.stops_calls { format!("--tf_xla_persistent_cache_directory={NOWHERE}") } else { String::new() };
         // Ctrl-C at the terminal is for tfx alone.
         let mut child = platform::in_own_group(&mut Command::new(program))
             .arg(WORKER_COMMAND)
@@ -73,10 +77,7 @@ impl Worker {
             .env("TF_DUMP_GRAPH_PREFIX", scratch.graphs())
             .env("TF_DUMP_GRAPH_FMT", "BIN")
             .env("XLA_FLAGS", format!("{} --xla_dump_to=\"{dump}\"", setup.xla_flags))
-            .env(
-                "TF_XLA_FLAGS",
-                format!("{} {}", env::var("TF_XLA_FLAGS").unwrap_or_default(), setup.tf_xla_flags).trim(),
-            )
+            .env("TF_XLA_FLAGS", format!("{} {} {stop}", tf_flags::of_user(), setup.tf_xla_flags).trim())
             .envs([("TF_CPP_VMODULE", vmodule.as_str()), ("TF_CPP_MIN_LOG_LEVEL", "0"), ("TZ", "UTC")])
             // A user's own TensorFlow would otherwise claim their GPUs' memory.
             .env("CUDA_VISIBLE_DEVICES", "-1")

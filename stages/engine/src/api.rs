@@ -61,6 +61,7 @@ api! {
     fn TF_ExtendGraph(*mut Session, *const c_void, usize, *mut Status);
     fn TF_Run(*mut Session, *const Buffer, Names, *const *const Tensor, c_int, Names, *mut *mut Tensor, c_int, Names, c_int, *mut Buffer, *mut Status);
     fn TFE_NewContextOptions() -> *mut ContextOptions;
+    fn TFE_ContextOptionsSetConfig(*mut ContextOptions, *const c_void, usize, *mut Status);
     fn TFE_DeleteContextOptions(*mut ContextOptions);
     fn TFE_NewContext(*const ContextOptions, *mut Status) -> *mut Context;
     fn TFE_DeleteContext(*mut Context);

@@ -28,20 +28,29 @@ pub enum Attr<'a> {
     Int(i64),
     Type(i32),
     Types(&'a [i32]),
-    Text(&'a str),
+    Text(&'a [u8]),
     Shape(&'a [i64]),
     Function(&'a str),
 }
 
 impl Context {
     pub fn new(api: &'static Api) -> Result<Self, String> {
-        // SAFETY: the options live across the call that reads them.
-        let raw = api.checked(|status| unsafe {
+        Self::with_config(api, &[])
+    }
+
+    /// `config` is a serialized `ConfigProto`.
+    pub fn with_config(api: &'static Api, config: &[u8]) -> Result<Self, String> {
+        // SAFETY: the options live across the calls that use them, and the bytes are parsed during their call.
+        let raw = unsafe {
             let options = (api.TFE_NewContextOptions)();
-            let raw = (api.TFE_NewContext)(options, status);
+            let raw = api
+                .checked(|status| {
+                    (api.TFE_ContextOptionsSetConfig)(options, config.as_ptr().cast(), config.len(), status)
+                })
+                .and_then(|()| api.checked(|status| (api.TFE_NewContext)(options, status)));
             (api.TFE_DeleteContextOptions)(options);
             raw
-        })?;
+        }?;
         Ok(Self { api, raw })
     }
 
@@ -114,7 +123,7 @@ impl Handle<'_> {
                 std::slice::from_raw_parts((api.TF_TensorData)(tensor), bytes).to_vec()
             };
             (api.TF_DeleteTensor)(tensor);
-            Ok(Argument { dtype, dims, bytes: bytes as u64, content })
+            Ok(Argument { dtype, dims, bytes: bytes as u64, content, is_variable: false })
         }
     }
 }

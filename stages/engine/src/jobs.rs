@@ -1,6 +1,5 @@
 //! What the worker does with the engine.
 
-use std::ffi::CStr;
 use std::path::PathBuf;
 
 use prost::Message;
@@ -9,11 +8,12 @@ use tfx_proto::tensorflow::{AttrValue, FunctionDef, NodeDef, OpDef, attr_value};
 use tfx_proto::worker::{Argument, Compile, Job, Reply};
 
 use crate::api::Api;
-use crate::eager::{Attr, Context, Handle};
+use crate::call::Call;
+use crate::eager::Context;
 use crate::session::Session;
+use crate::stop::Stop;
 
 const DT_FLOAT: i32 = 1;
-const DT_RESOURCE: i32 = 20;
 
 /// Also pays for the process's first context, so that it counts as engine start.
 pub fn start(api: &'static Api, op_libraries: &[PathBuf]) -> Result<(), String> {
@@ -23,8 +23,10 @@ pub fn start(api: &'static Api, op_libraries: &[PathBuf]) -> Result<(), String> 
     Context::new(api).map(drop)
 }
 
-pub fn run(api: &'static Api, job: &Job) -> Result<Reply, String> {
+pub fn run(api: &'static Api, stop: &Stop, job: &Job) -> Result<Reply, String> {
     match job {
+        Job::Compile(request) if request.as_call => stop.compile(api, request).map(|()| Reply::default()),
+        Job::ProveStop(_) => stop.prove(api).map(|()| Reply::default()),
         Job::Compile(request) => compile(api, request).map(|()| Reply::default()),
         Job::Place(graph) => Session::new(api)?.extend(graph).map(|()| Reply::default()),
         Job::DryRun(request) => Session::new(api)?.dry_run(request).map(|()| Reply::default()),
@@ -58,10 +60,10 @@ fn compile_op(api: &'static Api, op: &str) -> Result<(), String> {
         ret: [("y".into(), "n:y:0".into())].into(),
         ..FunctionDef::default()
     };
-    let parameters = vec![Argument { dtype: DT_FLOAT, dims: vec![8], bytes: 32, content: Vec::new() }];
+    let arguments = vec![Argument { dtype: DT_FLOAT, dims: vec![8], bytes: 32, ..Argument::default() }];
     compile(
         api,
-        &Compile { functions: vec![function.encode_to_vec()], entry: "f".into(), parameters, ..Compile::default() },
+        &Compile { functions: vec![function.encode_to_vec()], entry: "f".into(), arguments, ..Compile::default() },
     )
 }
 
@@ -69,43 +71,5 @@ fn compile_op(api: &'static Api, op: &str) -> Result<(), String> {
 fn compile(api: &'static Api, request: &Compile) -> Result<(), String> {
     // A context remembers executables by function name, so each compile gets a new one.
     let context = Context::new(api)?;
-    let (inputs, dtypes) = prepare(&context, request)?;
-    let more = [(c"must_compile", Attr::Bool(true)), (c"_XlaHasReferenceVars", Attr::Bool(false))];
-    let attrs: Vec<_> = launch_attrs(request, &dtypes).into_iter().chain(more).collect();
-    context.execute::<2>(c"_XlaCompile", &attrs, &inputs.iter().collect::<Vec<_>>()).map(drop)
-}
-
-/// Adds the functions, and gives the arguments with their dtypes.
-pub fn prepare<'c>(context: &'c Context, request: &Compile) -> Result<(Vec<Handle<'c>>, Vec<i32>), String> {
-    for function in &request.functions {
-        context.add_function(function)?;
-    }
-    let tensors = request.constants.iter().chain(&request.parameters);
-    let variables = request.resources.iter().enumerate().map(|(index, argument)| variable(context, index, argument));
-    let dtypes = tensors.clone().map(|argument| argument.dtype);
-    let dtypes = dtypes.chain(request.resources.iter().map(|_| DT_RESOURCE)).collect();
-    Ok((tensors.map(|argument| context.tensor(argument)).chain(variables).collect::<Result<_, _>>()?, dtypes))
-}
-
-pub fn launch_attrs<'a>(request: &'a Compile, dtypes: &'a [i32]) -> [(&'static CStr, Attr<'a>); 4] {
-    let (constants, rest) = dtypes.split_at(request.constants.len());
-    [
-        (c"Tconstants", Attr::Types(constants)),
-        (c"Targs", Attr::Types(&rest[..request.parameters.len()])),
-        (c"Nresources", Attr::Int(request.resources.len() as i64)),
-        (c"function", Attr::Function(&request.entry)),
-    ]
-}
-
-fn variable<'c>(context: &'c Context, index: usize, argument: &Argument) -> Result<Handle<'c>, String> {
-    let name = format!("variable_{index}");
-    let attrs = [
-        (c"dtype", Attr::Type(argument.dtype)),
-        (c"shape", Attr::Shape(&argument.dims)),
-        (c"shared_name", Attr::Text(&name)),
-    ];
-    let [handle] = context.execute(c"VarHandleOp", &attrs, &[])?;
-    let value = context.tensor(argument)?;
-    context.execute::<0>(c"AssignVariableOp", &[(c"dtype", Attr::Type(argument.dtype))], &[&handle, &value])?;
-    Ok(handle)
+    Call::new(&context, request)?.compile()
 }

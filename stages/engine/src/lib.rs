@@ -4,10 +4,13 @@
 #![allow(unsafe_code)]
 
 mod api;
+mod call;
 mod eager;
 mod jobs;
 mod pjrt;
+mod plain;
 mod session;
+mod stop;
 mod timed;
 mod zeros;
 
@@ -21,6 +24,7 @@ use tfx_proto::worker::{self, END_OF_JOB, Job, Reply, Request};
 
 use crate::api::Api;
 use crate::pjrt::Plugin;
+use crate::stop::Stop;
 
 type Engine = Box<dyn Fn(&Job) -> Result<Reply, String>>;
 
@@ -52,7 +56,8 @@ pub fn serve(library: &Path, is_plugin: bool, op_libraries: &[PathBuf]) -> io::R
             Err(error) => return unloaded(error.to_string()),
         };
         answer(jobs::start(api, op_libraries).map(|()| Reply { text: api.version(), ..Reply::default() }))?;
-        Box::new(move |job| jobs::run(api, job))
+        let stop = Stop::default();
+        Box::new(move |job| jobs::run(api, &stop, job))
     };
     for request in requests {
         answer(request.job.ok_or_else(|| "the worker does not know this job".into()).and_then(|job| run(&job)))?;

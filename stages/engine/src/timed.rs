@@ -2,53 +2,53 @@
 
 use std::time::{Duration, Instant};
 
-use tfx_proto::worker::{Argument, Execute, LATENCY, Outputs};
+use tfx_proto::worker::{Argument, Compile, Execute, LATENCY, Outputs};
 
 use crate::api::Api;
-use crate::eager::{Attr, Context};
-use crate::jobs::{launch_attrs, prepare};
+use crate::call::Call;
+use crate::eager::{Context, Handle};
+use crate::plain;
 
 const BUDGET: Duration = Duration::from_secs(1);
 const FEWEST_CALLS: usize = 5;
 const MOST_CALLS: usize = 2000;
 
+/// Each way has a context of its own, so that all start from the same variables.
 pub fn run(api: &'static Api, request: &Execute) -> Result<Outputs, String> {
+    let function = request.function.as_ref().ok_or("there is no function to run")?;
     // Plain TensorFlow gets the function only once XLA has taken it.
-    let xla = calls(api, request, true)?;
-    let plain = request.with_plain.then(|| calls(api, request, false)).transpose();
+    let xla = calls(api, function, true)?;
+    let plain = || {
+        calls(api, &plain::without_xla(function, None)?, false)?;
+        op_by_op(api, function)
+    };
+    let plain = request.with_plain.then(plain).transpose();
     let plain_error = plain.as_ref().err().cloned();
     Ok(Outputs { xla, plain: plain.ok().flatten().unwrap_or_default(), plain_error })
 }
 
-/// Gives the first call's results. Each way has a context of its own, so that both start from the same variables.
-fn calls(api: &'static Api, request: &Execute, is_xla: bool) -> Result<Vec<Argument>, String> {
+/// Gives the first call's results.
+fn calls(api: &'static Api, function: &Compile, is_xla: bool) -> Result<Vec<Argument>, String> {
     let context = Context::new(api)?;
-    let function = request.function.as_ref().ok_or("there is no function to run")?;
-    let (inputs, dtypes) = prepare(&context, function)?;
-    let (op, attrs) = if is_xla {
-        (
-            c"XlaLaunch",
-            launch_attrs(function, &dtypes).into_iter().chain([(c"Tresults", Attr::Types(&request.results))]).collect(),
-        )
-    } else {
-        let inputs = Attr::Types(&dtypes);
-        let results = Attr::Types(&request.results);
-        (
-            c"StatefulPartitionedCall",
-            vec![(c"Tin", inputs), (c"Tout", results), (c"f", Attr::Function(&function.entry))],
-        )
-    };
-    let inputs: Vec<_> = inputs.iter().collect();
-    let call = || {
+    let call = Call::new(&context, function)?;
+    let timed = || {
         let start = Instant::now();
-        let results = context.execute_for(op, &attrs, &inputs, request.results.len())?;
+        let results = if is_xla { call.with_xla() } else { call.without_xla(&[]) }?;
         eprintln!("{LATENCY}{is_xla} {}", start.elapsed().as_nanos());
         Ok::<_, String>(results)
     };
-    let first = call()?.iter().map(|result| result.read()).collect();
+    let first = timed()?.iter().map(Handle::read).collect();
     let start = Instant::now();
     (0..MOST_CALLS)
         .take_while(|&done| done < FEWEST_CALLS || start.elapsed() < BUDGET)
-        .try_for_each(|_| call().map(drop))?;
+        .try_for_each(|_| timed().map(drop))?;
     first
+}
+
+/// The timed calls are no reference, since Grappler makes some of the same rewrites as XLA.
+fn op_by_op(api: &'static Api, function: &Compile) -> Result<Vec<Argument>, String> {
+    let config = plain::no_rewriting();
+    let function = plain::without_xla(function, Some(&config))?;
+    let context = Context::with_config(api, &config)?;
+    Call::new(&context, &function)?.without_xla(&config)?.iter().map(Handle::read).collect()
 }

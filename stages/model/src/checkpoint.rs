@@ -1,5 +1,6 @@
 //! The saved values of a model's variables, read without running its restore ops.
 
+mod slices;
 mod table;
 
 use std::collections::BTreeMap;
@@ -10,15 +11,26 @@ use std::sync::Arc;
 use positioned_io::ReadAt;
 use prost::Message;
 use rustc_hash::FxHashMap;
+use tfx_proto::tensorflow::bundle_header_proto::Endianness;
 use tfx_proto::tensorflow::{BundleEntryProto, BundleHeaderProto};
 
+use self::slices::Slice;
 use crate::{DType, Format, Function, Graph, Model, NodeId, Shape, Tensor, Value};
 
 pub struct Checkpoint {
     prefix: PathBuf,
-    shards: i32,
+    header: BundleHeaderProto,
+    /// Serialized entries, by key.
+    index: BTreeMap<Vec<u8>, Vec<u8>>,
     /// By variable node of `main`.
-    entries: FxHashMap<NodeId, BundleEntryProto>,
+    variables: FxHashMap<NodeId, Restored>,
+}
+
+/// What a variable is restored from.
+struct Restored {
+    key: Vec<u8>,
+    /// The part of that tensor, as `RestoreV2` takes it. It is empty for the whole.
+    part: Vec<u8>,
 }
 
 impl Checkpoint {
@@ -32,35 +44,78 @@ impl Checkpoint {
             Format::MetaGraph => model.file().with_extension(""),
             Format::GraphDef => return None,
         };
-        let index: BTreeMap<Vec<u8>, Vec<u8>> = table::read(&fs::read(prefix.with_added_extension("index")).ok()?)?;
+        let index = table::read(&fs::read(prefix.with_added_extension("index")).ok()?)?;
         let header = BundleHeaderProto::decode(index.get([].as_slice())?.as_slice()).ok()?;
-        let entry = |(variable, key)| Some((variable, BundleEntryProto::decode(index.get(&key)?.as_slice()).ok()?));
-        Some(Self { prefix, shards: header.num_shards, entries: keys(model).into_iter().filter_map(entry).collect() })
+        let variables = keys(model).into_iter().filter(|(_, restored)| index.contains_key(&restored.key)).collect();
+        Some(Self { prefix, header, index, variables })
     }
 
     pub fn shape(&self, variable: NodeId) -> Option<Shape> {
-        self.entries.get(&variable)?.shape.as_ref().map(Shape::from_proto)
+        Some(Shape::of(&self.locate(variable)?.2.sizes()))
     }
 
     /// `None` too if the bytes fail their checksum, as they do while the model is being saved again.
     pub fn value(&self, variable: NodeId) -> Option<Value> {
-        let entry = self.entries.get(&variable)?;
-        let shape = self.shape(variable)?;
+        let (entry, dims, wanted) = self.locate(variable)?;
         let dtype = DType::from_proto(entry.dtype);
-        let length = shape.elements()?.checked_mul(dtype.size()? as u64)?;
-        let name = format!("data-{:05}-of-{:05}", entry.shard_id, self.shards);
+        let whole = Slice::whole(&dims);
+        let mut pieces = Vec::new();
+        if entry.slices.is_empty() {
+            let bytes = self.read(&entry, dtype, &whole)?;
+            if wanted == whole {
+                return Some(Value { dtype, dims, bytes });
+            }
+            pieces.push((whole, bytes));
+        }
+        for stored in &entry.slices {
+            let slice = Slice::from_proto(stored, &dims)?;
+            if slice.overlap(&wanted).elements() > 0 {
+                let entry = self.entry(&slices::key(&self.variables[&variable].key, stored))?;
+                let bytes = self.read(&entry, dtype, &slice)?;
+                pieces.push((slice, bytes));
+            }
+        }
+        Some(Value { dtype, dims: wanted.sizes(), bytes: wanted.assemble(&pieces, dtype.size()?)? })
+    }
+
+    /// The saved tensor's entry, its sizes, and the part of it that is the variable.
+    fn locate(&self, variable: NodeId) -> Option<(BundleEntryProto, Vec<i64>, Slice)> {
+        let Restored { key, part } = self.variables.get(&variable)?;
+        let entry = self.entry(key)?;
+        let shape = Shape::from_proto(entry.shape.as_ref()?);
+        let dims = shape.elements().and(shape.sizes())?;
+        let wanted = Slice::parse(str::from_utf8(part).ok()?, &dims)?;
+        Some((entry, dims, wanted))
+    }
+
+    fn entry(&self, key: &[u8]) -> Option<BundleEntryProto> {
+        BundleEntryProto::decode(self.index.get(key)?.as_slice()).ok()
+    }
+
+    /// The little-endian elements of an entry that holds `slice`.
+    fn read(&self, entry: &BundleEntryProto, dtype: DType, slice: &Slice) -> Option<Vec<u8>> {
+        let size = dtype.size()?;
+        let length = slice.elements().checked_mul(size as u64)?;
+        let name = format!("data-{:05}-of-{:05}", entry.shard_id, self.header.num_shards);
         let file = File::open(self.prefix.with_added_extension(name)).ok()?;
         if entry.size as u64 != length || length > file.metadata().ok()?.len() {
             return None;
         }
         let mut bytes = vec![0; length as usize];
         file.read_exact_at(entry.offset as u64, &mut bytes).ok()?;
-        (table::masked_checksum(&bytes) == entry.crc32c).then_some(Value { dtype, dims: shape.sizes()?, bytes })
+        if table::masked_checksum(&bytes) != entry.crc32c {
+            return None;
+        }
+        if self.header.endianness() == Endianness::Big {
+            let numbers = if matches!(dtype, DType::C64 | DType::C128) { 2 } else { 1 };
+            bytes.chunks_mut(size / numbers).for_each(<[u8]>::reverse);
+        }
+        Some(bytes)
     }
 }
 
-/// Each variable's key in the checkpoint. TF1 restores in `main`, and TF2 in a function that `main` calls.
-fn keys(model: &Model) -> Vec<(NodeId, Vec<u8>)> {
+/// Each variable's place in the checkpoint. TF1 restores in `main`, and TF2 in a function that `main` calls.
+fn keys(model: &Model) -> Vec<(NodeId, Restored)> {
     let main = &model.main().graph;
     let mut keys = restores(model, main);
     for (_, call) in main.iter() {
@@ -74,17 +129,23 @@ fn keys(model: &Model) -> Vec<(NodeId, Vec<u8>)> {
     keys
 }
 
-fn restores(model: &Model, graph: &Graph) -> Vec<(NodeId, Vec<u8>)> {
+fn restores(model: &Model, graph: &Graph) -> Vec<(NodeId, Restored)> {
     let operand = |node: NodeId, index: usize| *graph[node].inputs.get(index)?;
-    let mut names: FxHashMap<NodeId, Option<Vec<Vec<u8>>>> = FxHashMap::default();
+    let mut lists: FxHashMap<NodeId, Option<Vec<Vec<u8>>>> = FxHashMap::default();
     let mut restored = |assignment: NodeId| {
         let copies = |tensor: &Tensor| operand(tensor.node, 0).filter(|_| graph[tensor.node].op() == "Identity");
         let source = std::iter::successors(operand(assignment, 1), copies).take(8).last()?;
-        let list = operand(source.node, 1).filter(|_| graph[source.node].op() == "RestoreV2")?.node;
-        let list = names
-            .entry(list)
-            .or_insert_with(|| Some(model.tensor(graph[list].attrs().tensor("value")?).ok()?.string_val));
-        Some((operand(assignment, 0)?.node, list.as_ref()?.get(source.port)?.clone()))
+        let mut listed = |index| {
+            let list = operand(source.node, index).filter(|_| graph[source.node].op() == "RestoreV2")?.node;
+            let strings = || Some(model.tensor(graph[list].attrs().tensor("value")?).ok()?.string_val);
+            let list = lists.entry(list).or_insert_with(strings).as_ref()?;
+            // The last element stands for all that follow it.
+            Some(list.get(source.port).or(list.last()).cloned().unwrap_or_default())
+        };
+        Some((
+            operand(assignment, 0)?.node,
+            Restored { key: listed(1).filter(|key| !key.is_empty())?, part: listed(2)? },
+        ))
     };
     let assignments = graph.iter().filter(|(_, node)| matches!(node.op(), "Assign" | "AssignVariableOp"));
     assignments.filter_map(|(id, _)| restored(id)).collect()

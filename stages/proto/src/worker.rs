@@ -16,9 +16,13 @@ pub const NO_ROOM: &str = "there is no address space";
 /// The placeholder that the worker adds to a graph for a dry run.
 pub const TRIPWIRE: &str = "tfx.tripwire";
 
+/// A folder that cannot be made. TensorFlow saves an executable to its persistent cache before it runs it, so with
+/// this as that cache, a call ends between the two.
+pub const NOWHERE: &str = "/dev/null/tfx";
+
 #[derive(Clone, PartialEq, Message)]
 pub struct Request {
-    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8")]
+    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9")]
     pub job: Option<Job>,
 }
 
@@ -46,6 +50,9 @@ pub enum Job {
     /// The reply's data is an [`Outputs`].
     #[prost(message, tag = "8")]
     Execute(Execute),
+    /// Shows on a harmless function that a call ends at [`NOWHERE`]. Until then, the worker compiles nothing as a call.
+    #[prost(bool, tag = "9")]
+    ProveStop(bool),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -53,10 +60,7 @@ pub struct Execute {
     /// With content for each argument.
     #[prost(message, tag = "1")]
     pub function: Option<Compile>,
-    /// Their dtypes.
-    #[prost(int32, repeated, tag = "2")]
-    pub results: Vec<i32>,
-    #[prost(bool, tag = "3")]
+    #[prost(bool, tag = "2")]
     pub with_plain: bool,
 }
 
@@ -64,6 +68,7 @@ pub struct Execute {
 pub struct Outputs {
     #[prost(message, repeated, tag = "1")]
     pub xla: Vec<Argument>,
+    /// From the function as it is written, op by op.
     #[prost(message, repeated, tag = "2")]
     pub plain: Vec<Argument>,
     #[prost(string, optional, tag = "3")]
@@ -109,11 +114,17 @@ pub struct Compile {
     #[prost(string, tag = "2")]
     pub entry: String,
     #[prost(message, repeated, tag = "3")]
-    pub constants: Vec<Argument>,
-    #[prost(message, repeated, tag = "4")]
-    pub parameters: Vec<Argument>,
-    #[prost(message, repeated, tag = "5")]
-    pub resources: Vec<Argument>,
+    pub arguments: Vec<Argument>,
+    /// Whether it goes as a call with `jit_compile=True` does, which alone aliases the variables that it updates.
+    /// If not, the arguments are in order: constants, parameters, variables.
+    #[prost(bool, tag = "4")]
+    pub as_call: bool,
+    /// How many of the arguments are constants. A call finds its own.
+    #[prost(uint64, tag = "5")]
+    pub constants: u64,
+    /// Their dtypes.
+    #[prost(int32, repeated, tag = "6")]
+    pub results: Vec<i32>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -128,6 +139,9 @@ pub struct Argument {
     /// A constant's elements, in row-major order.
     #[prost(bytes = "vec", tag = "4")]
     pub content: Vec<u8>,
+    /// The function then gets a handle to the tensor.
+    #[prost(bool, tag = "5")]
+    pub is_variable: bool,
 }
 
 /// The answer to a request. The worker also sends one unasked, once the engine is loaded.

@@ -51,18 +51,17 @@ impl Compiler {
         let program = Program::of(&trial.plan)?;
         let mut setup = Setup { graph_dumps: program.graph_dumps(), ..self.plain_setup(flags, &mut context)? };
         setup.xla_flags += " --xla_dump_hlo_module_re=^$";
+        // Auto-clustering would bring XLA into the plain run.
+        setup.tf_xla_flags = "--tf_xla_auto_jit=-1".into();
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
         let mut worker = self.worker(setup, &mut run)?;
         let program = run.prepare(&mut worker, plan, program)?;
         let unvetted = program.unvetted_op(&kernels);
         let mut function = program.request();
-        let arguments = function.constants.iter_mut().chain(&mut function.parameters).chain(&mut function.resources);
-        for (argument, content) in arguments.zip(trial.contents) {
+        for (argument, content) in function.arguments.iter_mut().zip(trial.contents) {
             argument.content = content;
         }
-        let results =
-            plan.entry.signature.iter().flat_map(|signature| &signature.output_arg).map(|result| result.r#type);
-        let request = Execute { function: Some(function), results: results.collect(), with_plain: unvetted.is_none() };
+        let request = Execute { function: Some(function), with_plain: unvetted.is_none() };
         let reply =
             run.ask(&mut worker, Job::Execute(request))?.map_err(|error| match run.latencies.xla.is_empty() {
                 true => refusal::explain(&error, plan),

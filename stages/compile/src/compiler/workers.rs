@@ -80,7 +80,10 @@ impl Compiler {
         let scratch =
             scratch.map_err(Error::io(format!("write to {} (TMPDIR moves it)", env::temp_dir().display())))?;
         let mut worker = Worker::start(&self.config.program, setup, scratch).map_err(Error::io("start the engine"))?;
-        if self.config.warms_up && !worker.setup.is_plugin {
+        if worker.setup.stops_calls {
+            worker.send(Request { job: Some(Job::ProveStop(true)) });
+            worker.pending_replies += 1;
+        } else if self.config.warms_up && !worker.setup.is_plugin {
             worker.send(Request { job: Some(Job::WarmUp(true)) });
             worker.pending_replies += 1;
         }

@@ -1,0 +1,46 @@
+//! Keeps XLA, and on request every other rewrite, out of a run by plain TensorFlow.
+
+use prost::Message;
+use prost::encoding::{bool, bytes, int32};
+use tfx_proto::tensorflow::attr_value::Value;
+use tfx_proto::tensorflow::{AttrValue, FunctionDef};
+use tfx_proto::worker::Compile;
+
+/// What `jit_compile=True` and a JIT scope leave on functions and nodes.
+const XLA_MARKS: [&str; 2] = ["_XlaMustCompile", "_XlaCompile"];
+
+/// Each call in a model carries a `ConfigProto` of its own, which `config` replaces.
+pub fn without_xla(request: &Compile, config: Option<&[u8]>) -> Result<Compile, String> {
+    let mut request = request.clone();
+    for bytes in &mut request.functions {
+        let mut function = FunctionDef::decode(bytes.as_slice()).map_err(|error| error.to_string())?;
+        function.attr.retain(|name, _| !XLA_MARKS.contains(&name.as_str()));
+        for node in &mut function.node_def {
+            node.attr.retain(|name, _| !XLA_MARKS.contains(&name.as_str()));
+            if let Some(config) = config.filter(|_| node.op.ends_with("PartitionedCall")) {
+                node.attr.remove("config");
+                node.attr.insert("config_proto".into(), AttrValue { value: Some(Value::S(config.into())) });
+            }
+        }
+        *bytes = function.encode_to_vec();
+    }
+    Ok(request)
+}
+
+/// A serialized `ConfigProto` that turns off Grappler, and the runtime's own folding of constants and common terms.
+pub fn no_rewriting() -> Vec<u8> {
+    const GRAPH_OPTIONS: u32 = 10;
+    const OPTIMIZER_OPTIONS: u32 = 3;
+    const OPT_LEVEL: u32 = 3;
+    const L0: i32 = -1;
+    const REWRITE_OPTIONS: u32 = 10;
+    const DISABLE_META_OPTIMIZER: u32 = 19;
+
+    let [mut optimizer, mut rewriter, mut graph, mut config] = [const { Vec::new() }; 4];
+    int32::encode(OPT_LEVEL, &L0, &mut optimizer);
+    bool::encode(DISABLE_META_OPTIMIZER, &true, &mut rewriter);
+    bytes::encode(OPTIMIZER_OPTIONS, &optimizer, &mut graph);
+    bytes::encode(REWRITE_OPTIONS, &rewriter, &mut graph);
+    bytes::encode(GRAPH_OPTIONS, &graph, &mut config);
+    config
+}
