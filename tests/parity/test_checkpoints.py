@@ -30,16 +30,17 @@ def test_a_tensor_that_is_cut_to_fit_its_shards(tfx, tmp_path):
     assert result(tfx, model) == WEIGHTS.ravel().tolist()
 
 
-@pytest.mark.parametrize(("axis", "parts", "use_resource"), [(0, 35, True), (2, 2, False)])
+@pytest.mark.parametrize(("axis", "parts", "use_resource"), [(0, 14, True), (2, 2, False)])
 def test_a_partitioned_variable(tfx, tmp_path, axis, parts, use_resource):
     with tf.Graph().as_default(), v1.Session() as session:
         x = v1.placeholder(tf.float32, [], "x")
         partitioner = v1.fixed_size_partitioner(parts, axis)
-        weights = v1.get_variable("w", initializer=WEIGHTS, partitioner=partitioner, use_resource=use_resource)
+        weights = v1.get_variable("w", WEIGHTS.shape, partitioner=partitioner, use_resource=use_resource)
         y = tf.add(x, weights, "y")
         session.run(v1.global_variables_initializer())
+        expected = session.run(y, {x: 0})
         v1.saved_model.simple_save(session, str(tmp_path / "model"), {"x": x}, {"y": y})
-    assert result(tfx, tmp_path / "model") == WEIGHTS.ravel().tolist()
+    assert result(tfx, tmp_path / "model") == expected.ravel().tolist()
 
 
 def checksum(data):
@@ -63,7 +64,5 @@ def test_a_big_endian_bundle(tfx, tmp_path):
     end = next(end for end in range(1, len(table)) if checksum(table[:end]) == table[end : end + 4])
     block = table[:end].replace(header, b"\x08\x01\x10\x01\x08\x01", 1)
     index.write_bytes(block + checksum(block) + table[end + 4 :])
-    assert tf.train.load_variable(str(index.with_suffix("")), "weights/.ATTRIBUTES/VARIABLE_VALUE").tolist() == [
-        *weights
-    ]
-    assert result(tfx, model) == weights.tolist()
+    python = tf.train.load_variable(str(index.with_suffix("")), "weights/.ATTRIBUTES/VARIABLE_VALUE")
+    assert result(tfx, model) == python.tolist() == weights.tolist()

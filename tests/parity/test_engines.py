@@ -51,6 +51,13 @@ def test_the_convolution_is_clustered(old, models):
     assert re.search("conv", json.dumps([cluster["nodes"] for cluster in clusters]), re.IGNORECASE)
 
 
+def test_an_updated_variable_is_aliased(old, tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.identity(tf.Variable(tf.zeros([4])).assign_add(tf.compat.v1.placeholder(tf.float32, [4], "x")), "y")
+    (tmp_path / "m.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    assert b"may-alias" in old("ir", tmp_path / "m.pb", "--output", "y", "--stage", "optimized_hlo")
+
+
 def test_a_tf1_loop_is_rewritten(old, tmp_path):
     tf.compat.v1.disable_control_flow_v2()
     try:

@@ -29,7 +29,7 @@ def outline(serialized):
             (list(each.output_shape_index), each.parameter_number) for each in module.input_output_alias.entries
         ),
         "opcodes": Counter(each.opcode for computation in module.computations for each in computation.instructions),
-        "bytes": sum(each.size for each in proto.buffer_assignment.buffer_allocations if not each.is_thread_local),
+        "bytes": sum(each.size for each in proto.buffer_assignment.buffer_allocations),
     }
 
 
