@@ -21,5 +21,6 @@ mod stress;
 mod structure;
 mod support;
 mod surroundings;
+mod training;
 mod tui;
 mod waiting;
