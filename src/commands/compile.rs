@@ -71,7 +71,10 @@ struct MemoryJson<'a> {
 
 pub fn compile(context: &mut Context, call: &Call) -> Result<Report> {
     let target = context.target();
-    if !target.is_compiled() {
+    if let Some(dump) = target.as_dumped() {
+        if let Some(why) = dump.why_not_compilable() {
+            return Err(Diagnostic::from(why).into());
+        }
         let error = Diagnostic::from(format!("{} is shown as it was dumped", context.choices.opened.name));
         return Err(error.with_hint(Hint::new("{} compiles it", [Suggestion::option("device", "cpu")])).into());
     }

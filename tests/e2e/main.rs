@@ -11,6 +11,7 @@ mod engines;
 mod explain;
 mod formats;
 mod hlo;
+mod opening;
 mod released;
 mod repl;
 mod run;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
-use tfx_hlo::{Artifact, DumpedModule};
+use tfx_hlo::{Artifact, Compiled, DumpedModule};
 use tfx_ir::text::count;
 use tfx_session::{DumpedModuleRef, HloInput, Stage, dumped_module};
 use tfx_views::text::table;
@@ -16,6 +16,8 @@ use crate::commands::context::Context;
 use crate::commands::report::Report;
 
 const LISTED: usize = 20;
+/// How much HLO is read to explain recompiles, so that a large dump still lists at once.
+const READ_BYTES: u64 = 32 << 20;
 
 #[derive(Serialize)]
 pub struct Description {
@@ -40,6 +42,7 @@ pub enum FunctionJson {
         function: String,
         stages: Vec<Stage>,
         changes: Option<Vec<String>>,
+        causes: Option<Vec<String>>,
     },
     Computation {
         name: String,
@@ -71,8 +74,9 @@ pub fn describe(context: &Context, input: &HloInput) -> Result<Description> {
         Description { path, format, functions: Vec::new(), problems: Vec::new(), sections: Vec::new() };
     if input.dump.is_folder {
         let mut compiles = input.modules.iter().into_group_map_by(|module| module.function());
+        let mut budget = READ_BYTES;
         for modules in input.modules.iter().filter_map(|module| compiles.remove(module.function())) {
-            description.add_compiles(&modules);
+            description.add_compiles(context, &modules, &mut budget)?;
         }
     } else {
         for module in &input.modules {
@@ -84,27 +88,29 @@ pub fn describe(context: &Context, input: &HloInput) -> Result<Description> {
 
 impl Description {
     /// The modules of a folder that are compiles of one function. There is at least one.
-    fn add_compiles(&mut self, modules: &[&DumpedModuleRef]) {
+    fn add_compiles(&mut self, context: &Context, modules: &[&DumpedModuleRef], budget: &mut u64) -> Result<()> {
         let function = modules[0].function();
-        let arguments = modules.iter().map(|module| (modules.len() > 1).then(|| module.arguments())?).collect_vec();
         let mut rows = Vec::new();
-        for (index, module) in modules.iter().enumerate() {
-            let before = index.checked_sub(1).and_then(|last| arguments[last].as_ref());
-            let changes = before.zip(arguments[index].as_ref()).map(|(old, new)| changes(old, new));
-            let detail = match changes.as_deref() {
-                None => stages(module).iter().join(" "),
-                Some([]) => "the same arguments".into(),
-                Some(changes) => changes.iter().take(3).join("; "),
-            };
+        let mut last = None;
+        for module in modules {
+            context.task.check()?;
+            let compiled = (modules.len() > 1).then(|| Compiled::new(module, budget));
+            let pair = compiled.as_ref().zip(last.as_ref());
+            let changes = pair.and_then(|(new, old)| new.changes_from(old));
+            let causes = pair.and_then(|(new, old)| new.causes(old));
+            let stages = stages(module);
+            let detail = causes.as_ref().map_or_else(|| stages.iter().join(" "), |causes| brief(causes));
             rows.push([module.name.clone(), detail]);
             let (name, function) = (module.name.clone(), function.into());
-            self.functions.push(FunctionJson::Module { name, nodes: (), function, stages: stages(module), changes });
+            self.functions.push(FunctionJson::Module { name, nodes: (), function, stages, changes, causes });
+            last = compiled;
         }
         let lines = table([('<', theme::PLAIN), ('<', theme::FAINT)], rows);
         let links = modules.iter().map(|module| Some(Link::new("fn", [&module.name])));
         let heading =
             if modules.len() > 1 { format!("{function}, compiled {} times", modules.len()) } else { function.into() };
         self.sections.push((heading, lines.into_iter().zip(links).collect()));
+        Ok(())
     }
 
     fn add_computations(&mut self, context: &Context, dump: &DumpedModuleRef) -> Result<()> {
@@ -150,15 +156,8 @@ fn stages(module: &DumpedModule) -> Vec<Stage> {
     Stage::all().filter(|stage| (stage.is_in_dump)(module)).collect()
 }
 
-/// A constant argument is no parameter, so a change of its value shows as none.
-fn changes(old: &[String], new: &[String]) -> Vec<String> {
-    if old.len() != new.len() {
-        return vec![format!("{} -> {}", count(old.len(), "argument"), new.len())];
-    }
-    old.iter()
-        .zip(new)
-        .enumerate()
-        .filter(|(_, (old, new))| old != new)
-        .map(|(index, (old, new))| format!("argument {index}: {old} -> {new}"))
-        .collect()
+fn brief(causes: &[String]) -> String {
+    const SHOWN: usize = 3;
+    let more = (causes.len() > SHOWN).then(|| format!("and {} more", causes.len() - SHOWN));
+    causes.iter().take(SHOWN).chain(&more).join("; ")
 }

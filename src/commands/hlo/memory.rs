@@ -26,6 +26,7 @@ const PLOT: (usize, usize) = (62, 6);
 #[derive(Serialize)]
 struct Usage<'a> {
     total_bytes: u64,
+    host_bytes: u64,
     allocated: &'a BTreeMap<&'static str, u64>,
     live_bytes: Vec<u64>,
     peak_step: Option<usize>,
@@ -47,7 +48,7 @@ struct LiveBuffer<'a> {
 
 pub fn memory(context: &mut Context, _: &Call) -> Result<Report> {
     let target = context.target();
-    let memory = dump_of(context.task, &target, Goal::Compiled)?.memory().with_context(|| {
+    let memory = dump_of(context.task, &target, Goal::Compiled)?.memory()?.with_context(|| {
         format!("`{}` has no buffer assignment. A dump folder has one beside the optimized module", target.name())
     })?;
     let content = context.task.need(&StageText::plain(&target, Stage::OPTIMIZED_HLO))?;
@@ -76,6 +77,7 @@ fn usage<'a>(memory: &'a Memory, module: &'a Module) -> Usage<'a> {
     });
     Usage {
         total_bytes: memory.total(),
+        host_bytes: memory.host_bytes,
         allocated: &memory.allocated,
         peak_step: peak,
         peak_live_bytes: peak.map(|step| live[step]),
@@ -91,6 +93,9 @@ fn page(usage: &Usage, schedule: &[String]) -> Page {
     let kinds =
         table([('>', theme::PLAIN), ('<', theme::FAINT)], kinds.map(|(kind, bytes)| [size(*bytes), (*kind).into()]));
     page.section(format!("XLA allocates {}", size(usage.total_bytes)), kinds);
+    if usage.host_bytes > 0 {
+        page.remark(format!("{} more is in the host's memory, and is not counted here.", size(usage.host_bytes)));
+    }
     page.section(format!("Live along the schedule of {}", count(live.len(), "step")), plot(live));
 
     let rows = buffers.iter().take(LISTED).map(|buffer| {

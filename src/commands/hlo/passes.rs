@@ -38,6 +38,7 @@ struct HistoryJson<'a> {
 struct EventJson<'a> {
     pass: Option<&'a str>,
     pipeline: Option<&'a str>,
+    known: bool,
     what: &'a str,
     inferred: bool,
     text: &'a str,
@@ -100,6 +101,7 @@ pub fn history(context: &mut Context, call: &Call) -> Result<Report> {
         EventJson {
             pass: step.and_then(|step| step.pass.as_deref()),
             pipeline: step.map(|step| step.pipeline.as_str()),
+            known: step.is_none_or(|step| step.known),
             what: event.what,
             inferred: event.inferred,
             text: &event.text,
@@ -111,17 +113,21 @@ pub fn history(context: &mut Context, call: &Call) -> Result<Report> {
 
 fn history_page(pipeline: &Pipeline, events: &[Event]) -> Page {
     const INFERRED: &str = "  inferred: it is matched to the one above by structure or source, not by name";
+    const NOT_DUMPED: &str = "  The dump has only some passes. One made with `--xla_dump_hlo_pass_re=.*` has all.";
     let mut page = Page::new("History");
     for event in events {
         let pass = event.step.and_then(|step| pipeline.steps[step].pass.as_ref());
         let number = pipeline.passes().position(|each| Some(each) == event.step).map(|index| index + 1);
+        let is_known = event.step.is_none_or(|step| pipeline.steps[step].known);
         let heading = pass.zip(number).map_or("there from the start".into(), |(pass, number)| {
+            let pass = if is_known { pass } else { "a pass that is not known" };
             format!("{} by {pass} (pass {number})", event.what)
         });
         let name = event.text.split(" = ").next().unwrap_or_default().trim_start_matches("ROOT ");
         let link = number.map(|number| Link::new("pass", [&number.to_string(), name]));
         let mut lines = vec![(Line::from(format!("  {}", elide(&event.text, 300))), link)];
         lines.extend(event.inferred.then(|| (Line::styled(INFERRED, theme::WARNING), None)));
+        lines.extend((!is_known).then(|| (Line::styled(NOT_DUMPED, theme::WARNING), None)));
         page.linked_section(heading, lines);
     }
     list_skipped(&mut page, &pipeline.skipped);

@@ -1,18 +1,22 @@
-//! The files that `--xla_dump_to` leaves. Their names are no stable API, so only this file knows them.
+//! The files that `--xla_dump_to` leaves. Their names are no stable API, so only this module knows them.
 
-use std::collections::BTreeMap;
-use std::fmt;
+mod listing;
+mod names;
+mod pass_files;
+
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tfx_proto::xla::HloModuleMetadataProto;
 
+pub use self::names::function_of;
+use self::names::{FileName, file_name};
+pub(crate) use self::pass_files::{PassFile, START};
 use crate::open::read_text;
 use crate::scan::{split, unbraced};
-use crate::{Memory, Module, proto};
+use crate::{Dump, Memory, Module, OpenError, proto};
 
 /// Enough for the header of a module with thousands of arguments.
 const HEAD_BYTES: u64 = 1 << 18;
@@ -32,24 +36,6 @@ pub enum Artifact {
     StableHlo,
 }
 
-impl Artifact {
-    fn suffix(self) -> &'static str {
-        match self {
-            Self::Text => ".before_optimizations.txt",
-            Self::Proto => ".before_optimizations.hlo.pb",
-            Self::Dot => ".before_optimizations.dot",
-            Self::OptimizedText => "after_optimizations.txt",
-            Self::OptimizedProto => "after_optimizations.hlo.pb",
-            Self::OptimizedDot => "after_optimizations.dot",
-            Self::BufferAssignment => "after_optimizations-buffer-assignment.txt",
-            Self::LiveRange => "after_optimizations-live-range.txt",
-            Self::LlvmIr => "ir-with-opt.ll",
-            Self::Ptx => ".ptx",
-            Self::StableHlo => ".mlir",
-        }
-    }
-}
-
 /// One module: its files in a dump folder, or what a single file held.
 #[derive(Clone, Debug, Default)]
 pub struct DumpedModule {
@@ -62,92 +48,62 @@ pub struct DumpedModule {
     pub first_line: usize,
 }
 
-pub(crate) struct PassFile {
-    pub path: PathBuf,
-    pub pipeline: String,
-    pub pass: String,
-}
-
-impl PassFile {
-    pub fn name(&self) -> impl fmt::Display {
-        self.path.file_name().unwrap_or_default().display()
-    }
-
-    /// The inner error says how the file is damaged. Each names the file.
-    pub fn read(&self) -> io::Result<Result<Module, String>> {
-        let name = self.name();
-        let bytes = fs::read(&self.path).map_err(|error| io::Error::new(error.kind(), format!("{name}: {error}")))?;
-        if bytes.is_empty() {
-            return Ok(Err(format!("{name}: the file is empty")));
-        }
-        let is_proto = self.path.extension().is_some_and(|extension| extension == "pb");
-        let module = match if is_proto { proto::as_text(&bytes) } else { read_text(bytes) } {
-            Ok(text) => Module::parse(text),
-            Err(error) => return Ok(Err(format!("{name}: {error}"))),
-        };
-        if let Some(problem) = module.problems.first() {
-            return Ok(Err(format!("line {} of {name}: {}", problem.line, problem.message)));
-        }
-        // A text that stops between two computations parses. XLA writes the entry last.
-        if !module.text.lines().rev().any(|line| line.trim_start().starts_with("ENTRY ")) {
-            return Ok(Err(format!("{name}: the text ends before the entry computation")));
-        }
-        Ok(Ok(module))
-    }
-}
-
-/// In the order of preference, where a dump has both.
-const PASS_SUFFIXES: [&str; 2] = [".txt", ".hlo.pb"];
-
-/// From a name such as `module_0000.f.0008.simplification.after_algsimp.before_dce.txt`, its number, pipeline and pass.
-fn pass_of<'p>(path: &'p Path, suffix: &str) -> Option<(u64, &'p str, &'p str)> {
-    let (head, passes) = path.file_name()?.to_str()?.strip_suffix(suffix)?.split_once(".after_")?;
-    let (head, pipeline) = head.rsplit_once('.')?;
-    let number = head.rsplit('.').next().filter(|number| number.len() >= 4)?.parse().ok()?;
-    // A pass can dump stages of its own work, which have no `before`.
-    let (pass, _) = passes.split_once(".before_")?;
-    Some((number, pipeline, pass))
-}
-
 /// Looks at the file's own name, since the user names the folders above it.
 pub(crate) fn name_contains(path: &Path, part: &str) -> bool {
     path.file_name().is_some_and(|name| name.to_string_lossy().contains(part))
 }
 
-/// From `1649.module_0002.jit_f.5.0001.rest`, the module's number and what follows it.
-fn numbered(path: &Path) -> Option<(u64, &str)> {
-    let (before, rest) = path.file_name()?.to_str()?.split_once("module_")?;
-    let (number, rest) = rest.split_once('.').filter(|_| before.is_empty() || before.ends_with('.'))?;
-    Some((number.parse().ok()?, rest))
+/// An error that begins with the file's name.
+fn named(path: &Path, error: io::Error) -> io::Error {
+    let name = file_name(path);
+    let message =
+        if error.kind() == io::ErrorKind::NotFound { format!("{name} is gone") } else { format!("{name}: {error}") };
+    io::Error::new(error.kind(), message)
 }
 
-/// From a module's name, the one that all compiles of its function share.
-pub fn function_of(module: &str) -> &str {
-    let name = module.strip_prefix("module_").and_then(|rest| rest.split_once('.')).map_or(module, |(_, name)| name);
-    let name = name.split(['.', '#']).next().and_then(|name| name.split("__Xla").next()).unwrap_or(name);
-    // TensorFlow numbers each trace.
-    let traced = ["__inference_", "a_inference_"].iter().find_map(|prefix| name.strip_prefix(prefix));
-    traced.and_then(|traced| traced.trim_end_matches('_').rsplit_once('_')).map_or(name, |(function, _)| function)
+/// Refuses a file that is too large, or a pipe, which could keep it waiting.
+fn open_file(path: &Path) -> io::Result<File> {
+    let metadata = path.metadata().map_err(|error| named(path, error))?;
+    let refuse = |why: String| Err(io::Error::other(format!("{} {why}", file_name(path))));
+    match metadata.len() {
+        _ if !metadata.is_file() => refuse("is no plain file".into()),
+        length if length > Dump::MAX_BYTES => refuse(OpenError::TooLarge(length).to_string()),
+        _ => File::open(path).map_err(|error| named(path, error)),
+    }
+}
+
+/// Each file of a dump is read here.
+pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_file(path)?.read_to_end(&mut bytes).map_err(|error| named(path, error))?;
+    Ok(bytes)
+}
+
+/// What gzip holds, as `--xla_dump_compress_protos` writes it. Other bytes stay as they are.
+pub(crate) fn unpacked(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Ok(bytes);
+    }
+    let mut whole = Vec::new();
+    let mut reader = flate2::read::MultiGzDecoder::new(bytes.as_slice()).take(tfx_proto::MAX_MESSAGE_BYTES);
+    reader.read_to_end(&mut whole)?;
+    if reader.limit() == 0 { Err(io::Error::other("it unpacks to more than 2 GiB")) } else { Ok(whole) }
+}
+
+/// An `HloProto`, from a file that holds one or a snapshot.
+fn read_proto(path: &Path) -> io::Result<Vec<u8>> {
+    let bytes = unpacked(read_file(path)?).map_err(|error| named(path, error))?;
+    if !FileName::of(file_name(path)).is_some_and(|name| name.is_snapshot()) {
+        return Ok(bytes);
+    }
+    let from_text = || proto::unwrap_text(str::from_utf8(&bytes).ok()?).ok()?;
+    proto::unwrap_binary(&bytes).or_else(from_text).ok_or_else(|| named(path, io::Error::other("it holds no module")))
 }
 
 impl DumpedModule {
-    /// Lists the folder, and reads no file. Two programs that dump into one folder use the same numbers.
+    /// Lists the folder, and reads no file.
     pub fn all(folder: &Path) -> Vec<Self> {
-        let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut modules: BTreeMap<(u64, String), Vec<PathBuf>> = BTreeMap::new();
-        for file in files.sorted() {
-            let Some((number, rest)) = numbered(&file) else { continue };
-            let key = (number, rest.split('.').next().unwrap_or_default().to_owned());
-            // JAX keeps a module's StableHLO in a folder of the module's name.
-            let inner = (key.1 == rest).then(|| file.join("module.mlir")).filter(|inner| inner.is_file());
-            modules.entry(key).or_default().push(inner.unwrap_or(file));
-        }
-        let each = modules.into_iter().map(|((number, name), files)| Self {
-            name: format!("module_{number:04}.{name}"),
-            files,
-            ..Self::default()
-        });
-        each.collect()
+        listing::modules(folder)
     }
 
     /// The module that was dumped last. It has no files if the folder has none, or is not there.
@@ -176,7 +132,9 @@ impl DumpedModule {
     }
 
     pub fn file(&self, artifact: Artifact) -> Option<&Path> {
-        self.matching(artifact.suffix()).next()
+        let run = || self.matching(".pb").find(|file| FileName::of(file_name(file)).is_some_and(|name| name.is_run()));
+        let by_suffix = artifact.suffixes().iter().find_map(|suffix| self.matching(suffix).next());
+        by_suffix.or_else(|| (artifact == Artifact::OptimizedProto).then(run)?)
     }
 
     fn held(&self, artifact: Artifact) -> Option<&[u8]> {
@@ -193,6 +151,17 @@ impl DumpedModule {
             || source_proto(artifact).is_some_and(|proto| self.has(proto))
     }
 
+    /// Why a device's compiler cannot take it, and what to do instead.
+    pub fn why_not_compilable(&self) -> Option<String> {
+        (!self.has(Artifact::StableHlo) && !self.has(Artifact::Proto)).then(|| {
+            format!(
+                "`{}` has no StableHLO and no proto from before optimization, and a device's compiler takes no HLO text. \
+                 Dump with `--xla_dump_hlo_as_proto` to get one, or open the program's StableHLO",
+                self.name
+            )
+        })
+    }
+
     /// `None` if the dump has no such file. Text is made from a proto where there is only that.
     pub fn read(&self, artifact: Artifact) -> io::Result<Option<Vec<u8>>> {
         if let Some(bytes) = self.held(artifact) {
@@ -204,11 +173,16 @@ impl DumpedModule {
             let titled = |file: &Path| {
                 Ok([
                     format!("{comment} {}\n", file.file_name().unwrap_or_default().display()).into_bytes(),
-                    fs::read(file)?,
+                    read_file(file)?,
                 ]
                 .concat())
             };
-            let parts: Vec<Vec<u8>> = self.matching(artifact.suffix()).map(titled).collect::<io::Result<_>>()?;
+            let parts: Vec<Vec<u8>> = artifact
+                .suffixes()
+                .iter()
+                .flat_map(|suffix| self.matching(suffix))
+                .map(titled)
+                .collect::<io::Result<_>>()?;
             return Ok((!parts.is_empty()).then(|| parts.join(&b'\n')));
         }
         let printed = |bytes: Vec<u8>| {
@@ -219,7 +193,10 @@ impl DumpedModule {
             }
         };
         match (self.file(artifact), source_proto(artifact)) {
-            (Some(file), _) => fs::read(file).map(Some),
+            (Some(file), _) if matches!(artifact, Artifact::Proto | Artifact::OptimizedProto) => {
+                read_proto(file).map(Some)
+            }
+            (Some(file), _) => read_file(file).map(Some),
             (None, Some(proto)) => Ok(self.read(proto)?.map(printed).transpose()?.flatten().map(String::into_bytes)),
             (None, None) => Ok(None),
         }
@@ -232,14 +209,14 @@ impl DumpedModule {
         }
     }
 
-    pub fn memory(&self) -> Option<Memory> {
-        let [buffers, ranges] =
-            [Artifact::BufferAssignment, Artifact::LiveRange].map(|artifact| self.text(artifact).ok().flatten());
-        Some(Memory::parse(&format!("{}\n{}", buffers?, ranges.unwrap_or_default())))
-            .filter(|memory| !memory.allocated.is_empty())
+    pub fn memory(&self) -> io::Result<Option<Memory>> {
+        let Some(buffers) = self.text(Artifact::BufferAssignment)? else { return Ok(None) };
+        let ranges = self.text(Artifact::LiveRange)?.unwrap_or_default();
+        let memory = Memory::parse(&format!("{buffers}\n{ranges}"));
+        Ok(Some(memory).filter(|memory| !memory.allocated.is_empty() || memory.host_bytes > 0))
     }
 
-    /// All that XLA allocates for one run: arguments, results, constants and scratch space.
+    /// All that XLA allocates on the device for one run: arguments, results, constants and scratch space.
     pub fn peak_bytes(&self) -> Option<u64> {
         Some(Memory::parse(&self.text(Artifact::BufferAssignment).ok()??).total())
     }
@@ -250,7 +227,7 @@ impl DumpedModule {
         let from_head = || {
             let mut head = Vec::new();
             io::BufRead::read_until(
-                &mut io::BufReader::new(File::open(self.file(artifact)?).ok()?.take(HEAD_BYTES)),
+                &mut io::BufReader::new(open_file(self.file(artifact)?).ok()?.take(HEAD_BYTES)),
                 b'\n',
                 &mut head,
             )
@@ -272,62 +249,9 @@ impl DumpedModule {
         })
     }
 
-    /// In the order of the passes.
-    pub(crate) fn pass_files(&self) -> Vec<PassFile> {
-        let Some(suffix) = self.pass_suffix() else { return Vec::new() };
-        let each = self.files.iter().filter_map(|path| {
-            let (number, pipeline, pass) = pass_of(path, suffix)?;
-            Some((number, PassFile { path: path.clone(), pipeline: pipeline.into(), pass: pass.into() }))
-        });
-        each.sorted_by_key(|(number, _)| *number).map(|(_, file)| file).collect()
-    }
-
-    fn pass_suffix(&self) -> Option<&'static str> {
-        PASS_SUFFIXES.into_iter().find(|suffix| self.files.iter().any(|path| pass_of(path, suffix).is_some()))
-    }
-
-    pub fn has_passes(&self) -> bool {
-        self.files.iter().any(|path| PASS_SUFFIXES.iter().any(|suffix| pass_of(path, suffix).is_some()))
-    }
-
-    /// The passes that changed the module and their microseconds, where `--xla_dump_module_metadata` left them.
-    pub(crate) fn pass_times(&self) -> Vec<(String, u64)> {
-        let passes = self.metadata().into_iter().filter(|pass| pass.module_changed);
-        passes
-            .map(|pass| {
-                (
-                    pass.pass_name.replace([' ', '/'], "_"),
-                    pass.end_timestamp_usec.saturating_sub(pass.start_timestamp_usec).max(0) as u64,
-                )
-            })
-            .collect()
-    }
-
-    pub fn metadata(&self) -> Vec<tfx_proto::xla::HloPassMetadata> {
-        let text = self.matching("metadata.textproto").next().and_then(|file| fs::read_to_string(file).ok());
-        let parsed = text.and_then(|text| {
-            tfx_proto::text::parse::<HloModuleMetadataProto>("xla.HloModuleMetadataProto", &text).ok()
-        });
-        parsed.map(|parsed| parsed.message.pass_metadata).unwrap_or_default()
-    }
-
-    pub(crate) fn mentions_pass(&self, pass: &str) -> bool {
-        let marks = [format!(".after_{pass}."), format!(".before_{pass}.")];
-        self.files.iter().any(|file| marks.iter().any(|mark| name_contains(file, mark)))
-    }
-
-    /// Whether its flags turn a pass or a pipeline off.
-    pub(crate) fn disables(&self, name: &str) -> bool {
-        let options =
-            self.matching(".debug_options").filter_map(|file| fs::read_to_string(file).ok()).collect::<String>();
-        options.lines().any(|line| {
-            line.starts_with("xla_disable_hlo_passes") && line.replace(' ', "_").contains(&format!("\"{name}\""))
-        })
-    }
-
     pub fn copy_to(&self, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        let mut files = self.files.iter().filter(|file| numbered(file).is_some() && !file.is_dir());
+        let mut files = self.files.iter().filter(|file| FileName::of(file_name(file)).is_some() && !file.is_dir());
         files.try_for_each(|file| fs::copy(file, folder.join(file.file_name().unwrap_or_default())).map(drop))
     }
 }

@@ -10,8 +10,10 @@ mod pairing;
 mod parse;
 mod partitioning;
 mod passes;
+mod paste;
 mod print;
 mod proto;
+mod recompile;
 mod scan;
 mod shape;
 
@@ -24,4 +26,5 @@ pub use open::{Dump, OpenError};
 pub use partitioning::Partitioning;
 pub use passes::{Event, Pipeline, Step};
 pub use proto::{Summary, module_bytes};
+pub use recompile::Compiled;
 pub use shape::{Array, arrays, size_of};

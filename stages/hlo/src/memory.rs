@@ -5,10 +5,16 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
+/// XLA numbers memory spaces, and this one is the host's.
+const HOST_SPACE: u64 = 5;
+
+/// What a program takes of its device. Of the host's memory, it has only the total.
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
     /// The bytes of `parameters`, `results`, `constants`, `temporaries` and `thread-local`.
     pub allocated: BTreeMap<&'static str, u64>,
+    /// The bytes that are offloaded to the host.
+    pub host_bytes: u64,
     /// The instructions' names, in the order in which they run.
     pub schedule: Vec<String>,
     pub buffers: Vec<Buffer>,
@@ -39,7 +45,9 @@ impl Memory {
         let mut kind = "";
         let mut section = "";
         let mut by_value: FxHashMap<String, usize> = FxHashMap::default();
-        for line in text.lines().map(str::trim) {
+        let mut is_on_host = false;
+        let mut lines = text.lines().map(str::trim).peekable();
+        while let Some(line) = lines.next() {
             if line.ends_with(':') && !line.starts_with("allocation ") {
                 section = line;
             } else if let Some(bytes) = line.strip_prefix("allocation ").and_then(|rest| number_after(rest, "size ")) {
@@ -51,10 +59,16 @@ impl Memory {
                 ];
                 allocation += 1;
                 kind = kinds.iter().find(|(mark, _)| line.contains(mark)).map_or("temporaries", |(_, kind)| kind);
-                let total = memory.allocated.entry(kind).or_default();
+                // A value's layout tells the space too, where the allocation does not.
+                let first_value = lines.peek().filter(|next| next.starts_with("value: <"));
+                let array =
+                    first_value.and_then(|value| value.split_once("): ")).filter(|(_, shape)| !shape.starts_with('('));
+                let space = number_after(line, ", color ").or_else(|| number_after(array?.1, "S("));
+                is_on_host = space == Some(HOST_SPACE);
+                let total = if is_on_host { &mut memory.host_bytes } else { memory.allocated.entry(kind).or_default() };
                 *total = total.saturating_add(bytes);
             } else if let Some((value, buffer)) =
-                line.strip_prefix("value: <").and_then(|rest| value(rest, allocation, kind))
+                line.strip_prefix("value: <").filter(|_| !is_on_host).and_then(|rest| value(rest, allocation, kind))
             {
                 by_value.insert(value, memory.buffers.len());
                 memory.buffers.push(buffer);

@@ -1,17 +1,17 @@
 //! Works out from its content whether a file or a folder holds HLO.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
 use itertools::Itertools;
-use memchr::memmem;
 
-use crate::dump::name_contains;
+use crate::dump::{name_contains, read_file, unpacked};
+use crate::paste::{self, Found, Language};
 use crate::{Artifact, DumpedModule, Module, proto};
 
-/// How much of a text is looked at to tell whether it is HLO.
-const HEAD_BYTES: usize = 1 << 18;
+/// A model can be packed too, and a large one would take long to unpack.
+const PACKED: [&str; 4] = [".hlo.pb.gz", ".hlo.gz", ".txt.gz", ".mlir.gz"];
 /// Parts the modules of one of XLA's own test files.
 const TEST_SEPARATOR: &str = "\n// -----";
 
@@ -19,6 +19,8 @@ const TEST_SEPARATOR: &str = "\n// -----";
 pub enum OpenError {
     #[error("holds no HLO")]
     NotHlo,
+    #[error("is a dump with drawings, but no HLO as text or as a proto. Dump with `--xla_dump_hlo_as_text` too")]
+    OnlyDrawings,
     #[error("is {0} bytes long, past the limit of 4 GiB for HLO text")]
     TooLarge(u64),
     #[error("is damaged: {0}")]
@@ -51,18 +53,27 @@ impl Dump {
 
     /// A dump, or else a folder of TensorFlow's persistent cache entries.
     pub fn folder(path: &Path) -> Result<Self, OpenError> {
-        let mut modules = DumpedModule::all(path);
-        modules
-            .retain(|module| module.has(Artifact::Text) || module.has(Artifact::OptimizedText) || module.has_passes());
+        let has_hlo = |module: &DumpedModule| {
+            module.has(Artifact::Text) || module.has(Artifact::OptimizedText) || module.has_passes()
+        };
+        let (mut modules, others): (Vec<_>, Vec<_>) = DumpedModule::all(path).into_iter().partition(has_hlo);
         let files = fs::read_dir(path)?.flatten().map(|entry| entry.path());
         for file in files.filter(|file| name_contains(file, "xla_compile_cache") && file.is_file()).sorted() {
             let unread = |_| OpenError::Damaged(format!("{} is no cache entry", file.display()));
-            modules.extend(Self::file(&file, fs::read(&file)?).map_err(unread)?.modules);
+            modules.extend(Self::file(&file, read_file(&file)?).map_err(unread)?.modules);
         }
-        if modules.is_empty() { Err(OpenError::NotHlo) } else { Ok(Self::of(modules, true)) }
+        let is_drawing =
+            |file: &PathBuf| file.extension().is_some_and(|kind| kind == "dot" || kind == "html" || kind == "url");
+        match modules.is_empty() {
+            true if others.iter().flat_map(DumpedModule::files).any(is_drawing) => Err(OpenError::OnlyDrawings),
+            true => Err(OpenError::NotHlo),
+            false => Ok(Self::of(modules, true)),
+        }
     }
 
     pub fn file(path: &Path, bytes: Vec<u8>) -> Result<Self, OpenError> {
+        let is_packed = PACKED.iter().any(|suffix| name_contains(path, suffix));
+        let bytes = if is_packed { unpacked(bytes)? } else { bytes };
         let is_named_optimized = name_contains(path, "after_optimizations");
         let from_proto = |bytes: Vec<u8>| {
             let (name, is_scheduled) = proto::describe(&bytes);
@@ -74,61 +85,15 @@ impl Dump {
         if let Some(hlo_proto) = proto::unwrap_binary(&bytes) {
             return Ok(Self::of(vec![from_proto(hlo_proto)], false));
         }
-        let text = Arc::new(read_text(bytes)?);
-        let head = &text[..text.floor_char_boundary(HEAD_BYTES)];
-        let mut starts = memmem::find_iter(text.as_bytes(), "HloModule")
-            .filter(|&at| text[..at].trim_end_matches([' ', '\t']).bytes().next_back().is_none_or(|byte| byte == b'\n'))
-            .collect_vec();
-        if starts.is_empty() {
+        let text = read_text(bytes)?;
+        if proto::is_text(paste::head(&text)) {
             let protos: Result<Option<Vec<_>>, _> = text.split(TEST_SEPARATOR).map(proto::unwrap_text).collect();
             if let Some(protos) = protos.map_err(OpenError::Damaged)? {
                 return Ok(Self::of(protos.into_iter().map(from_proto).collect(), false));
             }
-            if ["stablehlo.", "mhlo.", "func.func"].iter().any(|mark| head.contains(mark)) && !head.contains('\0') {
-                let name = head
-                    .split_once("module @")
-                    .and_then(|(_, rest)| rest.split_whitespace().next())
-                    .unwrap_or("main")
-                    .trim_matches('"')
-                    .into();
-                return Ok(Self::of(
-                    vec![DumpedModule {
-                        name,
-                        held_text: Some((Artifact::StableHlo, text.clone())),
-                        ..DumpedModule::default()
-                    }],
-                    false,
-                ));
-            }
-            let sample = Module::parse(head.to_owned());
-            if sample.instructions().filter(|instruction| !instruction.shape().is_empty()).count()
-                <= sample.problems.len() / 2
-            {
-                return Err(OpenError::NotHlo);
-            }
-            starts.push(0);
         }
-        let headers = starts.clone();
-        let mut first_line = 0;
-        starts[0] = 0;
-        let each = starts.into_iter().chain([text.len()]).tuple_windows().zip(headers).map(|((start, end), header)| {
-            let header = Module::parse(text[header..end].lines().next().unwrap_or_default().to_owned());
-            let artifact =
-                if header.is_scheduled() || is_named_optimized { Artifact::OptimizedText } else { Artifact::Text };
-            let name = Some(header.name()).filter(|name| !name.is_empty()).unwrap_or("module").into();
-            let module = DumpedModule {
-                name,
-                held_text: Some((
-                    artifact,
-                    if end - start == text.len() { text.clone() } else { Arc::new(text[start..end].into()) },
-                )),
-                first_line,
-                ..DumpedModule::default()
-            };
-            first_line += memchr::memchr_iter(b'\n', &text.as_bytes()[start..end]).count();
-            module
-        });
-        Ok(Self::of(each.collect(), false))
+        let modules = paste::modules(text).into_iter().map(|found| from_text(found, is_named_optimized)).collect_vec();
+        if modules.is_empty() { Err(OpenError::NotHlo) } else { Ok(Self::of(modules, false)) }
     }
 
     fn of(mut modules: Vec<DumpedModule>, is_folder: bool) -> Self {
@@ -141,4 +106,20 @@ impl Dump {
         }
         Self { is_folder, modules }
     }
+}
+
+fn from_text(Found { language, text, first_line }: Found, is_named_optimized: bool) -> DumpedModule {
+    let (name, artifact) = match language {
+        Language::StableHlo => {
+            let name = paste::head(&text).split_once("module @").and_then(|(_, rest)| rest.split_whitespace().next());
+            (name.unwrap_or("main").trim_matches('"').to_owned(), Artifact::StableHlo)
+        }
+        Language::Hlo => {
+            let header = paste::head(&text).lines().find(|line| line.trim_start().starts_with("HloModule"));
+            let header = Module::parse(header.unwrap_or_default().to_owned());
+            let name = Some(header.name()).filter(|name| !name.is_empty()).unwrap_or("module").to_owned();
+            (name, if header.is_scheduled() || is_named_optimized { Artifact::OptimizedText } else { Artifact::Text })
+        }
+    };
+    DumpedModule { name, held_text: Some((artifact, text)), first_line, ..DumpedModule::default() }
 }

@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use itertools::Itertools;
 
 use crate::diff::Matching;
-use crate::dump::PassFile;
-use crate::{Artifact, DumpedModule, Instruction, Module, fingerprint};
+use crate::dump::{PassFile, START};
+use crate::{DumpedModule, Instruction, Module, fingerprint};
 
-const START: &str = "pipeline-start";
+/// Stands for the passes between two files of a dump that has only some.
+const UNKNOWN: &str = "unknown";
 
 /// A pass that changed the module, or the start of a pipeline.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -17,6 +18,8 @@ pub struct Step {
     pub pipeline: String,
     /// `None` starts the pipeline. After a skipped file it names all that it covers, such as `fusion or fusion-wrapper`.
     pub pass: Option<String>,
+    /// False if the change may be the work of a pass that was not dumped. Its `pass` is then `unknown`.
+    pub known: bool,
     /// How many pipelines are around it.
     pub depth: usize,
     pub instructions: usize,
@@ -56,14 +59,7 @@ pub struct Event {
 impl Pipeline {
     /// Reads every dumped state once. Like all that takes `cancelled`, it ends with `Interrupted` once that is set.
     pub fn of(dump: &DumpedModule, cancelled: &AtomicBool) -> io::Result<Self> {
-        let mut files = dump.pass_files();
-        if !files.is_empty() {
-            let whole = |artifact, pass: &str| {
-                Some(PassFile { path: dump.file(artifact)?.into(), pipeline: String::new(), pass: pass.into() })
-            };
-            files.splice(..0, whole(Artifact::Text, START));
-            files.extend(whole(Artifact::OptimizedText, "back end"));
-        }
+        let files = dump.pass_files();
         let mut steps: Vec<Step> = Vec::new();
         let mut skipped = Vec::new();
         let mut skipped_files = Vec::new();
@@ -86,6 +82,7 @@ impl Pipeline {
             let mut step = Step {
                 pipeline: file.pipeline.clone(),
                 pass: None,
+                known: true,
                 depth: open.len(),
                 instructions: last.as_ref().map_or(0, |(_, module)| module.instructions().len()),
                 change: 0,
@@ -94,16 +91,19 @@ impl Pipeline {
                 previous_file,
             };
             let pass = if is_start { format!("before {}", file.pipeline) } else { file.pass.clone() };
-            suspects.push(pass.clone());
+            suspects.push(if file.follows_gap { UNKNOWN.into() } else { pass.clone() });
             match file.read()? {
                 Ok(module) => {
                     let change = module.instructions().len() as isize - step.instructions as isize;
                     step.instructions = module.instructions().len();
                     step.file = index;
                     if last.is_some_and(|(_, last)| last.text != module.text) {
-                        let micros = take_time(&pass).filter(|_| suspects.len() == 1);
+                        let known = !suspects.iter().any(|suspect| suspect == UNKNOWN);
+                        let micros = known.then(|| take_time(&pass)).flatten().filter(|_| suspects.len() == 1);
                         steps.push(Step {
-                            pass: Some(suspects.iter().unique().join(" or ")),
+                            pipeline: if known { file.pipeline.clone() } else { String::new() },
+                            pass: Some(if known { suspects.iter().unique().join(" or ") } else { UNKNOWN.into() }),
+                            known,
                             change,
                             micros,
                             ..step.clone()

@@ -78,6 +78,13 @@ pub(crate) fn unwrap_binary(bytes: &[u8]) -> Option<Vec<u8>> {
         .or_else(|| as_proto(bytes))
         .or_else(|| as_proto(&module_bytes(bytes).ok()?))
         .or_else(|| wrapped(&Fields::decode(bytes).ok()?.second))
+        // An unoptimized snapshot has its length in front, and the arguments' values behind.
+        .or_else(|| wrapped(&Envelope::decode_length_delimited(bytes).ok()?.hlo_module))
+}
+
+/// Whether a text begins like one of them.
+pub(crate) fn is_text(head: &str) -> bool {
+    matches!(text::first_field(head), Some("hlo_module" | "hlo" | "name" | "computations" | "entry_computation_name"))
 }
 
 /// The same from text. `None` if it begins like none of them.

@@ -47,7 +47,12 @@ pub(super) fn package_for(device: &Device) -> &'static Package<'static> {
 pub(super) fn setup(engine: &Engine, flags: &str, goal: Goal) -> Setup {
     let data = engine.library.ancestors().nth(3).map(|packages| packages.join(CUDA_DATA)).filter(|data| data.is_dir());
     let data = data.map(|data| format!("--xla_gpu_cuda_data_dir={data:?} ")).unwrap_or_default();
-    let ir = if goal == Goal::Passes { " --xla_dump_emitter_re=llvm" } else { "" };
+    // The CPU's plugin is older than the flag, which it refuses. It dumps its LLVM IR unasked.
+    let ir = if goal == Goal::Passes && !engine.library.ends_with(PJRT_CPU.library) {
+        " --xla_dump_emitter_re=llvm"
+    } else {
+        ""
+    };
     Setup {
         library: engine.library.clone(),
         is_plugin: true,
@@ -66,10 +71,7 @@ fn request(module: &DumpedModule, device: &Device) -> Result<PjrtCompile, Error>
         let text = module.text(Artifact::Text).map_err(unread())?.unwrap_or_default();
         ("hlo", Partitioning::of_hlo(&Module::parse(text), &program), program)
     } else {
-        return Err(Error::BadInput(format!(
-            "`{}` has no StableHLO and no proto from before optimization, and a device's compiler takes no HLO text. Dump with `--xla_dump_hlo_as_proto` to get one",
-            module.name
-        ).into()));
+        return Err(Error::BadInput(module.why_not_compilable().unwrap_or_default().into()));
     };
     let Partitioning { replicas, partitions, uses_shardy, free_parameters, free_results } = partitioning
         .map_err(|cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", module.name).into()))?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use tfx_hlo::{Dump, OpenError};
+use tfx_hlo::{Dump, OpenError, function_of};
 use tfx_ir::text::count;
 use tfx_model::{Function, Source, did_you_mean, some_of};
 
@@ -62,7 +62,10 @@ impl HloInput {
         if let Some(unit) = names().position(|whole| whole == name) {
             return Ok(unit);
         }
-        let is_meant = |whole: &str| whole.split('.').any(|part| part == name) || Function::stem(whole) == name;
+        let is_meant = |whole: &str| {
+            let is_part = format!(".{whole}.").contains(&format!(".{name}."));
+            is_part || function_of(whole) == name || Function::stem(whole) == name
+        };
         match names().positions(is_meant).collect_vec()[..] {
             [unit] => Ok(unit),
             [] => Err(format!("there is no function `{name}`. {}", did_you_mean(name, names()))),

@@ -48,6 +48,9 @@ fn list(pipeline: &Pipeline, timeline: &Timeline) -> Content {
     lines.extend(
         pipeline.skipped.iter().map(|problem| (format!("# Skipped, since it cannot be read: {problem}"), None)),
     );
+    if pipeline.steps.iter().any(|step| !step.known) {
+        lines.push(("# `unknown` stands for passes that were not dumped.".into(), None));
+    }
     let mut places = 0..;
     for step in &pipeline.steps {
         let indent = "  ".repeat(step.depth);
