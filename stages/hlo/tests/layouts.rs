@@ -49,6 +49,18 @@ fn files_without_a_name_join_the_module_of_their_number() {
 }
 
 #[test]
+fn a_back_end_can_have_a_dot_in_its_name() {
+    let (_folder, dump) = dump(&[
+        ("module_0000.M.f.before_optimizations.txt", "abs"),
+        ("module_0000.M.f.v1.2_after_optimizations.txt", "abs"),
+        ("module_0001.M.g.7.sm_9.0a_gpu_after_optimizations.txt", "abs"),
+        ("module_0001.M.g.7.1.ptx", "abs"),
+    ]);
+    let modules = dump.modules.iter().map(|module| (module.function(), module.files().len())).collect_vec();
+    assert_eq!(modules, [("M.f", 2), ("M.g", 2)]);
+}
+
+#[test]
 fn each_process_has_its_own_modules() {
     let files = ["host_1000", "host_999"].map(|run| (format!("f/{run}/module_0000.f.before_optimizations.txt"), "abs"));
     let (folder, dump) = dump(&files);

@@ -61,10 +61,11 @@ pub fn modules(folder: &Path) -> Vec<DumpedModule> {
     let mut files: BTreeMap<Identity, Vec<PathBuf>> = BTreeMap::new();
     // The files that surely begin a module come first, so that the others can join them.
     let rank = |name: &FileName, module: Option<&str>| match module {
-        Some(_) if name.is_snapshot() => 2,
-        Some("") if !name.rest.starts_with("before_optimizations.") => 1,
+        Some(_) if name.is_snapshot() => 3,
+        Some("") if !name.rest.starts_with("before_optimizations.") => 2,
+        Some(_) if name.rest.contains("after_optimizations.") => 1,
         Some(_) => 0,
-        None => 3,
+        None => 4,
     };
     for (entry, name, module) in named.iter().sorted_by_cached_key(|(_, name, module)| rank(name, *module)) {
         let own = Identity { time: name.time, process: entry.process.as_ref(), number: name.number, name: "" };
@@ -100,7 +101,12 @@ fn owner<'e>(known: &[Identity<'e>], own: Identity, file: &FileName, module: Opt
         |name: &str| file.rest.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
     match module {
         Some("") => same_run.max_by_key(|other| (other.name.is_empty(), other.name.len(), *other)),
-        Some(name) => same_run.filter(|other| other.name == name).max(),
+        Some(name) if file.is_snapshot() => same_run.filter(|other| other.name == name).max(),
+        // A back end names its optimized module as it likes, dots and all.
+        Some(_) => {
+            let named = same_run.filter(|other| other.time == own.time && begins_with(other.name));
+            named.filter(|other| other.process == own.process).max_by_key(|other| other.name.len())
+        }
         // This one never has a name, so it cannot be told which of two programs wrote it.
         None if file.rest == "metadata.textproto" => {
             same_run.clone().max().filter(|_| same_run.map(|other| other.name).all_equal())

@@ -78,7 +78,7 @@ impl<'n> FileName<'n> {
             Some(pass) if pass.next.is_some() => Some(pass.module),
             _ if self.is_run() => part_before("snapshot."),
             _ if self.is_snapshot() => part_before("execution_"),
-            _ => part_before("before_optimizations.").or_else(|| part_before("after_optimizations.")),
+            _ => part_before("before_optimizations.").or_else(|| part_before("after_optimizations.").map(without_card)),
         };
         name.map(without_ids)
     }
@@ -105,6 +105,12 @@ impl<'n> PassName<'n> {
             Some(Self { module, number, pipeline, pass, next })
         })
     }
+}
+
+/// The suffix for a CUDA card has a dot of its own, as in `sm_9.0a_gpu_after_optimizations.txt`.
+fn without_card(name: &str) -> &str {
+    let (head, last) = name.rsplit_once('.').unwrap_or(("", name));
+    if last.strip_prefix("sm_").is_some_and(|major| major.parse::<u32>().is_ok()) { head } else { name }
 }
 
 /// Less the numbers that follow a name, as in `jit_f.5` and `jit_f.cl_123`.
