@@ -28,6 +28,12 @@ pub(crate) enum Language {
     StableHlo,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Modules,
+    Fragments,
+}
+
 #[derive(Debug)]
 pub(crate) struct Found {
     pub language: Language,
@@ -45,8 +51,8 @@ pub(crate) fn modules(text: String) -> Vec<Found> {
         return Vec::new();
     }
     // Logs quote single instructions, so those count only where there is no whole module.
-    let mut searches = [lines::module_start, lines::fragment_start].into_iter();
-    let found = searches.find_map(|start| Some(search(&text, start, NESTED_STRINGS)).filter(|all| !all.is_empty()));
+    let mut searches = [Wanted::Modules, Wanted::Fragments].into_iter();
+    let found = searches.find_map(|wanted| Some(search(&text, wanted, NESTED_STRINGS)).filter(|all| !all.is_empty()));
     found
         .or_else(|| Some(vec![Found { language: loose_language(head)?, text: text.clone(), first_line: 0 }]))
         .unwrap_or_default()
@@ -93,22 +99,28 @@ fn lines_from(text: &str, mut at: usize) -> impl Iterator<Item = Range<usize>> +
     })
 }
 
-fn search(text: &Arc<String>, start_in: fn(&str) -> Option<Start>, nesting: usize) -> Vec<Found> {
+fn search(text: &Arc<String>, wanted: Wanted, nesting: usize) -> Vec<Found> {
     let mut found = Vec::new();
     // The next line, and the end of the last module.
     let (mut at, mut taken) = (0, 0);
     let mut counted = (0, 0);
+    let mut has_wanted = wanted == Wanted::Fragments;
     let mut line_of = |offset: usize| {
         counted = (offset, counted.1 + memchr_iter(b'\n', &text.as_bytes()[counted.0..offset]).count());
         counted.1
     };
     while let Some(line) = lines_from(text, at).next() {
         at = line.end + 1;
-        let Some(start) = start_in(&text[line.clone()]) else { continue };
+        let start = match wanted {
+            Wanted::Modules => lines::module_start(&text[line.clone()]).or_else(|| headless_start(text, line.clone())),
+            Wanted::Fragments => lines::fragment_start(&text[line.clone()]),
+        };
+        let Some(start) = start else { continue };
+        let earlier = found.len();
         if nesting > 0 && strings::is_escaped(&text[line.clone()], start.at) {
             let (decoded, length) = strings::decode(&text[line.start..], start.at);
             let first_line = line_of(line.start);
-            let inner = decoded.into_iter().flat_map(|each| search(&Arc::new(plain(each)), start_in, nesting - 1));
+            let inner = decoded.into_iter().flat_map(|each| search(&Arc::new(plain(each)), wanted, nesting - 1));
             found.extend(inner.map(|each| Found { first_line, ..each }));
             (at, taken) = (line.start + length, line.start + length);
         } else {
@@ -117,8 +129,20 @@ fn search(text: &Arc<String>, start_in: fn(&str) -> Option<Start>, nesting: usiz
             (at, taken) = (range.end, range.end);
             found.extend(module.map(|text| Found { language: start.language, text, first_line }));
         }
+        has_wanted |= !(start.is_fragment && start.language == Language::Hlo) && found.len() > earlier;
     }
-    found
+    if has_wanted { found } else { Vec::new() }
+}
+
+/// A module with no header can stand beside those that have one.
+fn headless_start(text: &str, line: Range<usize>) -> Option<Start> {
+    let words = text[line.clone()].trim();
+    let has_instruction = || {
+        let mut following = lines_from(text, line.end + 1).map(|line| text[line].trim());
+        following.find(|words| !words.is_empty() && !lines::is_comment(words)).and_then(lines::fragment_start).is_some()
+    };
+    let is_start = words.ends_with('{') && lines::is_computation(words) && has_instruction();
+    is_start.then_some(Start { at: 0, language: Language::Hlo, is_fragment: true })
 }
 
 /// The module that `line` starts, if it proves to be one, and the whole lines of the text that it takes.

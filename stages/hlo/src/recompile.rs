@@ -9,6 +9,9 @@ use tfx_ir::text::{count, elide};
 
 use crate::{Artifact, DumpedModule, Instruction, Module, fingerprint};
 
+/// What a small module takes of a budget, since thousands of them are slow to read too.
+const LEAST_BYTES: u64 = 1 << 18;
+
 /// One compile of a function. Each part of it is read when it is first needed.
 pub struct Compiled<'m> {
     dump: &'m DumpedModule,
@@ -22,7 +25,8 @@ impl<'m> Compiled<'m> {
     /// Only its header is read, unless `budget` has the bytes for all of it, which it then takes.
     pub fn new(dump: &'m DumpedModule, budget: &mut u64) -> Self {
         let file = [Artifact::Text, Artifact::Proto].into_iter().find_map(|artifact| dump.file(artifact));
-        let left = budget.checked_sub(file.and_then(|file| file.metadata().ok()).map_or(0, |file| file.len()));
+        let left = budget
+            .checked_sub(file.and_then(|file| file.metadata().ok()).map_or(0, |file| file.len()).max(LEAST_BYTES));
         *budget = left.unwrap_or(*budget);
         Self {
             dump,

@@ -95,10 +95,19 @@ fn a_clean_text_stays_as_it_is() {
     let holds_module =
         "HloModule m\nENTRY e {\n  ROOT b = f32[] custom-call(), backend_config=\"HloModule n\\nmodule @a {\\n}\"\n}\n";
     let commented = format!("// RUN: x\n// CHECK: HloModule other\n\n{HLO}\n// CHECK: func.func @main() {{\n");
+    let aliased = format!("#CSR = #sparse_tensor.encoding<{{\n  posWidth = 32\n}}>\n{MLIR}");
     let one_line = "HloModule m ENTRY e { ROOT a = f32[] parameter(0) }";
-    for text in
-        [HLO, MLIR, spread, holds_module, &commented, one_line, &one_line[12..], "e\n{\n a = f32[] parameter(0)\n}\n"]
-    {
+    for text in [
+        HLO,
+        MLIR,
+        spread,
+        holds_module,
+        &commented,
+        &aliased,
+        one_line,
+        &one_line[12..],
+        "e\n{\n a = f32[] parameter(0)\n}\n",
+    ] {
         assert_eq!(found(text).into_iter().map(|(_, text)| text).collect_vec(), [text]);
     }
 }
@@ -109,6 +118,16 @@ fn each_module_of_a_text_is_found_with_its_line() {
     let modules = Dump::file(Path::new("issue.md"), text.into()).unwrap().modules;
     let places = modules.iter().map(|module| (module.name.as_str(), module.first_line)).collect_vec();
     assert_eq!(places, [("jit_f", 2), ("tiny", 2 + 12 + 2), ("tiny#2", 2 + 12 + 2 + 16 + 1)]);
+}
+
+#[test]
+fn the_parts_of_a_test_file_are_modules() {
+    let headless = "e {\n  a = f32[] parameter(0)\n}\n";
+    let function =
+        "sdy.mesh @m = <[]>\nfunc.func @f(%a: tensor<f32>)\n    -> tensor<f32> {\n  return %a : tensor<f32>\n}\n";
+    let parts = [headless, headless, HLO, function, function];
+    let all = found(&parts.join("// -----\n"));
+    assert_eq!(all.iter().map(|(_, text)| text.trim_start_matches("// -----\n")).collect_vec(), parts);
 }
 
 #[test]
@@ -132,6 +151,7 @@ fn prose_holds_no_module() {
         "Look at this HloModule\nplease\n",
         "x = a[0]\ny = f(x)\n",
         "declare module {\n}\n",
+        "Used values:\n from instruction: %a = f32[] parameter(0)\n",
         "// func.func\n",
     ];
     for text in texts {

@@ -45,7 +45,7 @@ pub fn extent(text: &str, all: impl Iterator<Item = Range<usize>> + Clone, own_l
     for (index, line) in all.enumerate() {
         let words = text[line.clone()].trim_ascii();
         let is_later = index > own_line;
-        if is_later && lines::is_header(words) {
+        if is_later && (lines::is_header(words) || lines::is_separator(words) && !is_inside) {
             break;
         }
         if words.is_empty() || lines::is_comment(words) {
@@ -59,7 +59,9 @@ pub fn extent(text: &str, all: impl Iterator<Item = Range<usize>> + Clone, own_l
                 Language::Hlo if is_past_fence => is_main,
                 Language::Hlo => lines::is_surely_hlo(words),
                 Language::StableHlo => {
-                    lines::is_mlir_outside(words) || !has_main && (is_main || lines::is_mlir_item(words))
+                    lines::is_mlir_outside(words)
+                        || lines::continues_mlir(words) && !text[last.clone()].trim_start().starts_with(['}', '#'])
+                        || !has_main && (is_main || lines::is_mlir_item(words))
                 }
             };
             let is_loose = || {

@@ -52,10 +52,14 @@ pub fn module_start(line: &str) -> Option<Start> {
         marks.filter_map(|mark| find_word(line, mark)).min().filter(|&at| is_mlir_module(&line[at..]))
     };
     let function = || find_word(line, "func.func ").filter(|&at| line[at..].contains('@') && line[at..].contains('('));
-    // JAX prints source locations ahead of the module.
-    let location = || find_word(line, "#loc").filter(|&at| is_mlir_outside(&line[at..]));
+    // Aliases come ahead of the module. JAX has one for each source location.
+    let alias = || {
+        let has_value = ["= #", "= !", "= affine_"].iter().any(|value| line.contains(value));
+        let other = || (has_value && is_mlir_outside(line.trim_start())).then_some(0);
+        find_word(line, "#loc").filter(|&at| is_mlir_outside(&line[at..])).or_else(other)
+    };
     hlo.map(|at| start(at, Language::Hlo, false))
-        .or_else(|| Some(start(mlir().or_else(location)?, Language::StableHlo, false)))
+        .or_else(|| Some(start(mlir().or_else(alias)?, Language::StableHlo, false)))
         .or_else(|| Some(start(function()?, Language::StableHlo, true)))
 }
 
@@ -72,7 +76,8 @@ pub fn fragment_start(line: &str) -> Option<Start> {
         let before = before.trim_end().strip_suffix("ROOT").unwrap_or(before);
         // A computation can stand on one line.
         let at = if before.trim_end().ends_with('{') && !before.contains(['"', '\'']) { 0 } else { before.len() };
-        (!line.trim_start().starts_with("//")).then_some(at)
+        // A buffer assignment quotes the instruction of each value.
+        (!["//", "from instruction:"].iter().any(|mark| line.trim_start().starts_with(mark))).then_some(at)
     };
     Some(Start {
         at: [entry, computation(), instruction()].into_iter().flatten().min()?,
@@ -108,6 +113,9 @@ pub fn is_instruction(words: &str) -> bool {
 }
 
 pub fn is_computation(words: &str) -> bool {
+    let has_body = |rest: &str| {
+        rest.strip_prefix('{').is_some_and(|body| !body.starts_with(|c: char| c == '}' || c.is_ascii_digit()))
+    };
     let has_signature = |rest: &str| {
         let first = rest.strip_prefix('(').map(str::trim_start);
         first.is_some_and(|first| {
@@ -115,7 +123,7 @@ pub fn is_computation(words: &str) -> bool {
                 || past_name(first).is_some_and(|rest| rest.strip_prefix(':').is_some_and(begins_with_shape))
         })
     };
-    words.starts_with("ENTRY ") || past_name(words).is_some_and(|rest| rest.starts_with('{') || has_signature(rest))
+    words.starts_with("ENTRY ") || past_name(words).is_some_and(|rest| has_body(rest) || has_signature(rest))
 }
 
 /// What MLIR has outside a module: aliases such as `#loc1 = …`, and resources.
@@ -124,8 +132,21 @@ pub fn is_mlir_outside(words: &str) -> bool {
     alias.is_some_and(|rest| rest.starts_with('=')) || words.starts_with("{-#") || words.starts_with("#-}")
 }
 
+/// Such as `func.func @f`, or `sdy.mesh @m`.
 pub fn is_mlir_item(words: &str) -> bool {
-    ["func.func ", "\"func.func\"", "sdy.mesh "].iter().any(|mark| words.starts_with(mark))
+    let Some((op, rest)) = words.split_once([' ', '(']) else { return false };
+    let symbol = rest.trim_start_matches("public ").trim_start_matches("private ");
+    op.contains('.') && (symbol.starts_with('@') || op.starts_with('"') && op.ends_with('"'))
+}
+
+/// The rest of a function's signature.
+pub fn continues_mlir(words: &str) -> bool {
+    ["->", "{", "(%", "(tensor<", "tensor<", "attributes {", "loc("].iter().any(|mark| words.starts_with(mark))
+}
+
+/// Parts the modules of one of XLA's own test files.
+pub fn is_separator(words: &str) -> bool {
+    words == "// -----"
 }
 
 pub fn is_comment(words: &str) -> bool {
