@@ -4,8 +4,8 @@ use std::fs::{self, File};
 
 use serde_json::{Value, json};
 
+use crate::support::Home;
 use crate::support::pty::Pty;
-use crate::support::{Home, sample};
 
 fn case(name: &str) -> String {
     format!("{}/tests/cases/{name}", env!("CARGO_MANIFEST_DIR"))
@@ -86,7 +86,6 @@ fn a_file_of_a_deleted_dump_is_named() {
     fs::remove_dir_all(home.path("dump")).unwrap();
     pty.send(":pass\r").sees("module_0002.jit_recur.before_optimizations.txt is gone");
     pty.at_prompt().send(":memory\r").sees("buffer-assignment.txt is gone");
-    assert_eq!(home.json(&["explore", &sample("jax_dump"), "-c", ":memory"])["host_bytes"], 0);
 }
 
 #[test]

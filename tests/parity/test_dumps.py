@@ -7,21 +7,24 @@ import sys
 
 import pytest
 
-PROGRAM = """
+START = """
 import sys, jax, numpy as np
 def run(folder, batch=8, name="f", **options):
     def f(x, w): return jax.numpy.tanh(x @ w).sum(0)
     f.__name__ = name
     options = {f"xla_dump_{key}": value for key, value in {"to": folder, **options}.items()}
     jax.jit(f, compiler_options=options)(np.ones((batch, 16), "f"), np.ones((16, 4), "f")).block_until_ready()
+"""
+
+LAYOUTS = """
+run("two_runs", 8, include_timestamp=True)
 run("plain")
 run("subfolder", hlo_to_subfolder=True)
 run("gzip", hlo_as_proto=True, compress_protos=True)
 run("snapshots", hlo_snapshots=True)
 run("snapshots_and_text", hlo_snapshots=True, hlo_as_text=True)
+run("unoptimized", hlo_unoptimized_snapshots=True)
 run("drawings", hlo_as_dot=True)
-run("dotted", name="Model.init")
-run("dotted", name="Model.apply")
 run("long_name", name="f" * 170, hlo_pass_re=".*")
 run("all_passes", hlo_pass_re=".*")
 run("packed_passes", hlo_pass_re=".*", hlo_as_proto=True, compress_protos=True)
@@ -31,19 +34,21 @@ run("fusion", hlo_pass_re="^fusion$")
 run("one_pipeline", hlo_pass_re=".*", hlo_pipeline_re="simplification")
 """
 
+# A second process uses the same numbers for its modules.
+SECOND = """
+run("two_runs", 32, include_timestamp=True)
+run("dotted", name="Model.init")
+run("dotted", name="Model.apply")
+"""
+
 
 @pytest.fixture(scope="module")
 def dumps(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dumps")
-    environment = {**os.environ, "JAX_PLATFORMS": "cpu"}
-    start = PROGRAM.split('run("plain")')[0]
-    # Two processes use the same numbers for their modules.
-    for batch, rest in [(8, PROGRAM.removeprefix(start)), (32, "")]:
-        program = f"{start}run('two_runs', {batch}, include_timestamp=True)\n{rest}"
-        subprocess.run([sys.executable, "-c", program], cwd=folder, env=environment, check=True)
-    # So that the snapshot is all there is to read.
-    for source in folder.glob("snapshots/*/module.mlir"):
-        source.unlink()
+    # JAX dumps StableHLO only if the environment names a folder.
+    for program, flags in [(LAYOUTS, ""), (SECOND, "--xla_dump_to=dotted")]:
+        environment = {**os.environ, "JAX_PLATFORMS": "cpu", "XLA_FLAGS": flags}
+        subprocess.run([sys.executable, "-c", START + program], cwd=folder, env=environment, check=True)
     return folder
 
 
@@ -61,6 +66,11 @@ def test_each_layout_has_the_one_module(dumps, ask, layout):
     assert costs[0]["total"] == costs[1]["total"]
 
 
+def test_an_unoptimized_snapshot_has_the_first_hlo(dumps, ask):
+    cost = ask("explore", dumps / "unoptimized", "-c", ":cost")
+    assert (cost["stage"], cost["total"]["transcendentals"]) == ("hlo", 8 * 4)
+
+
 def test_two_runs_stay_apart(dumps, ask):
     first, second = ask("info", dumps / "two_runs")["functions"]
     assert first["function"] == second["function"] == "jit_f"
@@ -70,6 +80,7 @@ def test_two_runs_stay_apart(dumps, ask):
 def test_a_name_can_have_dots(dumps, ask):
     modules = ask("info", dumps / "dotted")["functions"]
     assert [module["function"] for module in modules] == ["jit_Model.init", "jit_Model.apply"]
+    assert all("stablehlo" in module["stages"] for module in modules)
 
 
 def test_drawings_alone_are_refused_with_the_flag_to_add(dumps, binary):
