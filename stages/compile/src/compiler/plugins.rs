@@ -67,10 +67,7 @@ fn request(module: &DumpedModule, device: &Device) -> Result<PjrtCompile, Error>
         let text = module.text(Artifact::Text).map_err(unread())?.unwrap_or_default();
         ("hlo", Partitioning::of_hlo(&Module::parse(text), &program), program)
     } else {
-        return Err(Error::BadInput(format!(
-            "`{}` has no StableHLO and no proto from before optimization, and a device's compiler takes no HLO text. Dump with `--xla_dump_hlo_as_proto` to get one",
-            module.name
-        ).into()));
+        return Err(Error::BadInput(module.why_not_compilable().unwrap_or_default().into()));
     };
     let Partitioning { replicas, partitions, uses_shardy, free_parameters, free_results } = partitioning
         .map_err(|cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", module.name).into()))?;
