@@ -3,6 +3,7 @@
 mod bad_input;
 mod cache;
 mod compile;
+mod cost;
 mod devices;
 mod diff;
 mod docs;

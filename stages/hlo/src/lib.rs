@@ -3,8 +3,10 @@
 mod cost;
 mod diff;
 mod dump;
+mod infer;
 mod memory;
 mod module;
+mod opcode;
 mod open;
 mod pairing;
 mod parse;
@@ -14,8 +16,9 @@ mod print;
 mod proto;
 mod scan;
 mod shape;
+mod window;
 
-pub use cost::{Cost, Costs};
+pub use cost::{Cost, Costs, SourceOp};
 pub use diff::{Diff, Row, fingerprint};
 pub use dump::{Artifact, DumpedModule, function_of};
 pub use memory::{Buffer, Memory};
@@ -24,4 +27,4 @@ pub use open::{Dump, OpenError};
 pub use partitioning::Partitioning;
 pub use passes::{Event, Pipeline, Step};
 pub use proto::{Summary, module_bytes};
-pub use shape::{Array, arrays, size_of};
+pub use shape::{Array, arrays, is_known, size_of};

@@ -8,9 +8,8 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 pub use self::instruction::without_metadata;
-use crate::scan::unbraced;
 
-/// Bytes of the text, or entries of a list. Text is limited to 4 GiB.
+/// Bytes of the text and then of `Module::implied`, or entries of a list. Text is limited to 4 GiB.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Span(pub u32, pub u32);
 
@@ -44,15 +43,26 @@ pub struct Problem {
 #[derive(Debug, Default)]
 pub struct Module {
     pub text: Arc<String>,
+    /// What is not read, and what the text refers to but lacks.
     pub problems: Vec<Problem>,
+    pub(crate) unread: Option<Problem>,
+    /// The names and shapes that the text leaves to the reader.
+    pub(crate) implied: String,
     pub(crate) name: Span,
     /// The header's entries of `attributes`.
     pub(crate) header: Span,
     pub(crate) entry: usize,
+    pub(crate) is_entry_marked: bool,
     pub(crate) computations: Vec<ComputationData>,
     pub(crate) instructions: Vec<InstructionData>,
     pub(crate) attributes: Vec<[Span; 2]>,
     pub(crate) operands: Vec<u32>,
+    /// By instruction, the operands that the text lacks: the place of each, and the shape that is written beside it.
+    pub(crate) absent: FxHashMap<u32, Vec<(usize, Span)>>,
+    /// How many computations, and how many of their instructions, are written inside an attribute. They come last.
+    pub(crate) inline: (usize, usize),
+    /// Those instructions by their line.
+    pub(crate) inline_lines: FxHashMap<u32, usize>,
     /// The rows of `FileNames`, `FunctionNames`, `FileLocations` and `StackFrames`.
     pub(crate) tables: [Vec<Span>; 4],
     pub(crate) by_name: FxHashMap<String, usize>,
@@ -75,7 +85,7 @@ pub struct Instruction<'m> {
 pub(crate) const TABLES: [&str; 4] = ["FileNames", "FunctionNames", "FileLocations", "StackFrames"];
 
 /// The attributes that name computations.
-const CALLS: [&str; 11] = [
+pub(crate) const CALLS: [&str; 11] = [
     "calls",
     "to_apply",
     "body",
@@ -97,7 +107,21 @@ impl Span {
 
 impl Module {
     pub(crate) fn at(&self, span: Span) -> &str {
-        self.text.get(span.range()).unwrap_or_default()
+        match (span.0 as usize).checked_sub(self.text.len()) {
+            None => self.text.get(span.range()),
+            Some(start) => self.implied.get(start..start + span.range().len()),
+        }
+        .unwrap_or_default()
+    }
+
+    /// Keeps a text that the module does not spell out. The span is empty if there is no room.
+    pub(crate) fn imply(&mut self, text: &str) -> Span {
+        let start = self.text.len() + self.implied.len();
+        // Each tuple of two tuples doubles the length of a shape.
+        let has_room = self.implied.len() + text.len() < (1 << 24) + 16 * self.text.len();
+        let Some(end) = u32::try_from(start + text.len()).ok().filter(|_| has_room) else { return Span::default() };
+        self.implied.push_str(text);
+        Span(start as u32, end)
     }
 
     fn pairs(&self, entries: Span) -> impl Iterator<Item = (&str, &str)> + Clone {
@@ -114,15 +138,14 @@ impl Module {
 
     /// The first reason why figures about it would be wrong.
     pub fn damage(&self) -> Option<Problem> {
-        let dangling = |instruction: Instruction| {
-            let calls = instruction.attributes().filter(|(key, _)| CALLS.contains(key));
-            let mut names = calls.flat_map(|(_, names)| unbraced(names).split(',')).map(str::trim);
-            let name = names.find(|name| !name.is_empty() && self.find_computation(name).is_none())?;
-            Some(Problem { line: instruction.line() + 1, message: format!("there is no computation `{name:.80}`") })
-        };
+        self.problems.first().cloned().or_else(|| self.unread())
+    }
+
+    /// The first line that is not HLO. A fragment has problems, since it lacks things, but it has no such line.
+    pub fn unread(&self) -> Option<Problem> {
         let empty =
             || self.instructions.is_empty().then(|| Problem { line: 1, message: "it has no instructions".into() });
-        self.problems.first().cloned().or_else(empty).or_else(|| self.instructions().find_map(dangling))
+        self.unread.clone().or_else(empty)
     }
 
     pub fn is_scheduled(&self) -> bool {
@@ -151,23 +174,30 @@ impl Module {
     }
 
     pub fn find_computation(&self, name: &str) -> Option<Computation<'_>> {
-        self.computation(*self.by_name.get(name.trim_start_matches('%'))?)
+        self.computation(*self.by_name.get(name.trim_start_matches('%').trim_end_matches(':'))?)
     }
 
     /// Of several with one name, the one nearest the entry.
     pub fn find(&self, name: &str) -> Option<Instruction<'_>> {
-        self.instructions().rfind(|instruction| instruction.name() == name.trim_start_matches('%'))
+        let outer = self.instructions.len() - self.inline.1;
+        let mut all = self.instructions().take(outer).rev().chain(self.instructions().skip(outer));
+        all.find(|instruction| instruction.name() == name.trim_start_matches('%'))
     }
 
     /// The instruction that starts on a line, which counts from 0.
     pub fn on_line(&self, line: usize) -> Option<Instruction<'_>> {
-        let index = self.instructions.partition_point(|instruction| (instruction.line as usize) < line);
-        self.instruction(index).filter(|instruction| instruction.line() == line)
+        let outer = &self.instructions[..self.instructions.len() - self.inline.1];
+        let first = outer.partition_point(|instruction| (instruction.line as usize) < line);
+        // An instruction that is written as an operand comes before the one that the line names.
+        let mut here = (first..outer.len()).take_while(|&index| outer[index].line as usize == line);
+        let named = here.clone().find(|&index| (outer[index].name.0 as usize) < self.text.len());
+        self.instruction(named.or_else(|| here.next()).or_else(|| self.inline_lines.get(&(line as u32)).copied())?)
     }
 
     /// The computation that a line is part of.
     pub fn around_line(&self, line: usize) -> Option<Computation<'_>> {
-        let index = self.computations.partition_point(|computation| computation.lines.1 as usize <= line);
+        let outer = &self.computations[..self.computations.len() - self.inline.0];
+        let index = outer.partition_point(|computation| computation.lines.1 as usize <= line);
         self.computation(index).filter(|computation| computation.lines().contains(&line))
     }
 
@@ -257,6 +287,6 @@ impl<'m> Computation<'m> {
 
     /// The fusion whose body this is.
     pub fn fusion(self) -> Option<Instruction<'m>> {
-        self.callers().find(|caller| caller.opcode() == "fusion")
+        self.callers().find(|caller| matches!(caller.opcode(), "fusion" | "fusion-start"))
     }
 }

@@ -1,11 +1,11 @@
 //! The brackets, strings and comments of HLO text.
 
-use memchr::{memchr, memchr2, memmem};
+use memchr::{memchr2, memmem};
 
 /// The bytes that can end or nest anything.
 const NOTABLE: [bool; 256] = {
     let mut table = [false; 256];
-    let bytes = b"()[]{}\",/\n ";
+    let bytes = b"()[]{}\"',/\n\t ";
     let mut index = 0;
     while index < bytes.len() {
         table[bytes[index] as usize] = true;
@@ -14,11 +14,16 @@ const NOTABLE: [bool; 256] = {
     table
 };
 
-/// Just past the string whose opening quote is before `at`.
-fn past_string(text: &[u8], mut at: usize) -> Option<usize> {
+pub fn is_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
+}
+
+/// Just past the string whose opening quote, of either kind, is at `start`.
+fn past_string(text: &[u8], start: usize) -> Option<usize> {
+    let mut at = start + 1;
     loop {
-        at += memchr2(b'"', b'\\', text.get(at..)?)?;
-        if text[at] == b'"' {
+        at += memchr2(text[start], b'\\', text.get(at..)?)?;
+        if text[at] != b'\\' {
             return Some(at + 1);
         }
         at += 2;
@@ -28,10 +33,50 @@ fn past_string(text: &[u8], mut at: usize) -> Option<usize> {
 /// Just past the comment that starts at `at`, if one does.
 pub fn past_comment(text: &[u8], at: usize) -> Option<usize> {
     match text.get(at..at + 2)? {
-        b"//" => Some(memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length)),
+        b"//" => Some(memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |length| at + length)),
         b"/*" => Some(memmem::find(&text[at + 2..], b"*/").map_or(text.len(), |length| at + length + 4)),
         _ => None,
     }
+}
+
+/// From `at`, the first byte that is no space and in no comment, or else the end.
+pub fn past_space(text: &[u8], mut at: usize) -> usize {
+    loop {
+        match text.get(at) {
+            Some(byte) if byte.is_ascii_whitespace() => at += 1,
+            Some(b'/') if let Some(end) = past_comment(text, at) => at = end,
+            _ => return at,
+        }
+    }
+}
+
+/// Just past the string, the pair of brackets or the run of other characters that starts at `at`.
+pub fn past_piece(text: &[u8], at: usize) -> Option<usize> {
+    let closing = match *text.get(at)? {
+        b'"' | b'\'' => return past_string(text, at),
+        b'(' => b')',
+        b'[' => b']',
+        b'{' => b'}',
+        _ => {
+            let rest = text[at + 1..].iter().take_while(|&&byte| !NOTABLE[usize::from(byte)] && byte != b'\r');
+            return Some(at + 1 + rest.count());
+        }
+    };
+    until(text, at + 1, b"").filter(|&end| text.get(end) == Some(&closing)).map(|end| end + 1)
+}
+
+/// Less the spaces and comments at both ends.
+pub fn trim(text: &str) -> &str {
+    let text = text[past_space(text.as_bytes(), 0)..].trim_ascii_end();
+    if !text.contains('/') {
+        return text;
+    }
+    let (mut at, mut end) = (0, 0);
+    while at < text.len() {
+        end = past_piece(text.as_bytes(), at).unwrap_or(text.len());
+        at = past_space(text.as_bytes(), end);
+    }
+    &text[..end]
 }
 
 /// From `at`, the first of `stops` or the first closing bracket that is in no brackets and no string, or else the end.
@@ -53,8 +98,8 @@ pub fn until(text: &[u8], mut at: usize, stops: &[u8]) -> Option<usize> {
                 b')' | b']' | b'}' if depth == 0 => return Some(at),
                 b')' | b']' | b'}' if open == 0 || open & 3 == kind => (open, depth) = (open >> 2, depth - 1),
                 b')' | b']' | b'}' => return None,
-                b'"' => at = past_string(text, at + 1)? - 1,
-                b'/' if depth == 0 && stops.contains(&b'\n') && text.get(at + 1) == Some(&b'/') => return Some(at),
+                b'"' | b'\'' => at = past_string(text, at)? - 1,
+                b'/' if depth == 0 && stops.contains(&b' ') && past_comment(text, at).is_some() => return Some(at),
                 b'/' => at = past_comment(text, at).map_or(at, |end| end - 1),
                 _ if depth == 0 && stops.contains(&byte) => return Some(at),
                 _ => {}
@@ -65,18 +110,14 @@ pub fn until(text: &[u8], mut at: usize, stops: &[u8]) -> Option<usize> {
     (depth == 0).then_some(text.len())
 }
 
-/// The parts between each `separator` that is in no brackets, trimmed, and without comments in front.
+/// The parts between each `separator` that is in no brackets, trimmed.
 pub fn split(text: &str, separator: u8) -> impl Iterator<Item = &str> {
     let mut at = 0;
     let parts = std::iter::from_fn(move || {
         let rest = text.get(at..)?;
         let end = until(rest.as_bytes(), 0, &[separator]).unwrap_or(rest.len());
         at += end + 1;
-        let mut part = rest[..end].trim_ascii();
-        while let Some(end) = past_comment(part.as_bytes(), 0) {
-            part = part[end..].trim_ascii_start();
-        }
-        Some(part)
+        Some(trim(&rest[..end]))
     });
     parts.filter(|part| !part.is_empty())
 }
@@ -86,9 +127,26 @@ pub fn unbraced(text: &str) -> &str {
     text.strip_prefix('{').and_then(|text| text.strip_suffix('}')).unwrap_or(text)
 }
 
-/// The value of `key` in `{key=value key=value}`.
+/// Such as `{0,1}`.
+pub fn numbers<T: std::str::FromStr>(text: &str) -> Vec<T> {
+    split(unbraced(text), b',').filter_map(|number| number.parse().ok()).collect()
+}
+
+/// The value of `key` in `{key=value key=value}`, less its quotes.
 pub fn field<'t>(text: &'t str, key: &str) -> Option<&'t str> {
-    split(unbraced(text), b' ')
-        .find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
-        .map(|value| value.trim_matches('"'))
+    let text = unbraced(text);
+    let bytes = text.as_bytes();
+    let mut at = past_space(bytes, 0);
+    while at < bytes.len() {
+        let name_end = at + bytes[at..].iter().take_while(|&&byte| is_name(byte)).count();
+        let is_field = bytes.get(name_end) == Some(&b'=');
+        let start = if is_field { past_space(bytes, name_end + 1) } else { at };
+        let end = if bytes.get(start) == Some(&b',') { start + 1 } else { past_piece(bytes, start)? };
+        if is_field && &text[at..name_end] == key {
+            let quote = usize::from(matches!(bytes[start], b'"' | b'\''));
+            return text.get(start + quote..end - quote);
+        }
+        at = past_space(bytes, end);
+    }
+    None
 }

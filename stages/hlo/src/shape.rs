@@ -1,34 +1,60 @@
 //! Shapes such as `bf16[8,<=128]{1,0:T(8,128)(2,1)S(1)}`.
 
+use crate::scan::{is_name, numbers, past_piece, past_space, split, trim};
+
 /// One array of a shape.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Array<'t> {
     pub element: &'t str,
-    /// A dynamic size counts as its bound.
+    /// A dynamic size counts as its bound, and `?`, which has none, as 0.
     pub dims: Vec<u64>,
     pub is_dynamic: bool,
+    /// A size is `?`.
+    pub is_unbounded: bool,
     /// What is between its braces.
     pub layout: &'t str,
 }
 
 /// The arrays of a shape, however its tuples nest.
 pub fn arrays(shape: &str) -> impl Iterator<Item = Array<'_>> {
-    let mut rest = shape;
+    let bytes = shape.as_bytes();
+    let mut at = 0;
     std::iter::from_fn(move || {
-        let (before, after) = rest.split_once('[')?;
-        let (dims, after) = after.split_once(']')?;
-        let (layout, after) = after.strip_prefix('{').and_then(|after| after.split_once('}')).unwrap_or(("", after));
-        rest = after;
-        Some(Array {
-            element: before.rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default(),
-            dims: dims
-                .split_terminator(',')
-                .map(|dim| dim.rsplit(['=', '/', ' ']).next().and_then(|size| size.parse().ok()).unwrap_or(1))
-                .collect(),
-            is_dynamic: dims.contains(['<', '?']),
-            layout,
-        })
+        let mut element = "";
+        loop {
+            at = past_space(bytes, at);
+            if *bytes.get(at)? == b'[' {
+                break;
+            }
+            let length = bytes[at..].iter().take_while(|&&byte| is_name(byte)).count();
+            element = shape.get(at..at + length)?;
+            at += shape[at..].chars().next()?.len_utf8().max(length);
+        }
+        let mut enclosed = |opening: u8| {
+            let start = past_space(bytes, at);
+            at = past_piece(bytes, Some(start).filter(|&start| bytes.get(start) == Some(&opening))?)?;
+            Some(&shape[start + 1..at - 1])
+        };
+        let dims = enclosed(b'[')?;
+        let mut array = Array { element, layout: enclosed(b'{').unwrap_or_default(), ..Array::default() };
+        for dim in split(dims, b',') {
+            let size = trim(dim.trim_start_matches("<=")).parse().ok();
+            array.is_unbounded |= size.is_none();
+            array.is_dynamic |= size.is_none() || dim.starts_with('<');
+            array.dims.push(size.unwrap_or(0));
+        }
+        Some(array)
     })
+}
+
+/// The shapes that a tuple consists of. `None` for any other shape.
+pub(crate) fn tuple_elements(shape: &str) -> Option<impl Iterator<Item = &str>> {
+    Some(split(shape.strip_prefix('(')?.strip_suffix(')')?, b','))
+}
+
+/// Whether the text gives every size of it.
+pub fn is_known(shape: &str) -> bool {
+    !shape.is_empty() && !(shape.contains(['?', '.']) && arrays(shape).any(|array| array.is_unbounded))
 }
 
 /// The bytes of a shape, less padding.
@@ -48,13 +74,18 @@ impl Array<'_> {
     /// The numbers in a part of the layout such as `T(8,128)`.
     pub fn marked(&self, letter: char) -> Option<Vec<u64>> {
         let (_, rest) = self.layout.split_once(':')?.1.split_once(&format!("{letter}("))?;
-        Some(rest.split_once(')')?.0.split(',').map(|number| number.parse().unwrap_or(1)).collect())
+        Some(rest.split_once(')')?.0.split(',').map(|number| trim(number).parse().unwrap_or(1)).collect())
     }
 
     fn bytes_of(&self, elements: u64) -> u64 {
         let width = self.element.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse::<u64>().ok());
-        let unpacked = if self.element == "pred" { 8 } else { width.unwrap_or(0).min(1024).next_multiple_of(8) };
-        elements.saturating_mul(self.marked('E').map_or(unpacked, |bits| bits[0])).div_ceil(8)
+        let unpacked = match self.element {
+            "pred" => 8,
+            "opaque" => 64,
+            _ => width.unwrap_or(0).min(1024).next_multiple_of(8),
+        };
+        let bits = u128::from(elements) * u128::from(self.marked('E').map_or(unpacked, |bits| bits[0]));
+        bits.div_ceil(8).try_into().unwrap_or(u64::MAX)
     }
 
     pub fn bytes(&self) -> u64 {
@@ -62,7 +93,13 @@ impl Array<'_> {
     }
 
     pub fn minor_to_major(&self) -> Vec<usize> {
-        self.layout.split(':').next().unwrap_or_default().split(',').filter_map(|axis| axis.parse().ok()).collect()
+        numbers(self.layout.split(':').next().unwrap_or_default())
+    }
+
+    /// Row-major, where the text gives no layout.
+    pub(crate) fn order(&self) -> Vec<usize> {
+        let written = self.minor_to_major();
+        if written.is_empty() { (0..self.dims.len()).rev().collect() } else { written }
     }
 
     /// With its minor sizes rounded up to whole tiles.

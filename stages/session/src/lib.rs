@@ -38,7 +38,7 @@ pub use dumped::{DumpedModuleRef, dumped_module, pipeline_of};
 pub use engine::{Activity, Engine, RunMode, Running};
 pub use fetch::{Fetch, NotReady, Subscriptions};
 pub use footprint::Footprint;
-pub use graphs::instruction::flops_text;
+pub use graphs::instruction::{figure_text, flops_text};
 pub use input::Input;
 pub use input::hlo::HloInput;
 pub use input::tensorflow::TensorFlowInput;

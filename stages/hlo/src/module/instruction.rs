@@ -3,7 +3,8 @@
 use tfx_ir::SourceLoc;
 
 use super::{CALLS, Computation, Instruction, InstructionData, Module, TABLES};
-use crate::scan::{field, split, unbraced, until};
+use crate::scan::{field, numbers, split, trim, unbraced, until};
+use crate::shape::tuple_elements;
 
 impl<'m> Instruction<'m> {
     pub(super) fn data(self) -> &'m InstructionData {
@@ -49,7 +50,7 @@ impl<'m> Instruction<'m> {
     }
 
     pub fn parameter_number(self) -> Option<usize> {
-        (self.opcode() == "parameter").then(|| self.arguments().trim().parse().ok())?
+        (self.opcode() == "parameter").then(|| trim(self.arguments()).parse().ok())?
     }
 
     pub fn operands(self) -> impl ExactSizeIterator<Item = Self> + Clone {
@@ -66,16 +67,25 @@ impl<'m> Instruction<'m> {
             .chain(std::iter::repeat(""))
     }
 
+    /// With those of the operands that a fragment lacks. A shape that the text does not give is empty.
+    pub fn operand_shapes(self) -> Vec<&'m str> {
+        let mut shapes: Vec<_> = self.operands().map(Self::shape).collect();
+        let absent = self.module.absent.get(&(self.index as u32)).map_or(&[][..], Vec::as_slice);
+        for &(place, _) in absent {
+            shapes.insert(place, "");
+        }
+        for (shape, read) in shapes.iter_mut().zip(self.tuple_reads()).filter(|(_, read)| !read.is_empty()) {
+            let element = |shape: &'m str, index: &str| tuple_elements(shape)?.nth(index.parse().ok()?);
+            *shape = read.split('#').skip(1).try_fold(*shape, element).unwrap_or_default();
+        }
+        for &(place, written) in absent {
+            shapes[place] = self.module.at(written);
+        }
+        shapes
+    }
+
     pub fn operand_shape(self, index: usize) -> &'m str {
-        let (shape, read) = self
-            .operands()
-            .zip(self.tuple_reads())
-            .nth(index)
-            .map_or(("", ""), |(operand, read)| (operand.shape(), read));
-        let element = |shape: &'m str, index: &str| {
-            split(shape.strip_prefix('(')?.strip_suffix(')')?, b',').nth(index.parse().ok()?)
-        };
-        read.split('#').skip(1).try_fold(shape, element).unwrap_or_default()
+        self.operand_shapes().get(index).copied().unwrap_or_default()
     }
 
     pub fn control_predecessors(self) -> impl Iterator<Item = Self> {
@@ -108,10 +118,12 @@ impl<'m> Instruction<'m> {
 
     /// An attribute such as `{0,1}`.
     pub fn numbers(self, key: &str) -> Vec<usize> {
-        unbraced(self.attribute(key).unwrap_or_default())
-            .split(',')
-            .filter_map(|number| number.trim().parse().ok())
-            .collect()
+        numbers(self.attribute(key).unwrap_or_default())
+    }
+
+    /// An attribute such as `1`.
+    pub(crate) fn number(self, key: &str) -> Option<usize> {
+        self.attribute(key)?.parse().ok()
     }
 
     /// A field of `metadata`, such as `op_name`.
@@ -137,10 +149,16 @@ impl<'m> Instruction<'m> {
 
     /// Each with the attribute that names it.
     pub fn callees(self) -> impl Iterator<Item = (&'m str, Computation<'m>)> {
+        self.callee_names().filter_map(move |(key, name)| Some((key, self.module.find_computation(name)?)))
+    }
+
+    pub(crate) fn callee(self, key: &str) -> Option<Computation<'m>> {
+        self.module.find_computation(self.attribute(key)?)
+    }
+
+    pub(crate) fn callee_names(self) -> impl Iterator<Item = (&'m str, &'m str)> {
         let calls = self.attributes().filter(|(key, _)| CALLS.contains(key));
-        calls.flat_map(move |(key, names)| {
-            unbraced(names).split(',').filter_map(move |name| Some((key, self.module.find_computation(name.trim())?)))
-        })
+        calls.flat_map(|(key, names)| split(unbraced(names), b',').map(move |name| (key, name)))
     }
 
     /// The outermost fusion that holds it, or else itself.

@@ -3,17 +3,26 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tfx_hlo::{Array, Cost, Costs, Instruction, arrays, size_of};
+use tfx_hlo::{Array, Cost, Costs, Instruction, arrays, is_known, size_of};
 use tfx_ir::Section;
 use tfx_ir::text::{count, magnitude, size};
 
-/// Such as `7.45 G`, or `7.45 G + ?` where a custom call hides its arithmetic.
+/// As `text` writes it, with `over` in front if the count overflowed.
+pub fn figure_text(figure: u64, text: fn(u64) -> String) -> String {
+    if figure == u64::MAX { format!("over {}", text(figure)) } else { text(figure) }
+}
+
+/// Such as `7.45 G`, or `7.45 G + ?` where a custom call or a gap in the text hides some arithmetic.
 pub fn flops_text(cost: Cost) -> String {
-    match (cost.opaque_calls, cost.flops) {
-        (0, flops) => magnitude(flops),
-        (_, 0) => "unknown".into(),
-        (_, flops) => format!("{} + ?", magnitude(flops)),
+    match (is_whole(cost), cost.flops) {
+        (true, flops) => figure_text(flops, magnitude),
+        (false, 0) => "unknown".into(),
+        (false, flops) => format!("{} + ?", figure_text(flops, magnitude)),
     }
+}
+
+fn is_whole(cost: Cost) -> bool {
+    cost.opaque_calls == 0 && cost.uncounted == 0
 }
 
 pub(super) fn details(instruction: Instruction) -> Vec<Section> {
@@ -23,11 +32,11 @@ pub(super) fn details(instruction: Instruction) -> Vec<Section> {
     let padded = arrays(shape).map(|array| array.padded_bytes()).fold(0, u64::saturating_add);
     let figures = [
         Some(row(instruction.opcode(), shape.into())),
-        Some(row("size", size(size_of(shape)))),
+        Some(row("size", if is_known(shape) { figure_text(size_of(shape), size) } else { "unknown".into() })),
         (padded > size_of(shape)).then(|| row("padded to", size(padded))),
-        (cost.flops > 0 || cost.opaque_calls > 0).then(|| row("FLOPs", flops_text(cost))),
-        (cost.transcendentals > 0).then(|| row("transcendentals", cost.transcendentals.to_string())),
-        (cost.bytes > 0).then(|| row("reads and writes", size(cost.bytes))),
+        (cost.flops > 0 || !is_whole(cost)).then(|| row("FLOPs", flops_text(cost))),
+        (cost.transcendentals > 0).then(|| row("transcendentals", figure_text(cost.transcendentals, |count| count.to_string()))),
+        (cost.bytes > 0).then(|| row("reads and writes", figure_text(cost.bytes, size) + if cost.uncounted > 0 { " + ?" } else { "" })),
         instruction.computation().fusion().map(|fusion| row("fused into", fusion.name().into())),
     ];
     let op_type = instruction.metadata("op_type").unwrap_or_default();
@@ -83,7 +92,7 @@ fn layout(array: &Array) -> Vec<(String, String)> {
         ("order", order),
         ("tiles", array.marked('T').map(|tile| tile.iter().join("×"))),
         ("memory space", array.marked('S').map(|space| space.iter().join(""))),
-        ("dynamic", array.is_dynamic.then(|| "sizes are upper bounds".into())),
+        ("dynamic", array.is_dynamic.then(|| if array.is_unbounded { "a size has no bound" } else { "sizes are upper bounds" }.into())),
     ];
     facts.into_iter().filter_map(|(name, fact)| Some((name.into(), fact?))).collect()
 }
