@@ -75,14 +75,19 @@ fn a_fragment_has_the_cost_of_what_is_there_and_says_what_is_not() {
 fn what_cannot_be_counted_is_named() {
     for (instructions, reason) in [
         ("a = f32[?,8] parameter(0)\nr = f32[?,8] negate(a)", "size"),
+        ("a = f32[batch,8] parameter(0)\nr = f32[batch,8] negate(a)", "size"),
+        ("a = f32[8] parameter(0)\nr = f32[8] fft(a), fft_type=FFT, fft_length={...}", "left out"),
         ("a = f32[8] parameter(0)\nr = f32[8] novel-op(a)", "opcode"),
         ("a = f32[8] parameter(0)\nr = reshape(a)", "shape"),
-        ("a = f32[8] parameter(0)\nr = f32[] dot(a, a), lhs_contracting_dims={3}, rhs_contracting_dims={3}", "attributes"),
+        (
+            "a = f32[8] parameter(0)\nr = f32[] dot(a, a), lhs_contracting_dims={3}, rhs_contracting_dims={3}",
+            "attributes",
+        ),
     ] {
         let (cost, page) = ask(&entry(instructions), ":cost");
         let told = missing(&cost).into_iter().exactly_one().unwrap();
         assert!(told.starts_with("4: ") && told.contains(reason) && cost["total"]["uncounted"] == 1, "{told}");
-        assert!(page.contains("partial: unknown FLOPs"), "{page}");
+        assert!(page.starts_with("hlo, partial: ") && page.contains(&told), "{page}");
     }
     let (cost, _) = ask("f {\n a = f32[] constant(0)\n}\ng {\n a = f32[] constant(0)\n}", ":cost");
     assert_eq!(missing(&cost), ["1: nothing here calls `f`, so it is not counted"]);
@@ -114,8 +119,15 @@ fn an_asynchronous_collective_is_one_transfer() {
 
 #[test]
 fn a_count_that_overflows_says_so() {
-    let level = |n: u32| format!("c{} {{ p = f32[] parameter(0) a = f32[] call(p), to_apply=c{n} b = f32[] call(a), to_apply=c{n} }}\n", n + 1);
-    let nested = |depth| format!("HloModule m\nc0 {{ p = f32[] parameter(0) r = f32[] abs(p) }}\n{}", (0..depth).map(level).join(""));
+    let level = |n: u32| {
+        format!(
+            "c{} {{ p = f32[] parameter(0) a = f32[] call(p), to_apply=c{n} b = f32[] call(a), to_apply=c{n} }}\n",
+            n + 1
+        )
+    };
+    let nested = |depth| {
+        format!("HloModule m\nc0 {{ p = f32[] parameter(0) r = f32[] abs(p) }}\n{}", (0..depth).map(level).join(""))
+    };
     let (cost, page) = ask(&nested(70), ":cost");
     assert!(cost["overflowed"] == true && page.contains("over 18.45 E FLOPs") && page.contains("overflowed"), "{page}");
     let (cost, _) = ask(&nested(50), ":cost");

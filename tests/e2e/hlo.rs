@@ -130,7 +130,11 @@ fn dumps_pair_by_arguments_and_what_is_unfinished_does_not_pass() {
     home.write(&format!("b/module_0007.m.{after}"), "");
     home.run(&["diff", "b", "c"]).fails(2, &["no instructions"]);
     home.write("dangling", MODULE.replace("negate(d)", "call(d), to_apply=x"));
-    home.run(&["explore", "dangling", "-c", ":cost"]).fails(2, &["line 7", "`x`"]);
+    home.run(&["diff", "dangling", "dangling"]).fails(2, &["line 7", "`x`"]);
+    assert_eq!(
+        last(&home, "dangling", ":cost")["missing"],
+        json!([{"line": 7, "message": "there is no computation `x`"}])
+    );
 }
 
 #[test]

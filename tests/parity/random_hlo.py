@@ -1,4 +1,4 @@
-"""Random HLO modules, written in every form that XLA's parser takes. The shape of each result comes from that parser."""
+"""Random HLO modules, written in every form that XLA's parser takes. That parser gives the shape of each result."""
 
 import random
 import re
@@ -140,6 +140,8 @@ def elementwise(m: Module) -> None:
     dims = m.dims(0)
     m.add(f"{m.random.choice(UNARY)}({m.value(dims)})")
     m.add(f"{m.random.choice(BINARY)}({m.value(dims, 'bf16')}, {m.value(dims, m.random.choice(['f32', 'bf16']))})")
+    # XLA's parser lets a scalar, or a size of 1, stand for more.
+    m.add(f"subtract({m.value(m.random.choice([[], [1] * len(dims)]))}, {m.value(dims)})")
 
 
 @op
@@ -147,6 +149,7 @@ def choice(m: Module) -> None:
     dims = m.dims()
     test = m.add(f"compare({m.value(dims)}, {m.value(dims)}), direction=GE")
     m.add(f"select({test}, {m.value(dims)}, {m.value(dims)})")
+    m.add(f"select({m.value([], 'pred')}, {m.value(dims)}, {m.value(dims)})")
     m.add(f"clamp({m.value([])}, {m.value(dims)}, {m.value([])})")
 
 
@@ -236,7 +239,8 @@ def indexing(m: Module) -> None:
 def algebra(m: Module) -> None:
     size = m.size()
     m.add(f"cholesky({m.value([size, size])}), lower=true")
-    m.add(f"triangular-solve({m.value([size, size])}, {m.value([size, m.size()])}), left_side=true, transpose_a=NO_TRANSPOSE")
+    operands = f"{m.value([size, size])}, {m.value([size, m.size()])}"
+    m.add(f"triangular-solve({operands}), left_side=true, transpose_a=NO_TRANSPOSE")
     m.add(f"fft({m.value([3, size])}), fft_type=RFFT, fft_length={{{size}}}")
     m.add(f"rng-bit-generator({m.value([2], 'u64')}), algorithm=rng_philox", f"(u64[2], {array([size], 'u32')})")
 

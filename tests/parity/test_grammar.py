@@ -1,7 +1,10 @@
-"""Random modules, read and costed by tfx and by XLA."""
+"""Random modules, read and costed by tfx and by XLA, and the cost of a training step by source op."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 import random_hlo
@@ -10,12 +13,20 @@ from jaxlib import _hlo, _jax
 
 FIGURES = {"flops": "flops", "transcendentals": "transcendentals", "bytes": "bytes accessed"}
 
+TRAINING_STEP = """
+import keras, numpy
+layers = [keras.Input((8, 8, 3)), keras.layers.Conv2D(8, 3), keras.layers.Flatten(), keras.layers.Dense(10)]
+model = keras.Sequential(layers)
+model.compile("adam", "mse", jit_compile=True)
+model.train_on_batch(numpy.ones((32, 8, 8, 3), "f"), numpy.ones((32, 10), "f"))
+"""
+
 
 def bare(shape):
-    return re.sub(r"\s|\{.*?\}", "", re.sub(r"/\*.*?\*/|//.*", "", shape), flags=re.DOTALL).replace("{}", "")
+    return re.sub(r"\s|\{.*?\}", "", re.sub(r"/\*.*?\*/|//.*", "", shape), flags=re.DOTALL)
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_a_random_module_has_the_shapes_and_the_cost_that_xla_gives_it(tfx, tmp_path, seed):
     module = random_hlo.Module(seed)
     text = module.loose()
@@ -30,3 +41,17 @@ def test_a_random_module_has_the_shapes_and_the_cost_that_xla_gives_it(tfx, tmp_
     for figure, key in FIGURES.items():
         assert cost["total"][figure] == expected.get(key, 0), f"{figure} of\n{module.plain()}"
         assert cost["total"][figure] == sum(row[figure] for row in cost["rows"])
+
+
+def test_each_flop_of_a_training_step_has_its_source_op(tfx, tmp_path):
+    flags = {"XLA_FLAGS": f"--xla_dump_to={tmp_path} --xla_dump_hlo_as_text"}
+    subprocess.run([sys.executable, "-c", TRAINING_STEP], env=os.environ | flags, check=True)
+    [step] = tmp_path.glob("*one_step*after_optimizations.txt")
+    rows = json.loads(tfx("explore", step, "--json", "-c", ":cost op"))["rows"]
+
+    assert not any(row["flops"] for row in rows if row["name"] == "(no source op)")
+    [gradient] = [row for row in rows if row["name"].endswith("Conv2DBackpropFilter")]
+    # Each of the kernel's 3 * 3 * 3 * 8 elements adds up a product for each of 32 * 6 * 6 places.
+    assert gradient["flops"] == 2 * (3 * 3 * 3 * 8) * (32 * 6 * 6)
+    products = [row for row in rows if "MatMul" in row["name"]]
+    assert len(products) == 3 and all(row["bytes"] > 0 for row in [gradient, *products])

@@ -91,7 +91,13 @@ fn rows<'m>(costs: &Costs<'m>, by: &str, measure: Measure) -> Vec<Row<'m>> {
     let rows = parts.into_group_map_by(key).into_iter().filter_map(|(name, parts)| {
         let costliest = parts.iter().max_by_key(|(_, cost)| measure(cost))?.0;
         let inferred = parts.iter().filter(|(each, _)| source_op(each).is_some_and(|op| op.is_inferred)).count();
-        Some(Row { name, inferred, cost: parts.iter().map(|(_, cost)| *cost).sum(), instructions: parts.len(), costliest })
+        Some(Row {
+            name,
+            inferred,
+            cost: parts.iter().map(|(_, cost)| *cost).sum(),
+            instructions: parts.len(),
+            costliest,
+        })
     });
     let rank = |row: &Row| Reverse((measure(&row.cost), row.cost.opaque_calls, row.cost.bytes));
     rows.sorted_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.name.cmp(&b.name))).collect()
@@ -138,15 +144,19 @@ fn page(costs: &CostTable, measure: Measure) -> Page {
     );
     if partial {
         let listed = missing.iter().take(MISSING_LISTED);
-        let mut lines = listed.map(|each| format!("  line {}: {}", each.line, printable(&each.message)).into()).collect_vec();
+        let mut lines =
+            listed.map(|each| format!("  line {}: {}", each.line, printable(&each.message)).into()).collect_vec();
         let more = missing.len() - lines.len();
         lines.extend((more > 0).then(|| Line::styled(format!("  and {more} more, which --json lists"), theme::FAINT)));
         page.section("Missing from these figures", lines);
     }
     let remarks = [
         overflowed.then(|| "The count overflowed, so each figure that says `over` is too small.".into()),
-        (total.opaque_calls > 0).then(|| format!("The arithmetic of {} is unknown.", count(total.opaque_calls as usize, "custom call"))),
-        rows.iter().any(|row| row.inferred > 0).then(|| "An inferred instruction names no op, and has that of a neighbour.".into()),
+        (total.opaque_calls > 0)
+            .then(|| format!("The arithmetic of {} is unknown.", count(total.opaque_calls as usize, "custom call"))),
+        rows.iter()
+            .any(|row| row.inferred > 0)
+            .then(|| "An inferred instruction names no op, and has that of a neighbour.".into()),
         Some("A loop's body counts once. `:cost opcode`, `op` or `line` groups, and `bytes` sorts.".into()),
     ];
     page.remark(remarks.into_iter().flatten().join(" "));

@@ -120,8 +120,8 @@ impl<'m> Costs<'m> {
             "fusion" if let Some(body) = body() => body.bytes,
             _ => traffic::bytes(op),
         };
-        let arithmetic = arithmetic::of(op, &self.totals).unwrap_or_default();
-        Cost { bytes, uncounted: arithmetic.uncounted.max(self.gap(op).is_some().into()), ..arithmetic }
+        let arithmetic = arithmetic::of(op, &self.totals).unwrap_or(Cost { uncounted: 1, ..Cost::default() });
+        Cost { bytes, uncounted: arithmetic.uncounted.max(op.gap().is_some().into()), ..arithmetic }
     }
 
     /// Why a part of its own cost is in no figure.
@@ -181,7 +181,8 @@ impl<'m> Costs<'m> {
         }
         // In a whole module, a computation that nothing calls never runs. In a fragment, its caller may be elsewhere.
         if !module.problems.is_empty() || !module.is_entry_marked {
-            let uncalled = module.computations().filter(|each| each.index != module.entry && each.callers().next().is_none());
+            let uncalled =
+                module.computations().filter(|each| each.index != module.entry && each.callers().next().is_none());
             missing.extend(uncalled.map(|each| Problem {
                 line: each.lines().start + 1,
                 message: match each.name() {

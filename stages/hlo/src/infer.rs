@@ -54,6 +54,17 @@ impl<'m> Shape<'m> {
         Self { element, ..self }
     }
 
+    /// In an elementwise op, a scalar or a size of 1 stands for what the other operand has.
+    fn spread_over(mut self, other: &Self) -> Self {
+        if self.dims.is_empty() {
+            return other.clone().with_element(self.element);
+        }
+        for (own, other) in self.dims.iter_mut().zip(&other.dims).filter(|(own, _)| own.size == 1) {
+            *own = *other;
+        }
+        self
+    }
+
     fn dims_at(&self, axes: &[usize]) -> Option<Vec<Dim>> {
         axes.iter().map(|&axis| self.dims.get(axis).copied()).collect()
     }
@@ -74,7 +85,9 @@ pub fn fill_shapes(module: &mut Module) {
         module.instructions[index].shape = span;
         if span.range().is_empty() {
             let line = module.instructions[index].line as usize + 1;
-            module.problems.push(Problem { line, message: "the shape is not written, and cannot be worked out".into() });
+            module
+                .problems
+                .push(Problem { line, message: "the shape is not written, and cannot be worked out".into() });
         }
     }
 }
@@ -106,7 +119,11 @@ fn shape_of(instruction: Instruction) -> Option<String> {
     let result_of = |key| Some(instruction.callee(key)?.root()?.shape()).filter(|shape| !shape.is_empty());
     // A reduction's results have the types that its computation gives.
     let reduced = |dims: Vec<Dim>| {
-        let each = arrays(result_of("to_apply")?).map(|scalar| Shape { element: scalar.element, dims: dims.clone(), layout: String::new() });
+        let each = arrays(result_of("to_apply")?).map(|scalar| Shape {
+            element: scalar.element,
+            dims: dims.clone(),
+            layout: String::new(),
+        });
         Some(one_or_tuple(each.collect()))
     };
     let axes = instruction.numbers("dimensions");
@@ -118,8 +135,15 @@ fn shape_of(instruction: Instruction) -> Option<String> {
         "get-dimension-size" => "s32[]".into(),
         "call" => result_of("to_apply")?.into(),
         "conditional" => instruction.callees().next()?.1.root()?.shape().into(),
-        "add-dependency" | "batch-norm-inference" | "cholesky" | "copy" | "domain" | "opt-barrier" | "reverse"
-        | "select-and-scatter" | "while" => (*operands.first()?).into(),
+        "add-dependency"
+        | "batch-norm-inference"
+        | "cholesky"
+        | "copy"
+        | "domain"
+        | "opt-barrier"
+        | "reverse"
+        | "select-and-scatter"
+        | "while" => (*operands.first()?).into(),
         "triangular-solve" => (*operands.get(1)?).into(),
         "sort" => one_or_tuple(operands),
         "scatter" => one_or_tuple(operands[..operands.len() / 2].into()),
@@ -138,7 +162,9 @@ fn shape_of(instruction: Instruction) -> Option<String> {
         "reduce" => reduced(operand(0)?.dims_besides(&axes))?,
         "reduce-window" => {
             let places = window::axes(instruction)?.into_iter().zip(operand(0)?.dims);
-            reduced(places.map(|(axis, dim)| Some(Dim { size: axis.places(dim.size)?, ..dim })).collect::<Option<_>>()?)?
+            reduced(
+                places.map(|(axis, dim)| Some(Dim { size: axis.places(dim.size)?, ..dim })).collect::<Option<_>>()?,
+            )?
         }
         "scan" => {
             let (step, axis) = (result_of("to_apply")?, *axes.first()?);
@@ -170,17 +196,22 @@ fn array_of<'m>(instruction: Instruction<'m>, operands: Vec<Shape<'m>>, axes: &[
         other => other,
     };
     let complex = if real == "f64" { "c128" } else { "c64" };
+    let spread = || operands.iter().fold(operands[0].clone(), Shape::spread_over);
     Some(match instruction.opcode() {
-        "compare" | "is-finite" => first.with_element("pred"),
+        "compare" | "is-finite" => spread().with_element("pred"),
         "abs" | "real" | "imag" => first.with_element(real),
-        "complex" => first.with_element(complex),
+        "complex" => spread().with_element(complex),
         "clamp" => operands.get(1)?.clone(),
-        "select" => first.with_element(wider(operands.get(1)?.element, operands.get(2)?.element)),
+        "select" => spread().with_element(wider(operands.get(1)?.element, operands.get(2)?.element)),
         // With no shape, its attribute holds the new sizes.
         "broadcast" => first.with_dims(axes.iter().map(|&size| (size as u64).into()).chain(first.dims.clone())),
         "transpose" => {
             // XLA picks the layout in which no element moves.
-            let order = if first.layout.is_empty() { (0..axes.len()).rev().collect() } else { numbers::<usize>(first.layout.split(':').next()?) };
+            let order = if first.layout.is_empty() {
+                (0..axes.len()).rev().collect()
+            } else {
+                numbers::<usize>(first.layout.split(':').next()?)
+            };
             let order = order.iter().map(|old| axes.iter().position(|axis| axis == old)).collect::<Option<Vec<_>>>()?;
             Shape { layout: order.iter().join(","), ..first.with_dims(first.dims_at(axes)?) }
         }
@@ -216,7 +247,9 @@ fn array_of<'m>(instruction: Instruction<'m>, operands: Vec<Shape<'m>>, axes: &[
         "convolution" => convolution(instruction, &first, operands.get(1)?)?.with_element(widest),
         "gather" => gather(instruction, &first, operands.get(1)?)?,
         "convert" | "bitcast-convert" | "stochastic-convert" => return None,
-        opcode if matches!(kind(opcode), Some(Kind::Elementwise | Kind::Transcendental)) => first.with_element(widest),
+        opcode if matches!(kind(opcode), Some(Kind::Elementwise | Kind::Transcendental)) => {
+            spread().with_element(widest)
+        }
         _ => return None,
     })
 }
@@ -244,7 +277,11 @@ fn convolution<'m>(instruction: Instruction, input: &Shape<'m>, kernel: &Shape) 
             return kernel.dims.get(kernel_labels.find('o')?).copied();
         }
         let dim = *input.dims.get(input_labels.find(label)?)?;
-        let size = if label == 'b' { dim.size / groups } else { window.get(label.to_digit(10)? as usize)?.places(dim.size)? };
+        let size = if label == 'b' {
+            dim.size / groups
+        } else {
+            window.get(label.to_digit(10)? as usize)?.places(dim.size)?
+        };
         Some(Dim { size, ..dim })
     });
     Some(input.with_dims(dims.collect::<Option<Vec<_>>>()?))
@@ -256,6 +293,7 @@ fn gather<'m>(instruction: Instruction, table: &Shape<'m>, indices: &Shape) -> O
     let mut offsets = slice.dims_besides(&dropped).into_iter();
     let mut batches = indices.dims_besides(&[instruction.number("index_vector_dim")?]).into_iter();
     let offset_axes = instruction.numbers("offset_dims");
-    let dims = (0..offsets.len() + batches.len()).map(|axis| if offset_axes.contains(&axis) { offsets.next() } else { batches.next() });
+    let dims = (0..offsets.len() + batches.len())
+        .map(|axis| if offset_axes.contains(&axis) { offsets.next() } else { batches.next() });
     Some(table.with_dims(dims.collect::<Option<Vec<_>>>()?))
 }

@@ -127,6 +127,11 @@ pub fn unbraced(text: &str) -> &str {
     text.strip_prefix('{').and_then(|text| text.strip_suffix('}')).unwrap_or(text)
 }
 
+/// Whether someone wrote `...` in place of a part of it.
+pub fn is_elided(text: &str) -> bool {
+    text.contains("...") || text.contains('…')
+}
+
 /// Such as `{0,1}`.
 pub fn numbers<T: std::str::FromStr>(text: &str) -> Vec<T> {
     split(unbraced(text), b',').filter_map(|number| number.parse().ok()).collect()

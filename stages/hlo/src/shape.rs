@@ -1,6 +1,6 @@
 //! Shapes such as `bf16[8,<=128]{1,0:T(8,128)(2,1)S(1)}`.
 
-use crate::scan::{is_name, numbers, past_piece, past_space, split, trim};
+use crate::scan::{is_elided, is_name, numbers, past_piece, past_space, split, trim};
 
 /// One array of a shape.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -9,7 +9,7 @@ pub struct Array<'t> {
     /// A dynamic size counts as its bound, and `?`, which has none, as 0.
     pub dims: Vec<u64>,
     pub is_dynamic: bool,
-    /// A size is `?`.
+    /// A size is `?`, or something else that is no number.
     pub is_unbounded: bool,
     /// What is between its braces.
     pub layout: &'t str,
@@ -54,7 +54,7 @@ pub(crate) fn tuple_elements(shape: &str) -> Option<impl Iterator<Item = &str>> 
 
 /// Whether the text gives every size of it.
 pub fn is_known(shape: &str) -> bool {
-    !shape.is_empty() && !(shape.contains(['?', '.']) && arrays(shape).any(|array| array.is_unbounded))
+    !shape.is_empty() && !is_elided(shape) && arrays(shape).all(|array| !array.is_unbounded && array.width().is_some())
 }
 
 /// The bytes of a shape, less padding.
@@ -77,13 +77,18 @@ impl Array<'_> {
         Some(rest.split_once(')')?.0.split(',').map(|number| trim(number).parse().unwrap_or(1)).collect())
     }
 
+    /// The bits of one element.
+    fn width(&self) -> Option<u64> {
+        match self.element {
+            "token" => Some(0),
+            "pred" => Some(8),
+            "opaque" => Some(64),
+            element => element.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()),
+        }
+    }
+
     fn bytes_of(&self, elements: u64) -> u64 {
-        let width = self.element.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse::<u64>().ok());
-        let unpacked = match self.element {
-            "pred" => 8,
-            "opaque" => 64,
-            _ => width.unwrap_or(0).min(1024).next_multiple_of(8),
-        };
+        let unpacked = self.width().unwrap_or(0).min(1024).next_multiple_of(8);
         let bits = u128::from(elements) * u128::from(self.marked('E').map_or(unpacked, |bits| bits[0]));
         bits.div_ceil(8).try_into().unwrap_or(u64::MAX)
     }

@@ -24,7 +24,8 @@ pub fn fields(text: &str) -> Option<Vec<Vec<i128>>> {
 pub fn axes(instruction: Instruction) -> Option<Vec<Axis>> {
     let window = instruction.attribute("window").unwrap_or_default();
     let of = |key| fields(field(window, key).unwrap_or_default());
-    let [sizes, strides, pads, holes, spreads] = [of("size")?, of("stride")?, of("pad")?, of("lhs_dilate")?, of("rhs_dilate")?];
+    let [sizes, strides, pads, holes, spreads] =
+        [of("size")?, of("stride")?, of("pad")?, of("lhs_dilate")?, of("rhs_dilate")?];
     let axes = sizes.iter().enumerate().map(|(axis, size)| {
         let step = |steps: &[Vec<i128>]| steps.get(axis).map_or(1, |step| step[0].max(1));
         let pad = [0, 1].map(|end| pads.get(axis).and_then(|pad| pad.get(end)).copied().unwrap_or(0));

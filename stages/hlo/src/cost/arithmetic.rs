@@ -31,7 +31,12 @@ pub fn of(op: &Op, totals: &[Cost]) -> Option<Cost> {
     let transcendentals = |transcendentals| Cost { transcendentals, ..Cost::default() };
     let applied = |attribute: &str, times: u64| {
         let body = totals[instruction.callee(attribute)?.index];
-        Some(Cost { flops: body.flops.saturating_mul(times), transcendentals: body.transcendentals.saturating_mul(times), bytes: 0, ..body })
+        Some(Cost {
+            flops: body.flops.saturating_mul(times),
+            transcendentals: body.transcendentals.saturating_mul(times),
+            bytes: 0,
+            ..body
+        })
     };
     let operand = |index| elements(op.operand(index));
     let order = || arrays(op.operand(0)).next()?.dims.pop();
@@ -90,7 +95,8 @@ fn window_reductions(op: &Op) -> Option<u64> {
         let reach = i128::from(length) - 1;
         reach > 0 && axis.pad == [reach; 2] && axis.size == 2 * reach + 1
     };
-    let wide: Vec<_> = window.iter().zip(&result.dims).filter(|(axis, _)| axis.size != 1 || axis.pad != [0; 2]).collect();
+    let wide: Vec<_> =
+        window.iter().zip(&result.dims).filter(|(axis, _)| axis.size != 1 || axis.pad != [0; 2]).collect();
     Some(match wide[..] {
         [(axis, &length)] if covers(axis, length) && !op.shape.starts_with('(') => {
             reduced(result.elements(), |count| count / length).saturating_add(length - 1)
@@ -112,7 +118,11 @@ fn convolution(op: &Op) -> Option<u64> {
     ];
     for (number, axis) in window::axes(op.instruction)?.iter().enumerate() {
         let label = char::from_digit(number as u32, 10)?;
-        factors.push(overlaps(axis, size(&input, input_labels, label)?.into(), size(&result, result_labels, label)?.into())?);
+        factors.push(overlaps(
+            axis,
+            size(&input, input_labels, label)?.into(),
+            size(&result, result_labels, label)?.into(),
+        )?);
     }
     Some(product(factors))
 }

@@ -43,7 +43,8 @@ impl Traffic {
         let parameters = computation.parameters().sorted_by_key(|(number, _)| *number);
         let reads = parameters.map(|(_, each)| body.read_of_leaves(each, each.shape(), "", 0)).collect_vec();
         // A single number is part of the code.
-        let is_stored = |each: &Instruction| each.opcode() == "constant" && arrays(each.shape()).any(|array| array.elements() > 1);
+        let is_stored =
+            |each: &Instruction| each.opcode() == "constant" && arrays(each.shape()).any(|array| array.elements() > 1);
         let constants = computation.instructions().filter(is_stored).map(|each| size_of(each.shape()));
         let written = computation.root().map_or(0, written);
         Self { bytes: sum(reads.iter().copied().chain(constants).chain([written])), reads }
@@ -51,7 +52,9 @@ impl Traffic {
 }
 
 fn written(root: Instruction) -> u64 {
-    let of = |each: Instruction, shape| size_of(if each.opcode() == "dynamic-update-slice" { each.operand_shape(1) } else { shape });
+    let of = |each: Instruction, shape| {
+        size_of(if each.opcode() == "dynamic-update-slice" { each.operand_shape(1) } else { shape })
+    };
     let shapes = root.operand_shapes();
     if root.opcode() == "tuple" && shapes.len() == root.operands().len() {
         sum(root.operands().zip(shapes).map(|(each, shape)| of(each, shape)))
@@ -103,7 +106,9 @@ impl<'m> Body<'_, 'm> {
         let by_user = self.uses[fusion.position()].chunk_by(|a, b| a.user.index == b.user.index).map(|uses| {
             match (is_direct, part_taken(uses[0]), uses[0].user.opcode()) {
                 (true, Some(part), _) => part,
-                (true, _, "dynamic-slice" | "dynamic-update-slice") => once(&mut is_shared, shallow_size(fusion.shape())),
+                (true, _, "dynamic-slice" | "dynamic-update-slice") => {
+                    once(&mut is_shared, shallow_size(fusion.shape()))
+                }
                 _ => once(&mut is_shared, inside),
             }
         });

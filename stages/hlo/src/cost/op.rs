@@ -1,6 +1,7 @@
 //! The work that an instruction stands for: `dot-start` costs what a `dot` does.
 
 use crate::opcode::{Kind, Step, kind, without_step};
+use crate::scan::is_elided;
 use crate::shape::tuple_elements;
 use crate::{Instruction, is_known};
 
@@ -12,6 +13,9 @@ const FREE: &str = "bitcast";
 
 /// An asynchronous op may have any number of updates. Its start is looked for behind this many.
 const UPDATES: usize = 64;
+
+/// The lists among the attributes that bear on a figure.
+const COUNTED_FROM: [&str; 4] = ["lhs_contracting_dims", "window", "fft_length", "dimensions"];
 
 pub struct Op<'m> {
     /// It has the attributes.
@@ -31,12 +35,15 @@ impl<'m> Op<'m> {
             Step::Later => Self { opcode: if is_collective(instruction) { FREE } else { WAIT }, ..op },
             Step::Start if matches!(opcode, "copy" | "all-reduce") => op,
             // Its shape is (operands, result, state).
-            Step::Start => Self { shape: tuple_elements(op.shape).and_then(|mut parts| parts.nth(1)).unwrap_or_default(), ..op },
+            Step::Start => {
+                Self { shape: tuple_elements(op.shape).and_then(|mut parts| parts.nth(1)).unwrap_or_default(), ..op }
+            }
         };
         // A custom fusion around a gather or a scatter is taken for that op.
         let is_custom = op.opcode == "fusion" && instruction.attribute("kind") == Some("kCustom");
         let body = is_custom.then(|| instruction.callee("calls")).flatten();
-        let inner = body.and_then(|body| body.instructions().find(|each| matches!(each.opcode(), "gather" | "scatter")));
+        let inner =
+            body.and_then(|body| body.instructions().find(|each| matches!(each.opcode(), "gather" | "scatter")));
         inner.map_or(op, Self::of)
     }
 
@@ -63,6 +70,8 @@ impl<'m> Op<'m> {
             Some("a computation that it calls is not here")
         } else if !self.operands.iter().chain([&self.shape]).all(|shape| is_known(shape)) {
             Some("the size of its result or of an operand is not known")
+        } else if self.instruction.attributes().any(|(key, value)| COUNTED_FROM.contains(&key) && is_elided(value)) {
+            Some("a part of its attributes is left out")
         } else {
             None
         }

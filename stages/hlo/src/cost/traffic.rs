@@ -39,7 +39,9 @@ pub fn bytes(op: &Op) -> u64 {
         }
         // These touch one triangle of a matrix.
         "cholesky" => operand(0),
-        "triangular-solve" => sum([result(), operand(1), if operand(0) == u64::MAX { u64::MAX } else { operand(0) / 2 }]),
+        "triangular-solve" => {
+            sum([result(), operand(1), if operand(0) == u64::MAX { u64::MAX } else { operand(0) / 2 }])
+        }
         _ => sum((0..op.operands.len()).map(operand).chain([result()])),
     }
 }

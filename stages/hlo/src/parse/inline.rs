@@ -37,9 +37,11 @@ impl Parser<'_> {
             }
             if !names.is_empty() {
                 let mut names = names.iter().map(String::as_str);
-                let all = callees().map(|callee| if callee.starts_with('{') { names.next().unwrap_or("_") } else { callee });
+                let all =
+                    callees().map(|callee| if callee.starts_with('{') { names.next().unwrap_or("_") } else { callee });
                 let all = all.collect::<Vec<_>>().join(", ");
-                self.module.attributes[attribute][1] = self.module.imply(&if is_list { format!("{{{all}}}") } else { all });
+                self.module.attributes[attribute][1] =
+                    self.module.imply(&if is_list { format!("{{{all}}}") } else { all });
             }
         }
         let module = &mut self.module;

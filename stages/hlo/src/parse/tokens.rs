@@ -103,7 +103,10 @@ impl<'t> Parser<'t> {
                 _ if is_joined => true,
                 _ if self.bytes[self.at..next].contains(&b'\n') => false,
                 [b'0'..=b'9' | b'-' | b'(' | b'[', ..] => true,
-                _ => matches!(self.word_at(next), "true" | "false" | "inf" | "nan") || self.bytes[next..].starts_with(b"T("),
+                _ => {
+                    matches!(self.word_at(next), "true" | "false" | "inf" | "nan")
+                        || self.bytes[next..].starts_with(b"T(")
+                }
             };
             if !goes_on {
                 return Ok(self.since(start));

@@ -35,8 +35,11 @@ pub(super) fn details(instruction: Instruction) -> Vec<Section> {
         Some(row("size", if is_known(shape) { figure_text(size_of(shape), size) } else { "unknown".into() })),
         (padded > size_of(shape)).then(|| row("padded to", size(padded))),
         (cost.flops > 0 || !is_whole(cost)).then(|| row("FLOPs", flops_text(cost))),
-        (cost.transcendentals > 0).then(|| row("transcendentals", figure_text(cost.transcendentals, |count| count.to_string()))),
-        (cost.bytes > 0).then(|| row("reads and writes", figure_text(cost.bytes, size) + if cost.uncounted > 0 { " + ?" } else { "" })),
+        (cost.transcendentals > 0)
+            .then(|| row("transcendentals", figure_text(cost.transcendentals, |count| count.to_string()))),
+        (cost.bytes > 0).then(|| {
+            row("reads and writes", figure_text(cost.bytes, size) + if cost.uncounted > 0 { " + ?" } else { "" })
+        }),
         instruction.computation().fusion().map(|fusion| row("fused into", fusion.name().into())),
     ];
     let op_type = instruction.metadata("op_type").unwrap_or_default();
@@ -92,7 +95,12 @@ fn layout(array: &Array) -> Vec<(String, String)> {
         ("order", order),
         ("tiles", array.marked('T').map(|tile| tile.iter().join("×"))),
         ("memory space", array.marked('S').map(|space| space.iter().join(""))),
-        ("dynamic", array.is_dynamic.then(|| if array.is_unbounded { "a size has no bound" } else { "sizes are upper bounds" }.into())),
+        (
+            "dynamic",
+            array
+                .is_dynamic
+                .then(|| if array.is_unbounded { "a size has no bound" } else { "sizes are upper bounds" }.into()),
+        ),
     ];
     facts.into_iter().filter_map(|(name, fact)| Some((name.into(), fact?))).collect()
 }
