@@ -288,7 +288,7 @@ def asynchronous(m: Module) -> None:
 def fusion(m: Module) -> None:
     size = m.size() + 2
     shape = array([size])
-    inner = m.computation(f"q = {shape} parameter(0)", f"r = {m.random.choice(['tanh(q)', 'abs(abs(q))'])}")
+    inner = f"{{ q = {shape} parameter(0) r = {m.random.choice(['tanh(q)', 'abs(abs(q))'])} }}"
     uses = {
         "sliced": "f32[2] slice(p), slice={[0:2]}",
         "picked": "f32[3] dynamic-slice(p, i), dynamic_slice_sizes={3}",
