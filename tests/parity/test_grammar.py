@@ -26,6 +26,11 @@ def bare(shape):
     return re.sub(r"\s|\{.*?\}", "", re.sub(r"/\*.*?\*/|//.*", "", shape), flags=re.DOTALL)
 
 
+def total_as_proto(tfx, folder, text):
+    (folder / "m.pb").write_bytes(_hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto())
+    return json.loads(tfx("explore", folder / "m.pb", "--json", "-c", ":cost"))["total"]
+
+
 @pytest.mark.parametrize("seed", range(100))
 def test_a_random_module_has_the_shapes_and_the_cost_that_xla_gives_it(tfx, tmp_path, seed):
     module = random_hlo.Module(seed)
@@ -41,6 +46,18 @@ def test_a_random_module_has_the_shapes_and_the_cost_that_xla_gives_it(tfx, tmp_
     for figure, key in FIGURES.items():
         assert cost["total"][figure] == expected.get(key, 0), f"{figure} of\n{module.plain()}"
         assert cost["total"][figure] == sum(row[figure] for row in cost["rows"])
+    assert total_as_proto(tfx, tmp_path, text) == cost["total"]
+
+
+def test_a_ragged_dot_counts_each_element_of_its_result(tfx, tmp_path):
+    text = """ENTRY e {
+      r = ragged-dot(f32[6,5] parameter(0), f32[2,5,7] parameter(1), s32[2] parameter(2)),
+        lhs_contracting_dims={1}, rhs_contracting_dims={1}, lhs_ragged_dims={0}, rhs_group_dims={0}
+    }"""
+    (tmp_path / "m.hlo").write_text(text)
+    total = json.loads(tfx("explore", tmp_path / "m.hlo", "--json", "-c", ":cost"))["total"]
+    assert total["flops"] == 2 * 6 * 7 * 5
+    assert total_as_proto(tfx, tmp_path, text) == total
 
 
 def test_each_flop_of_a_training_step_has_its_source_op(tfx, tmp_path):

@@ -211,7 +211,8 @@ fn instruction(
     let word = |text: String| (!text.is_empty()).then(|| name(&text));
     let quoted = |bytes: &[u8]| (!bytes.is_empty()).then(|| format!("\"{}\"", bytes.escape_ascii()));
     let count = |count: i64| (count > 1).then(|| count.to_string());
-    let dot = proto.dot_dimension_numbers.take().unwrap_or_default();
+    let ragged = proto.ragged_dot_dimension_numbers.take().unwrap_or_default();
+    let dot = proto.dot_dimension_numbers.take().or(ragged.dot_dimension_numbers).unwrap_or_default();
     let slice = take(&mut proto.slice_dimensions)
         .into_iter()
         .map(|axis| {
@@ -244,6 +245,8 @@ fn instruction(
         ("lhs_contracting_dims", filled(dot.lhs_contracting_dimensions)),
         ("rhs_batch_dims", filled(dot.rhs_batch_dimensions)),
         ("rhs_contracting_dims", filled(dot.rhs_contracting_dimensions)),
+        ("lhs_ragged_dims", filled(ragged.lhs_ragged_dimensions)),
+        ("rhs_group_dims", filled(ragged.rhs_group_dimensions)),
         (
             "padding",
             proto
