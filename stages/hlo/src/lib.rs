@@ -3,8 +3,10 @@
 mod cost;
 mod diff;
 mod dump;
+mod infer;
 mod memory;
 mod module;
+mod opcode;
 mod open;
 mod pairing;
 mod parse;
@@ -16,8 +18,9 @@ mod proto;
 mod recompile;
 mod scan;
 mod shape;
+mod window;
 
-pub use cost::{Cost, Costs};
+pub use cost::{Cost, Costs, SourceOp};
 pub use diff::{Diff, Row, fingerprint};
 pub use dump::{Artifact, DumpedModule, function_of};
 pub use memory::{Buffer, Memory};
@@ -27,4 +30,4 @@ pub use partitioning::Partitioning;
 pub use passes::{Event, Pipeline, Step};
 pub use proto::{Summary, module_bytes};
 pub use recompile::Compiled;
-pub use shape::{Array, arrays, size_of};
+pub use shape::{Array, arrays, is_known, size_of};

@@ -58,7 +58,8 @@ impl Backend {
 
     /// StableHLO alone has no later stage until it is compiled.
     fn compiles(&self, module: &DumpedModuleRef) -> bool {
-        self.chosen_device.is_some() || module.has(Artifact::StableHlo) && !module.has(Artifact::Text)
+        let has_hlo = module.has(Artifact::Text) || module.has(Artifact::OptimizedText);
+        self.chosen_device.is_some() || module.has(Artifact::StableHlo) && !has_hlo
     }
 }
 
