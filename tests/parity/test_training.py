@@ -64,6 +64,28 @@ def test_a_keras_step_with_adam(tfx, tmp_path):
     assert (report["peak_bytes"], report["notes"]) == (python["bytes"], [])
 
 
+def test_the_gradient_of_a_loop_makes_no_weight_a_constant(tfx, tmp_path):
+    weights = tf.Variable(tf.ones([4, 4]))
+    specs = [tf.TensorSpec([3, 2, 4], name="x")]
+
+    @tf.function(jit_compile=True)
+    def step(x):
+        with tf.GradientTape() as tape:
+            rows = tf.TensorArray(tf.float32, 3).unstack(x @ weights)
+            _, state = tf.while_loop(
+                lambda i, _: i < 3,
+                lambda i, state: (i + 1, tf.tanh(state @ weights + rows.read(i))),
+                (0, tf.zeros([2, 4])),
+                maximum_iterations=3,
+            )
+        weights.assign_sub(tape.gradient(state, weights))
+        return state
+
+    ours, python = both(tfx, save(tmp_path, lambda x: step(x), specs, [weights]), step.python_function, specs)
+    assert len(python["aliases"]) == 1
+    assert ours == python
+
+
 def test_a_step_takes_captures_and_constant_variables_in_pythons_order(tfx, tmp_path):
     total, axis, table = tf.Variable(tf.zeros([300])), tf.Variable(0), tf.random.uniform([300])
     specs = [tf.TensorSpec([2, 300], name="x")]

@@ -21,7 +21,8 @@ static CONSTANT_OPERANDS: LazyLock<HashMap<&str, Vec<&str>>> = LazyLock::new(|| 
 });
 
 /// These read only their operand's shape, which XLA always knows.
-const SHAPE_READERS: [&str; 5] = ["Shape", "ShapeN", "Rank", "Size", "VariableShape"];
+const SHAPE_READERS: [&str; 7] =
+    ["Shape", "ShapeN", "Rank", "Size", "VariableShape", "TensorListLength", "TensorListElementShape"];
 
 /// A node with an operand that is to be a constant.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,9 +76,14 @@ impl<'m> Analysis<'m> {
             if SHAPE_READERS.contains(&node.op()) {
                 continue;
             }
-            let inherited = (0..node.outputs.len()).find_map(|port| needs.get(&Tensor { node: id, port }).copied());
+            let results =
+                (0..node.outputs.len()).map(|port| needs.get(&Tensor { node: id, port }).copied()).collect_vec();
+            let of_any = results.iter().find_map(|need| *need);
+            // TensorFlow follows a result of these back to its own operand alone.
+            let passes_on = matches!(node.op(), "IdentityN" | "While" | "StatelessWhile");
             let own = self.operands(node);
             for (index, input) in node.inputs.iter().enumerate() {
+                let inherited = if passes_on { results.get(index).copied().flatten() } else { of_any };
                 if let (Some(input), Some(need)) = (input, own.get(index).copied().flatten().or(inherited)) {
                     needs.insert(*input, need);
                 }
