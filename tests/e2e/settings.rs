@@ -11,7 +11,7 @@ fn the_file_gives_defaults_and_an_option_wins() {
     assert_eq!(home.json(&["compile", &mlp, "--device", "cpu"])["device"], "cpu");
     assert_eq!(std::fs::read_dir(home.path("cache/compiles")).unwrap().count(), 1);
     // A dump is still shown as it was written.
-    home.run(&["compile", &sample("jax_dump")]).fails(2, &["as it was dumped"]);
+    assert_eq!(home.json(&["explore", &sample("jax_dump"), "-c", ":device"]).to_string(), r#"{"device":null}"#);
 }
 
 #[test]

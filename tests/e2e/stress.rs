@@ -77,13 +77,15 @@ fn what_a_killed_tfx_left_is_cleared_and_a_live_one_keeps_its_own() {
     eventually(|| names(&home, "cache/compiles").len() == 2 && !children(live.pid()).is_empty());
     live.send("c").sees("cache miss");
     let before = names(&home, "cache/compiles");
+    assert!(!left.is_empty() && left.iter().all(|name| !before.contains(name)), "{before:?}");
+    assert!(before.iter().any(|name| name.starts_with("tfx-scratch")), "{before:?}");
     for name in &before {
         let folder = File::open(home.path("cache/compiles").join(name)).unwrap();
         folder.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
     }
     home.run(&["compile", &mlp, "--dim", "batch=2"]).ok();
     let after = names(&home, "cache/compiles");
-    assert_eq!(before.into_iter().filter(|name| !after.contains(name)).collect::<Vec<_>>(), left);
+    assert!(before.iter().all(|name| after.contains(name)), "{before:?} {after:?}");
 }
 
 #[test]

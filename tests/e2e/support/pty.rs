@@ -102,7 +102,12 @@ impl Pty {
     }
 
     pub fn worker(&self) -> u32 {
-        let workers = children(self.pid());
+        // A child is listed under the thread that started it, and can be missed just as that thread ends.
+        let mut workers = Vec::new();
+        eventually(|| {
+            workers = children(self.pid());
+            !workers.is_empty()
+        });
         assert_eq!(workers.len(), 1);
         workers[0]
     }
