@@ -7,6 +7,7 @@ use itertools::Itertools;
 use ratatui::text::{Line, Span};
 use serde::Serialize;
 use tfx_compile::{Argument, Compilation, Goal, Pass, PhaseTime, Timeline};
+use tfx_hlo::Artifact;
 use tfx_ir::text::{duration, elide, size};
 use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_session::{Compile, Record};
@@ -71,9 +72,13 @@ struct MemoryJson<'a> {
 
 pub fn compile(context: &mut Context, call: &Call) -> Result<Report> {
     let target = context.target();
-    if !target.is_compiled() {
+    if let Some(dump) = target.as_dumped() {
         let error = Diagnostic::from(format!("{} is shown as it was dumped", context.choices.opened.name));
-        return Err(error.with_hint(Hint::new("{} compiles it", [Suggestion::option("device", "cpu")])).into());
+        let template = match dump.has(Artifact::StableHlo) || dump.has(Artifact::Proto) {
+            true => "{} compiles it",
+            false => "A compiler takes no HLO text. Dump with `--xla_dump_hlo_as_proto`, and then {} compiles it",
+        };
+        return Err(error.with_hint(Hint::new(template, [Suggestion::option("device", "cpu")])).into());
     }
     let record = context.task.redo(&Compile { target, goal: Goal::Compiled, bypass_cache: call.forced })?;
     let compilation = record.outcome.clone()?.compilation;

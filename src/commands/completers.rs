@@ -71,6 +71,10 @@ pub fn dims(context: &Context, _: &str) -> Vec<String> {
     subgraph.iter().flat_map(|subgraph| subgraph.open_dims()).map(|name| name + "=").collect()
 }
 
+pub fn dims_and_inputs(context: &Context, typed: &str) -> Vec<String> {
+    [dims(context, typed), inputs(context, "")].concat()
+}
+
 pub fn paths(_: &Context, typed: &str) -> Vec<String> {
     let (_, found) = FilenameCompleter::new().complete_path(typed, typed.len()).unwrap_or_default();
     found.into_iter().map(|pair| pair.replacement).collect()

@@ -48,7 +48,10 @@ fn export_dump(context: &Context, folder: &Path) -> Result<Report> {
     let has_files = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
     ensure!(!has_files, "{shown} is not empty. Name a new folder");
     let name = &context.choices.opened.name;
-    ensure!(target.is_compiled(), "{name} is shown as it was dumped, so there is no compile to write");
+    ensure!(
+        target.is_compiled(),
+        "{name} is shown as it was dumped, so there is no compile to write. Name a file, to write one stage"
+    );
     context.if_outdated(format!("{shown} was not written, since you changed what is compiled"));
     let timed = compiled(context.task, &target, Goal::Compiled)?.compilation;
     let dump = dump_of(context.task, &target, Goal::Passes)?;

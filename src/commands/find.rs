@@ -19,6 +19,7 @@ const LISTED: usize = 2000;
 
 #[derive(Serialize)]
 struct FindJson<'a> {
+    stage: Stage,
     nodes: Vec<MatchJson<'a>>,
 }
 
@@ -42,10 +43,12 @@ pub fn find(context: &mut Context, call: &Call) -> Result<Report> {
         op: &each.op,
         attributes: each.attributes.as_deref(),
     });
-    context.report(|| page(stage, &*graphs, &found), || FindJson { nodes: nodes.collect() })
+    let has_later_stage =
+        stage != Stage::OPTIMIZED_HLO && Stage::tabs(&context.target()).contains(&Stage::OPTIMIZED_HLO);
+    context.report(|| page(stage, &*graphs, &found, has_later_stage), || FindJson { stage, nodes: nodes.collect() })
 }
 
-fn page(stage: Stage, graphs: &dyn GraphIr, found: &[Match]) -> Page {
+fn page(stage: Stage, graphs: &dyn GraphIr, found: &[Match], has_later_stage: bool) -> Page {
     let mut page = Page::new("Find");
     for group in found[..found.len().min(LISTED)].chunk_by(|a, b| a.node.graph == b.node.graph) {
         let lines = group.iter().map(|each| {
@@ -56,6 +59,14 @@ fn page(stage: Stage, graphs: &dyn GraphIr, found: &[Match]) -> Page {
         page.linked_section(&group[0].graph, lines.collect());
     }
     let more = if found.len() > LISTED { format!(", of which these are the first {LISTED}") } else { String::new() };
-    page.remark(format!("{}{more}.", count(found.len(), graphs.noun())));
+    // XLA's passes make fusions and collectives, which no earlier stage has.
+    let later = match has_later_stage && (found.is_empty() || stage.is_hlo) {
+        true => format!(
+            " That is before XLA's passes. To search the compiled module, choose `:stage {}`.",
+            Stage::OPTIMIZED_HLO
+        ),
+        false => String::new(),
+    };
+    page.remark(format!("{} in the stage `{stage}`{more}.{later}", count(found.len(), graphs.noun())));
     page
 }

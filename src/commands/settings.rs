@@ -70,7 +70,7 @@ pub fn dim(context: &mut Context, call: &Call) -> Result<Report> {
     confirm(context)
 }
 
-pub fn ensure_open<'a>(
+fn ensure_open<'a>(
     context: &Context,
     function: &FunctionRef,
     mut dims: impl Iterator<Item = &'a String>,

@@ -106,6 +106,9 @@ fn page(context: &Context, signature: &Signature, subgraph: &Subgraph, causes: &
     if let Some(name) = subgraph.open_dims().into_iter().next() {
         page.remark(format!("Each new size compiles again, so pad to a few. `:sweep {name}=1,8,64` shows the cost."));
     }
+    if let Some(Cause { name, .. }) = causes.iter().find(|cause| cause.value) {
+        page.remark(format!("Each new value compiles again. `:sweep {name}=…,…` shows the cost."));
+    }
     page
 }
 

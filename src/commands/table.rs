@@ -250,8 +250,8 @@ pub static COMMANDS: &[Command] = &[
     Command {
         name: "sweep",
         arguments: &[OneOrMore("NAME=SIZES")],
-        summary: "Compile at each size, such as batch=1,8,64",
-        complete: completers::dims,
+        summary: "Compile at each size or value, such as batch=1,8,64",
+        complete: completers::dims_and_inputs,
         run: sweep::sweep,
         ..PLAIN
     },

@@ -109,7 +109,8 @@ fn a_cycle_is_refused_and_check_points_to_it() {
         graphs::node("a", "AddV2", &["x", "b"], graphs::FLOAT) + &graphs::node("b", "Neg", &["a"], graphs::FLOAT);
     home.write("m.pbtxt", graphs::placeholder("x", &[2]) + &pair);
     home.run(&["compile", "m.pbtxt", "--output", "b"]).fails(1, &["in a cycle"]);
-    assert!(home.run(&["check", "m.pbtxt", "--output", "b"]).ok().contains("1 problem in it"));
+    let check = home.run(&["check", "m.pbtxt", "--output", "b"]);
+    assert!(check.status == 1 && check.out.contains("on a cycle with"), "{}", check.out);
 }
 
 #[test]

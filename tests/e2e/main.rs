@@ -1,5 +1,6 @@
 //! Drives the real binary, on the real engine.
 
+mod advice;
 mod bad_input;
 mod cache;
 mod compile;
@@ -11,6 +12,7 @@ mod engines;
 mod explain;
 mod formats;
 mod hlo;
+mod matrix;
 mod released;
 mod repl;
 mod run;

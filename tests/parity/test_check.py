@@ -118,8 +118,20 @@ def blockers(binary, folder, functions):
     return [report["blockers"] for report in map(json.loads, ran.stdout.splitlines()[1::2])]
 
 
+def read_blockers(binary, folder, functions):
+    """Those that reading the graph finds. XLA refuses each function for an added op, so it cannot correct them."""
+
+    def refused(function):
+        return lambda x: (raw.Timestamp(), function(x))[1]
+
+    found = blockers(binary, folder, map(refused, functions))
+    assert all(any(blocker["op"] == "Timestamp" for blocker in each) for each in found)
+    return [[blocker for blocker in each if blocker["op"] != "Timestamp"] for each in found]
+
+
 def disagreements(binary, folder, functions):
-    for (name, function), ours in zip(functions.items(), blockers(binary, folder, functions.values()), strict=True):
+    found = read_blockers(binary, folder, functions.values())
+    for (name, function), ours in zip(functions.items(), found, strict=True):
         theirs = refusal(function)
         named = theirs and re.search(r"XLA_CPU_JIT: (\w+) \(|with op (\w+) must be", theirs)
         op = named and (named[1] or named[2])

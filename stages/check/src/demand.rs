@@ -29,6 +29,25 @@ pub const DYNAMIC: [&str; 7] = [
     "XlaCallModule",
 ];
 
+/// Inference can tell that a size is never negative, say, where XLA does not.
+pub const COMPARISONS: [&str; 6] = ["Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"];
+
+/// They become a select on their operands, a clamp, a window, a dot or a scatter, through which XLA carries no bound.
+const UNBOUNDED: [&str; 9] =
+    ["FloorDiv", "FloorMod", "DivNoNan", "ClipByValue", "Relu6", "Cumsum", "Cumprod", "MatMul", "TensorScatterUpdate"];
+
+/// Whether the result has no upper bound, though each operand has one.
+///
+/// tests/parity/test_advice.py tries these ops.
+pub fn loses_bound(op: &str, mut operands: impl Iterator<Item = Level>) -> bool {
+    let chooser = match op {
+        "Select" | "SelectV2" => operands.next(),
+        "Gather" | "GatherV2" => operands.nth(1),
+        _ => return UNBOUNDED.contains(&op),
+    };
+    chooser.is_some_and(|level| level > Level::Constant)
+}
+
 /// Whether this result is a constant whatever the operands are.
 pub fn is_always_constant(op: &str, port: usize) -> bool {
     matches!(

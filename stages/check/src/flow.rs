@@ -6,11 +6,15 @@ use tfx_model::{DType, Function, Model, Node, NodeId, Tensor, ops};
 use tfx_proto::MAX_DEPTH;
 use tfx_shapes::{Content, Inference, Place, Subgraph, constant_inputs, constant_operands};
 
-use crate::demand::{DYNAMIC, Level, SIZE_READERS, demand, is_always_constant};
-use crate::{Blocker, Fault, Findings, Kernels, Source};
+use crate::demand::{COMPARISONS, DYNAMIC, Level, SIZE_READERS, demand, is_always_constant, loses_bound};
+use crate::doubt::is_plain;
+use crate::{Blocker, Doubt, Fault, Findings, Kernels, Source, Verdict};
 
 /// Each call is followed anew, which nested calls can multiply.
 const MAX_INSTANCES: usize = 5_000_000;
+
+/// Each search for a cycle can take the whole graph.
+const MAX_CYCLE_SEARCHES: usize = 64;
 
 /// One tensor in one call.
 #[derive(Clone, Copy)]
@@ -36,38 +40,62 @@ struct Frame {
     /// The instance of the function's node 0.
     base: usize,
     values: FxHashMap<Tensor, Value>,
+    /// By node.
+    is_visited: Vec<bool>,
+    /// Where the user has cut the graph.
+    cuts: Vec<Tensor>,
 }
 
 struct Flow<'a> {
     model: &'a Model,
     inference: &'a Inference,
-    kernels: &'a Kernels,
+    kernels: Option<&'a Kernels>,
     /// By instance, those that it keeps alive. Instance 0 is alive from the start.
     keeps: Vec<Vec<usize>>,
     links: Vec<Link>,
     /// Each counts if its instance is alive.
     suspects: Vec<(usize, Blocker)>,
+    /// So does each of these.
+    doubts: Vec<(usize, Doubt)>,
+    cycle_searches: usize,
     /// The variables that have been given a run-time value.
     assigned: FxHashMap<Tensor, Value>,
     stack: Vec<usize>,
 }
 
-pub fn check(model: &Model, index: usize, subgraph: &Subgraph, inference: &Inference, kernels: &Kernels) -> Findings {
-    let keeps = vec![Vec::new()];
-    let links = Vec::new();
-    let suspects = Vec::new();
-    let mut flow =
-        Flow { model, inference, kernels, keeps, links, suspects, assigned: FxHashMap::default(), stack: vec![index] };
+/// The inputs in `given` count as having values. Without `kernels`, each op counts as having one.
+pub fn follow(
+    model: &Model,
+    index: usize,
+    subgraph: &Subgraph,
+    inference: &Inference,
+    kernels: Option<&Kernels>,
+    given: &[Tensor],
+) -> Findings {
+    let mut flow = Flow {
+        model,
+        inference,
+        kernels,
+        keeps: vec![Vec::new()],
+        links: Vec::new(),
+        suspects: Vec::new(),
+        doubts: Vec::new(),
+        cycle_searches: 0,
+        assigned: FxHashMap::default(),
+        stack: vec![index],
+    };
+    let takes = |op, dtype| kernels.is_none_or(|kernels| kernels.takes(op, dtype));
     let mut frame = flow.frame(index);
+    frame.cuts = subgraph.inputs.iter().map(|input| input.tensor).collect();
     for (input, (_, value)) in subgraph.inputs.iter().zip(constant_inputs(model, &model.functions[index], subgraph)) {
         let source = if input.is_variable { Source::Variable } else { Source::Input };
-        let fed = match value {
-            Some(_) => Value::at(0, Level::Constant),
-            None => flow.unknown(0, frame.place(input.tensor), Err(source)),
+        let fed = match value.is_some() || given.contains(&input.tensor) {
+            true => Value::at(0, Level::Constant),
+            false => flow.unknown(0, frame.place(input.tensor), Err(source)),
         };
         frame.values.insert(input.tensor, Value { variable: input.is_variable.then_some(input.tensor), ..fed });
         // A resource is no trouble until it is read. A reference variable is read at once.
-        if model.functions[index].graph.dtype(input.tensor) != DType::RESOURCE && !kernels.takes("_Arg", input.dtype) {
+        if model.functions[index].graph.dtype(input.tensor) != DType::RESOURCE && !takes("_Arg", input.dtype) {
             flow.suspect(0, &frame, input.tensor.node, Fault::Argument(input.dtype));
         }
     }
@@ -76,7 +104,7 @@ pub fn check(model: &Model, index: usize, subgraph: &Subgraph, inference: &Infer
     }
     for output in &subgraph.outputs {
         flow.keeps[0].push(frame.value(output.tensor).instance);
-        if !kernels.takes("_Retval", output.dtype) {
+        if !takes("_Retval", output.dtype) {
             flow.suspect(0, &frame, output.tensor.node, Fault::Result(output.dtype));
         }
     }
@@ -104,8 +132,9 @@ impl Frame {
 impl<'a> Flow<'a> {
     fn frame(&mut self, function: usize) -> Frame {
         let base = self.keeps.len();
-        self.keeps.resize(base + self.model.functions[function].graph.len(), Vec::new());
-        Frame { function, base, values: FxHashMap::default() }
+        let nodes = self.model.functions[function].graph.len();
+        self.keeps.resize(base + nodes, Vec::new());
+        Frame { function, base, values: FxHashMap::default(), is_visited: vec![false; nodes], cuts: Vec::new() }
     }
 
     fn findings(mut self) -> Findings {
@@ -118,7 +147,13 @@ impl<'a> Flow<'a> {
         let alive = self.suspects.into_iter().filter(|(instance, _)| is_alive[*instance]).map(|(_, blocker)| blocker);
         let blockers =
             alive.unique_by(|blocker| (blocker.function, blocker.node, std::mem::discriminant(&blocker.fault)));
-        Findings { blockers: blockers.collect(), is_complete: self.keeps.len() < MAX_INSTANCES }
+        let doubts = self.doubts.iter().filter(|(instance, _)| is_alive[*instance]).map(|(_, doubt)| *doubt);
+        Findings {
+            blockers: blockers.collect(),
+            is_complete: self.keeps.len() < MAX_INSTANCES,
+            doubt: doubts.max().unwrap_or(Doubt::None),
+            verdict: Verdict::NotAsked,
+        }
     }
 
     fn suspect(&mut self, instance: usize, frame: &Frame, node: NodeId, fault: Fault) {
@@ -133,6 +168,8 @@ impl<'a> Flow<'a> {
     fn visit(&mut self, frame: &mut Frame, id: NodeId) {
         let node = &self.model.functions[frame.function].graph[id];
         let instance = frame.base + id.index();
+        self.check_edges(frame, id, node);
+        frame.is_visited[id.index()] = true;
         let missing = Value::at(0, Level::Constant);
         let operands =
             node.inputs.iter().map(|input| input.map_or(missing, |tensor| frame.value(tensor))).collect_vec();
@@ -145,15 +182,56 @@ impl<'a> Flow<'a> {
             self.keeps[instance].extend(operands.iter().map(|operand| operand.instance));
             let results = (0..node.outputs.len()).map(|port| self.result(frame, Tensor { node: id, port }, &operands));
             let mut results = results.collect_vec();
-            if results.first().is_none_or(|result| result.level != Level::Folded) {
+            let is_folded = results.first().is_some_and(|result| result.level == Level::Folded);
+            if !is_folded || self.inference.mismatch(frame.function, id).is_some() {
                 self.check_node(frame, id, node, &operands);
                 self.enter_bodies(frame, id, node, &operands, &mut results);
+            }
+            if results.iter().any(|result| result.has_dynamic_shape) {
+                self.doubts.push((instance, Doubt::Passes));
+            } else if !self.leaves_no_doubt(frame, id, node) {
+                self.doubts.push((instance, Doubt::Lowering));
             }
             results
         });
         for (port, result) in results.into_iter().enumerate() {
             frame.values.entry(Tensor { node: id, port }).or_insert(result);
         }
+    }
+
+    fn leaves_no_doubt(&self, frame: &Frame, id: NodeId, node: &Node) -> bool {
+        let mut infos = (0..node.outputs.len()).map(|port| self.inference.info(frame.place(Tensor { node: id, port })));
+        let operand = |index: usize| Some(self.inference.info(frame.place((*node.inputs.get(index)?)?)));
+        infos.all(|info| info.is_known() && !info.stored) && is_plain(node, operand)
+    }
+
+    /// TensorFlow builds no function with such an edge, even at a dead node.
+    fn check_edges(&mut self, frame: &Frame, id: NodeId, node: &Node) {
+        let graph = &self.model.functions[frame.function].graph;
+        if let Some(index) = node.inputs.iter().position(Option::is_none) {
+            let name = node.def.input.iter().filter(|name| !name.starts_with('^')).nth(index);
+            self.suspect(0, frame, id, Fault::MissingInput(name.cloned().unwrap_or_default()));
+        }
+        let is_cut = |tensor: Tensor| {
+            let producer = &graph[tensor.node];
+            producer.inputs.is_empty() && producer.controls.is_empty()
+                || producer.op().ends_with("NextIteration")
+                || frame.cuts.contains(&tensor)
+        };
+        let controls = node.controls.iter().map(|&node| Tensor { node, port: 0 });
+        let mut read = node.inputs.iter().flatten().copied().chain(controls);
+        // Only on a cycle does a node come before one that it reads. The user's cuts can have opened that cycle.
+        if let Some(later) = read.find(|&tensor| !frame.is_visited[tensor.node.index()] && !is_cut(tensor)) {
+            self.cycle_searches += 1;
+            self.doubts.push((0, Doubt::Lowering));
+            if self.cycle_searches <= MAX_CYCLE_SEARCHES && graph.needed([later.node], is_cut).contains(&id) {
+                self.suspect(0, frame, id, Fault::Cycle(later.node));
+            }
+        }
+    }
+
+    fn kernel_fault(&self, op: &str, node: &Node) -> Option<Fault> {
+        self.kernels?.fault(op, node.attrs())
     }
 
     /// Notes an update, and gives each handle what its variable holds by now.
@@ -212,7 +290,7 @@ impl<'a> Flow<'a> {
         let mut bodies = node.attrs().functions().map(|(_, function)| function.name.as_str()).collect_vec();
         let mut arguments = operands.to_vec();
         match node.op().trim_start_matches("Stateless").trim_start_matches("Xla") {
-            _ if bodies.is_empty() || matches!(self.kernels.fault(node.op(), node.attrs()), Some(Fault::NoKernel)) => {
+            _ if bodies.is_empty() || matches!(self.kernel_fault(node.op(), node), Some(Fault::NoKernel)) => {
                 return;
             }
             "If" => {
@@ -272,8 +350,10 @@ impl<'a> Flow<'a> {
             }
         } else if worst.level == Level::Folded && !is_stateful && self.folds(node) {
             Value::at(instance, Level::Folded)
-        } else if is_inferred || is_always_constant(node.op(), tensor.port) {
+        } else if is_inferred && !COMPARISONS.contains(&node.op()) || is_always_constant(node.op(), tensor.port) {
             Value::at(instance, Level::Constant)
+        } else if worst.level == Level::Bounded && loses_bound(node.op(), operands.iter().map(|each| each.level)) {
+            self.unknown(instance, place, Err(Source::LostBound))
         } else if worst.level > Level::Constant {
             Value { level: worst.level, ..self.unknown(instance, place, worst.link.ok_or(Source::Loop)) }
         } else if is_stateful && !matches!(node.op(), "ReadVariableOp" | "ResourceGather") {
@@ -289,7 +369,7 @@ impl<'a> Flow<'a> {
     }
 
     fn folds(&self, node: &Node) -> bool {
-        self.kernels.can_fold(node.op())
+        self.kernels.is_some_and(|kernels| kernels.can_fold(node.op()))
             && !node.is_tf1_control_flow()
             && !node.outputs.contains(&DType::VARIANT)
             && node.callees().next().is_none()
@@ -297,7 +377,7 @@ impl<'a> Flow<'a> {
 
     fn check_node(&mut self, frame: &Frame, id: NodeId, node: &Node, operands: &[Value]) {
         let instance = frame.base + id.index();
-        if node.registered.is_none() && !self.kernels.knows(node.op()) {
+        if node.registered.is_none() && self.kernels.is_some_and(|kernels| !kernels.knows(node.op())) {
             // TensorFlow cannot even load a function that has such a node.
             return self.suspect(0, frame, id, Fault::UnknownOp);
         }
@@ -306,8 +386,11 @@ impl<'a> Flow<'a> {
             return;
         }
         let op = node.registered.and_then(ops::for_resources).map_or(node.op(), |op| &op.name);
-        if let Some(fault) = self.kernels.fault(op, node.attrs()) {
+        if let Some(fault) = self.kernel_fault(op, node) {
             return self.suspect(instance, frame, id, fault);
+        }
+        if self.inference.mismatch(frame.function, id).is_some() {
+            return self.suspect(instance, frame, id, Fault::Clash);
         }
         if node.op() == "EmptyTensorList" && self.integers(frame, node, 1).is_some_and(|size| size == [-1]) {
             return self.suspect(instance, frame, id, Fault::UnboundedList);
@@ -322,8 +405,10 @@ impl<'a> Flow<'a> {
             };
             let links = std::iter::successors(Some(&self.links[link]), |link| Some(&self.links[link.from.ok()?]));
             let source = links.clone().find_map(|link| link.from.err()).unwrap_or(Source::Input);
-            let chain = links.map(|link| link.place).collect();
-            return self.suspect(instance, frame, id, Fault::NotConstant { operand: operand.into(), chain, source });
+            let chain = links.map(|link| link.place).collect_vec();
+            let values = chain.last().copied().filter(|_| source.takes_value()).into_iter().collect();
+            let fault = Fault::NotConstant { operand: operand.into(), chain, source, values };
+            return self.suspect(instance, frame, id, fault);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use regex_lite::Regex;
+use tfx_check::{Blocker, Fault};
 use tfx_ir::{Hint, Suggestion};
 use tfx_model::Shape;
 
@@ -46,16 +47,19 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
         Some(node) => format!("XLA refuses node `{node}`: {}", cause(error)),
         None => format!("XLA refuses `{}`: {}", plan.signature.function, cause(error)),
     };
-    let hint = plan.assumed.first().map(|first| {
-        let name = first.split('=').next().unwrap_or_default();
+    let cuts = [Suggestion::option("input", ""), Suggestion::option("output", "")];
+    let hint = if plan.assumed.is_empty() {
+        Hint::new("Change the model there, or compile around it with {} or {}", cuts)
+    } else {
         // A name from the file must not pass for the place of a suggestion.
         let assumed = plan.assumed.join(", ").replace("{}", "{ }");
+        let name = plan.assumed[0].split('=').next().unwrap_or_default();
         Hint::new(
-            format!("tfx assumed {assumed}; {{}} gives a size"),
-            [Suggestion::option("dim", format!("{name}=SIZE"))],
+            format!("tfx assumed {assumed}. If that is the cause, {{}} gives a size, and {{}} tells whether it is"),
+            [Suggestion::option("dim", format!("{name}=SIZE")), Suggestion::Subcommand("check")],
         )
-    });
-    Error::refused(message, hint, node)
+    };
+    Error::refused(message, Some(hint), node)
 }
 
 fn captures<'t, const GROUPS: usize>(pattern: &str, text: &'t str) -> Option<[&'t str; GROUPS]> {
@@ -86,22 +90,39 @@ pub fn cause(error: &str) -> String {
     }
 }
 
+/// Advises values only if they are all that is missing. TensorFlow wants many that would change nothing.
 fn needs_constant(node: &str, op: &str, plan: &Plan) -> Error {
-    let for_this_op: Vec<_> = plan.unmet.iter().filter(|(_, need)| need.op == op).collect();
-    let suspects = if for_this_op.is_empty() { plan.unmet.iter().collect() } else { for_this_op };
-    if suspects.is_empty() {
+    let refused = |message, hint| Error::refused(message, Some(hint), Some(node));
+    let mut wanted = Vec::new();
+    if let Some((index, subgraph)) = plan.unmet.first().map(|(_, need)| &*need.within) {
+        let node_at = |function: usize, id| &plan.model.functions[function].graph[id];
+        let mut blockers = tfx_check::missing_constants(&plan.model, *index, subgraph);
+        blockers.sort_by_key(|blocker| !node.ends_with(node_at(blocker.function, blocker.node).name()));
+        for Blocker { function, node: id, fault } in blockers {
+            let Fault::NotConstant { operand, chain, source, values } = fault else { continue };
+            if let Some(end) = chain.last().filter(|_| values.is_empty()) {
+                let cause = source.describe(node_at(end.function, end.tensor.node).name());
+                let (node, op) = (node_at(function, id).name(), node_at(function, id).op());
+                let message = format!(
+                    "XLA refuses node `{node}`: {op} needs `{operand}` at compile time, and it depends on {cause}"
+                );
+                return Error::refused(message, Some(source.remedy()), Some(node));
+            }
+            let inputs = subgraph.inputs.iter().filter(|input| values.iter().any(|place| place.tensor == input.tensor));
+            wanted.extend(inputs.map(|input| &input.name));
+        }
+    }
+    let inputs = plan.unmet.iter().map(|(input, _)| input).filter(|input| wanted.contains(&&input.name)).collect_vec();
+    if inputs.is_empty() {
         let message = format!(
             "XLA refuses node `{node}`: {op} needs a compile-time constant, and gets a value that only a run gives"
         );
-        let hint = Hint::new("{} tells from where", [Suggestion::Subcommand("check")]);
-        return Error::refused(message, Some(hint), Some(node));
+        return refused(message, Hint::new("{} tells what to do", [Suggestion::Subcommand("check")]));
     }
-    let names = suspects.iter().map(|(input, _)| format!("`{}`", input.name)).join(" and ");
-    let message = format!("XLA needs the value of {names} to compile node `{node}` ({op})");
-    let template = format!("Type your own in the form {}", vec!["{}"; suspects.len()].join(" and "));
-    let values =
-        suspects.iter().map(|(input, _)| Suggestion::option("value", format!("{}={}", input.name, example(input))));
-    Error::refused(message, Some(Hint::new(template, values)), Some(node))
+    let names = inputs.iter().map(|input| format!("`{}`", input.name)).join(" and ");
+    let template = format!("Type your own in the form {}", vec!["{}"; inputs.len()].join(" and "));
+    let values = inputs.iter().map(|input| Suggestion::option("value", format!("{}={}", input.name, example(input))));
+    refused(format!("XLA needs the value of {names} to compile node `{node}` ({op})"), Hint::new(template, values))
 }
 
 fn example(argument: &Argument) -> String {

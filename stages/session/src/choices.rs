@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tfx_compile::{Clustering, Device};
 use tfx_hlo::Artifact;
-use tfx_ir::Versioned;
+use tfx_ir::{Diagnostic, Hint, Suggestion, Versioned};
 use tfx_model::Function;
 use tfx_shapes::{Settings, Spec, Subgraph};
 
@@ -94,8 +94,13 @@ impl Choices {
         match self.input() {
             Input::TensorFlow(input) => Ok((input, self.function_in(input, self.unit_index()))),
             other => {
-                Err(format!("{subject} is for a TensorFlow model, and {} is {}", self.opened.name, other.description())
-                    .into())
+                let message =
+                    format!("{subject} is for a TensorFlow model, and {} is {}", self.opened.name, other.description());
+                let hint = Hint::new(
+                    "Open the model that it was made from, or see what it has with {}",
+                    [Suggestion::Subcommand("info")],
+                );
+                Err(Diagnostic::from(message).with_hint(hint))
             }
         }
     }

@@ -24,10 +24,12 @@ static CONSTANT_OPERANDS: LazyLock<HashMap<&str, Vec<&str>>> = LazyLock::new(|| 
 const SHAPE_READERS: [&str; 5] = ["Shape", "ShapeN", "Rank", "Size", "VariableShape"];
 
 /// A node with an operand that is to be a constant.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Need {
     pub node: String,
     pub op: String,
+    /// The function's index and its subgraph, in which a refusal is traced to its cause.
+    pub within: Arc<(usize, Subgraph)>,
 }
 
 /// For each of the subgraph's inputs, a node that wants a constant made from it, and then its value if there is one.
@@ -39,13 +41,17 @@ pub fn constant_inputs(
     let inputs: Vec<Tensor> = subgraph.inputs.iter().map(|input| input.tensor).collect();
     let needs = Analysis { model, callees: FxHashMap::default(), depth: 0 }.inputs(function, &subgraph.nodes, &inputs);
     let checkpoint = LazyCell::new(|| Checkpoint::of(model, function));
+    let within = LazyCell::new(|| {
+        let index = model.functions.iter().position(|each| std::ptr::eq(each, function));
+        Arc::new((index.unwrap_or_default(), subgraph.clone()))
+    });
     let each = subgraph.inputs.iter().zip(needs.iter()).map(|(input, need)| {
         let saved = || {
             let value = input.is_variable.then(|| checkpoint.as_ref()?.value(input.tensor.node))??;
             (Some(&value.dims) == subgraph.sizes(input).as_ref() && value.dtype == input.dtype).then(|| Arc::new(value))
         };
         let value = need.and_then(|_| subgraph.value(input).or_else(saved));
-        (need.map(|node| Need { node: node.name().into(), op: node.op().into() }), value)
+        (need.map(|node| Need { node: node.name().into(), op: node.op().into(), within: Arc::clone(&within) }), value)
     });
     each.collect()
 }

@@ -145,6 +145,23 @@ impl Subgraph {
         each.collect()
     }
 
+    /// The same, at the sizes that a compile assumes.
+    pub fn compiled_infos(&self) -> Vec<(Tensor, TensorInfo)> {
+        let mut infos = self.input_infos();
+        for (_, info) in &mut infos {
+            info.each_dim(&mut |dim| *dim = dim.substitute(&|name| Some(self.bindings.get(name)?.size)));
+        }
+        infos
+    }
+
+    /// The dimensions in `info` that have not been given a size.
+    pub fn assumed_in(&self, info: &TensorInfo) -> Vec<String> {
+        let mut names = Vec::new();
+        info.clone().each_dim(&mut |dim| names.extend(dim.symbols().into_iter().map(String::from)));
+        names.retain(|name| self.bindings.get(name).is_some_and(|binding| binding.assumed));
+        names
+    }
+
     fn size(&self, dim: &Dim) -> Option<i64> {
         dim.substitute(&|name| Some(self.bindings.get(name)?.size)).number()
     }

@@ -76,7 +76,7 @@ pub(super) const STAGES: &[StageDef] = &[
         starts_drawn: true,
         produce_graphs: Some(graph::graphs),
         is_tab: |target| target.function().is_some(),
-        advice: |_| "Only a TensorFlow model has a graph".into(),
+        advice: |_| "Only a TensorFlow model has a graph. `:info` lists the stages that this has".into(),
         ..row("graph", "graph", Grammar::Graph, "TensorFlow's nodes, drawn or listed", graph::listing)
     },
     StageDef {
@@ -86,7 +86,15 @@ pub(super) const STAGES: &[StageDef] = &[
     StageDef {
         is_tab: |target| target.own_files().is_some_and(|dump| dump.has(Artifact::StableHlo)),
         is_in_dump: |dump| dump.has(Artifact::StableHlo),
-        advice: |_| "Only what JAX and PyTorch export has it".into(),
+        advice: |target| {
+            match target.function() {
+                Some(_) => {
+                    "Only what JAX and PyTorch export has it. TensorFlow lowers to the stage `hlo`, so choose that"
+                }
+                None => "Only what JAX and PyTorch export has it. `:info` lists the stages that this has",
+            }
+            .into()
+        },
         ..row("stablehlo", "hlo", Grammar::Mlir, "StableHLO, as JAX and PyTorch export it", |task, request| {
             hlo::own_file(task, request.target, Artifact::StableHlo, request.grammar)
         })
@@ -189,8 +197,11 @@ pub(super) const STAGES: &[StageDef] = &[
             target.as_dumped().map_or(*target.backend.device() != Device::Cpu, |dump| dump.has(Artifact::Ptx))
         },
         is_in_dump: |dump| dump.has(Artifact::Ptx),
-        advice: |_| {
-            Hint::new("Only a compile for CUDA has it, such as with {}", [Suggestion::option("device", "cuda:h100")])
+        advice: |target| {
+            match target.own_files().is_none_or(|dump| dump.has_source()) {
+            true => Hint::new("Only a compile for CUDA has it, such as with {}", [Suggestion::option("device", "cuda:h100")]),
+            false => "Only a compile for CUDA has it. Dump on a card, or with `--xla_dump_hlo_as_proto` so that tfx can compile it".into(),
+        }
         },
         ..row("ptx", "optimized_hlo", Grammar::Assembly, "the PTX of a compile for CUDA", |task, request| {
             hlo::dumped(task, request, Artifact::Ptx, Goal::Compiled)
