@@ -103,7 +103,7 @@ def checks(path: Path, _: Answer) -> Counter[str]:
     ):
         return Counter(["fails for another reason"])
     names = [re.sub(r"\W", "_", name) for name in re.findall("`([^`]+)`", compiled.stderr)]
-    ours = [re.sub(r"\W", "_", blocker.get("input", blocker["node"])) for blocker in blockers]
+    ours = [re.sub(r"\W", "_", blocker.get("input", blocker["node"] or "")) for blocker in blockers]
     is_listed = any(name.endswith(node) or node.endswith(name) for name in names for node in ours)
     return Counter(["refused, and listed" if is_listed else f"{path}: missed {compiled.stderr}"])
 

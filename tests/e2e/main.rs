@@ -1,5 +1,6 @@
 //! Drives the real binary, on the real engine.
 
+mod advice;
 mod bad_input;
 mod cache;
 mod compile;
@@ -12,6 +13,7 @@ mod engines;
 mod explain;
 mod formats;
 mod hlo;
+mod matrix;
 mod opening;
 mod released;
 mod repl;

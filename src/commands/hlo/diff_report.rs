@@ -124,8 +124,8 @@ fn artifact(side: &Side, own: &DumpedModuleRef, other: &DumpedModuleRef) -> Resu
 
 fn read(context: &Context, side: &Side, dump: &DumpedModuleRef, artifact: Artifact) -> Result<Arc<Module>> {
     let label = &side.label;
-    let module =
-        dumped_module(context.task, dump, artifact)?.with_context(|| format!("`{label}` has no such stage of HLO"))?;
+    let module = dumped_module(context.task, dump, artifact)?
+        .with_context(|| format!("`{label}` has no such stage of HLO. `:info` lists the stages that it has"))?;
     if let Some(problem) = module.damage() {
         let line = dump.first_line + problem.line;
         bail!("`{label}` cannot be compared, since line {line} is not read: {}", problem.message);

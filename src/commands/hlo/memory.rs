@@ -49,7 +49,10 @@ struct LiveBuffer<'a> {
 pub fn memory(context: &mut Context, _: &Call) -> Result<Report> {
     let target = context.target();
     let memory = dump_of(context.task, &target, Goal::Compiled)?.memory()?.with_context(|| {
-        format!("`{}` has no buffer assignment. A dump folder has one beside the optimized module", target.name())
+        format!(
+            "`{}` has no buffer assignment. Open the folder that XLA writes with `--xla_dump_to`, which has one",
+            target.name()
+        )
     })?;
     let content = context.task.need(&StageText::plain(&target, Stage::OPTIMIZED_HLO))?;
     let usage = usage(&memory, content.module().context("this stage is not HLO")?);

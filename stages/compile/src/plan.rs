@@ -27,6 +27,8 @@ pub struct Plan {
     pub(crate) as_call: bool,
     /// The arguments without a value that XLA may need as constants.
     pub(crate) unmet: Vec<(Argument, Need)>,
+    /// The function's index and its subgraph, in which a refusal is traced to its cause.
+    pub(crate) within: (usize, Subgraph),
 }
 
 impl Plan {
@@ -103,7 +105,18 @@ impl Plan {
         let assumed = subgraph.bindings.iter().filter(|(_, binding)| binding.assumed);
         let assumed = assumed.map(|(name, binding)| format!("{name}={}", binding.size)).collect();
         let results = subgraph.outputs.iter().map(|output| output.name.clone()).collect();
-        Ok(Self { signature, assumed, caveats, results, model: model.clone(), entry, as_call, unmet })
+        let index = model.functions.iter().position(|each| std::ptr::eq(each, function)).unwrap_or_default();
+        Ok(Self {
+            within: (index, subgraph.clone()),
+            signature,
+            assumed,
+            caveats,
+            results,
+            model: model.clone(),
+            entry,
+            as_call,
+            unmet,
+        })
     }
 
     /// The library functions that the entry calls, directly or not.

@@ -25,7 +25,7 @@ const SHAPE_READERS: [&str; 7] =
     ["Shape", "ShapeN", "Rank", "Size", "VariableShape", "TensorListLength", "TensorListElementShape"];
 
 /// A node with an operand that is to be a constant.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Need {
     pub node: String,
     pub op: String,
