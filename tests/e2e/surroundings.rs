@@ -42,8 +42,8 @@ fn a_damaged_cache_entry_is_compiled_again() {
     let (home, mlp) = (Home::new(), sample("mlp.pb"));
     let optimized = || home.run(&["ir", &mlp, "--stage", "optimized_hlo"]);
     let whole = optimized().ok();
-    let damages: [fn(&[u8]) -> Vec<u8>; 3] =
-        [|bytes| bytes[..bytes.len() / 2].into(), |_| Vec::new(), |bytes| vec![0; bytes.len()]];
+    type Damage = fn(&[u8]) -> Vec<u8>;
+    let damages: [Damage; 3] = [|bytes| bytes[..bytes.len() / 2].into(), |_| Vec::new(), |bytes| vec![0; bytes.len()]];
     for damage in damages {
         let entry = fs::read_dir(home.path("cache/compiles")).unwrap().next().unwrap().unwrap().path();
         let mut files = fs::read_dir(entry).unwrap().map(|file| file.unwrap().path());
