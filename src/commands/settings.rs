@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use serde::Serialize;
+use tfx_compile::stray_word;
 use tfx_ir::Versioned;
 use tfx_ir::text::count;
 use tfx_model::{DType, did_you_mean};
@@ -115,10 +116,11 @@ fn set_settings(context: &mut Context, call: &Call, settings: Settings) -> Resul
 pub fn flags(context: &mut Context, call: &Call) -> Result<Report> {
     if call.forced || !call.arguments.is_empty() {
         let flags = call.arguments.join(" ");
-        ensure!(
-            flags.is_empty() || flags.trim_start().starts_with("--"),
-            "XLA's flags are written as `--xla_NAME=VALUE`, not `{flags}`"
-        );
+        let stray = stray_word(&flags)
+            .or_else(|| Some(flags.trim().into()).filter(|all: &String| !all.is_empty() && !all.starts_with("--")));
+        if let Some(word) = stray {
+            bail!("XLA's flags are written as `--xla_NAME=VALUE`, with no space, and `{word}` is not one");
+        }
         let backend = context.choices.backend_with(|backend| backend.xla_flags = flags);
         context.change_choices(move |choices| choices.backend = backend.clone());
     }

@@ -38,6 +38,17 @@ fn no_dump_flag_of_the_user_hides_a_stage() {
 }
 
 #[test]
+fn a_word_that_is_no_flag_is_refused_and_not_dropped() {
+    let (mut home, mlp) = (Home::new(), sample("mlp.pb"));
+    home.run(&["compile", &mlp, "--xla-flags=--xla_cpu_enable_fast_math false"]).fails(2, &["`false` is not one"]);
+    for name in ["XLA_FLAGS", "TF_XLA_FLAGS"] {
+        home.env.push((name, "xla_cpu_enable_fast_math=true".into()));
+        home.run(&["compile", &mlp]).fails(2, &[&format!(" {name} is"), "no file of flags"]);
+        home.env.pop();
+    }
+}
+
+#[test]
 fn a_damaged_cache_entry_is_compiled_again() {
     let (home, mlp) = (Home::new(), sample("mlp.pb"));
     let optimized = || home.run(&["ir", &mlp, "--stage", "optimized_hlo"]);

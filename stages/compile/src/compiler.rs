@@ -14,7 +14,7 @@ use blake3::{Hash, Hasher};
 
 pub use self::workers::Expected;
 use crate::engine::{CPU, Engine, Package, Search};
-use crate::flags::Flags;
+use crate::flags::{self, Flags};
 use crate::request::Program;
 use crate::run::Run;
 use crate::scratch::Scratch;
@@ -182,6 +182,7 @@ impl Compiler {
 
     /// Installs one if there is none.
     fn engine(&self, package: &Package, TaskContext { cancelled, report }: &mut TaskContext) -> Result<Engine, Error> {
+        flags::check_environment()?;
         let name = package.name;
         match (self.config.search.best(package)?, package.terms) {
             (Some(engine), _) => Ok(engine),
@@ -203,7 +204,7 @@ impl Compiler {
 /// `program` is what is compiled, and for which hardware.
 fn key(setup: &Setup, goal: Goal, program: &[&[u8]]) -> Hash {
     let mut hasher = Hasher::new();
-    let theirs = crate::tf_flags::of_user();
+    let theirs = flags::for_tensorflow();
     let settings = [CACHE_FORMAT, &setup.identity, &setup.xla_flags, &theirs].map(str::as_bytes);
     for part in settings.iter().chain(program) {
         digest::add(&mut hasher, part);

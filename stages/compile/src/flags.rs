@@ -1,9 +1,10 @@
-//! The user's XLA flags, as XLA itself would read them.
+//! The user's flags for XLA and for TensorFlow, as those would read them.
 
-use std::sync::LazyLock;
 use std::{env, fs};
 
 use regex_lite::Regex;
+
+use crate::error::Error;
 
 /// These move, rename, pack or leave out the files that tfx reads.
 const HIDES_THE_DUMP: [&str; 8] = [
@@ -17,36 +18,65 @@ const HIDES_THE_DUMP: [&str; 8] = [
     "--xla_dump_hlo_as_url",
 ];
 
-/// A flag has a value in quotes, or else it ends at a space.
-static FLAG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^\s*(-[\w-]*=(?:"(?:\\.|[^"\\])*"|'[^']*')|-\S*)"#).expect("a test uses the pattern")
-});
+/// TensorFlow's own cache of executables. A hit there leaves no dump, and a worker stops its calls with it.
+const PERSISTENT_CACHE: &str = "tf_xla_persistent_cache";
 
 #[derive(Clone, Debug, Default)]
 pub struct Flags(Vec<String>);
 
+/// Like XLA, this lets the end of the text close a quote. An open one would swallow the flags that tfx adds.
+fn words(text: &str) -> Vec<String> {
+    let Ok(word) = Regex::new(r#"(?s)([\w-]+)=(?:"((?:\\.|[^"])*)"?|'([^']*)'?)|\S+"#) else { return Vec::new() };
+    let words = word.captures_iter(text).map(|word| match (word.get(2), word.get(3)) {
+        (Some(escaped), _) => {
+            let backslashes = escaped.as_str().chars().rev().take_while(|&c| c == '\\').count();
+            format!("{}=\"{}{}\"", &word[1], escaped.as_str(), "\\".repeat(backslashes % 2))
+        }
+        (_, Some(literal)) => format!("{}='{}'", &word[1], literal.as_str()),
+        _ => word[0].into(),
+    });
+    words.collect()
+}
+
+/// The first word that is no flag. XLA would ignore it, and all that follows it.
+pub fn stray_word(flags: &str) -> Option<String> {
+    words(flags).into_iter().find(|word| !word.starts_with('-'))
+}
+
+/// A value that does not start as a flag names a file of flags.
+fn read_variable(name: &str) -> Result<String, Error> {
+    let value = env::var(name).unwrap_or_default();
+    if value.trim().is_empty() || value.trim_start().starts_with('-') {
+        return Ok(value);
+    }
+    fs::read_to_string(&value).map_err(|error| {
+        let cause = error.kind();
+        Error::BadInput(
+            format!("{name} is `{value}`, which is no flag and no file of flags ({cause}). Start each flag with `--`")
+                .into(),
+        )
+    })
+}
+
+/// XLA itself would end at such a value.
+pub fn check_environment() -> Result<(), Error> {
+    read_variable("XLA_FLAGS").and(read_variable("TF_XLA_FLAGS")).map(drop)
+}
+
+/// The user's `TF_XLA_FLAGS`, as far as a worker may have them.
+pub fn for_tensorflow() -> String {
+    Flags::parse(&read_variable("TF_XLA_FLAGS").unwrap_or_default()).for_a_worker().text()
+}
+
 impl Flags {
     /// Like XLA, this stops at the first word that is no flag.
-    pub fn parse(mut text: &str) -> Self {
-        let mut flags = Vec::new();
-        while let Some(found) = FLAG.find(text) {
-            let flag = found.as_str().trim_start();
-            // An open quote would swallow the flags that tfx puts after it.
-            let value = flag.split_once('=').map_or("", |(_, value)| value);
-            let open = value.chars().next().filter(|&quote| "\"'".contains(quote) && !value[1..].ends_with(quote));
-            flags.push(flag.chars().chain(open).collect());
-            text = &text[found.end()..];
-        }
-        Self(flags)
+    pub fn parse(text: &str) -> Self {
+        Self(words(text).into_iter().take_while(|word| word.starts_with('-')).collect())
     }
 
-    /// XLA takes a value of `XLA_FLAGS` that does not start with a flag as the name of a file of flags.
+    /// Those of `XLA_FLAGS`.
     pub fn from_environment() -> Self {
-        let value = env::var("XLA_FLAGS").unwrap_or_default();
-        if value.trim_start().starts_with('-') {
-            return Self::parse(&value);
-        }
-        Self::parse(&fs::read_to_string(value).unwrap_or_default())
+        Self::parse(&read_variable("XLA_FLAGS").unwrap_or_default())
     }
 
     /// The value of each use of a flag, without its quotes.
@@ -60,8 +90,9 @@ impl Flags {
         self
     }
 
-    /// For a worker, whose dump tfx must find.
-    pub fn for_a_worker(self) -> Self {
+    /// For a worker, whose dump tfx must find, and whose calls must not run.
+    pub fn for_a_worker(mut self) -> Self {
+        self.0.retain(|flag| !flag.trim_start_matches('-').starts_with(PERSISTENT_CACHE));
         self.without(&HIDES_THE_DUMP)
     }
 
@@ -81,6 +112,20 @@ mod tests {
         );
         assert_eq!(flags.values("--x").collect::<Vec<_>>(), ["1 --xla_dump_to=2"]);
         assert_eq!(flags.for_a_worker().text(), "--x='1 --xla_dump_to=2' --y=3");
-        assert_eq!(Flags::parse("--x='open").text(), "--x='open'");
+    }
+
+    #[test]
+    fn nothing_is_left_that_could_undo_or_swallow_a_later_flag() {
+        for (text, expected) in [
+            ("  --a=1\n--b ", "--a=1 --b"),
+            ("--tf_xla_persistent_cache_read_only --a", "--a"),
+            (r#"--tf_xla_persistent_cache_directory="x \" --y" --a"#, "--a"),
+            ("--a='x y'--tf_xla_persistent_cache_read_only=true", "--a='x y'"),
+            ("--a stray --b", "--a"),
+            ("--a='open", "--a='open'"),
+            (r#"--a="open\"#, r#"--a="open\\""#),
+        ] {
+            assert_eq!(Flags::parse(text).for_a_worker().text(), expected);
+        }
     }
 }

@@ -12,7 +12,7 @@ use tfx_proto::worker::{self, END_OF_JOB, NOWHERE, Reply, Request};
 
 use crate::log::{self, Entry};
 use crate::scratch::Scratch;
-use crate::{Error, platform, tf_flags};
+use crate::{Error, flags, platform};
 
 /// The hidden subcommand that makes the binary a worker. The engine's library follows it, then any op libraries.
 pub const WORKER_COMMAND: &str = "__worker";
@@ -77,7 +77,7 @@ impl Worker {
             .env("TF_DUMP_GRAPH_PREFIX", scratch.graphs())
             .env("TF_DUMP_GRAPH_FMT", "BIN")
             .env("XLA_FLAGS", format!("{} --xla_dump_to=\"{dump}\"", setup.xla_flags))
-            .env("TF_XLA_FLAGS", format!("{} {} {stop}", tf_flags::of_user(), setup.tf_xla_flags).trim())
+            .env("TF_XLA_FLAGS", format!("{} {} {stop}", flags::for_tensorflow(), setup.tf_xla_flags).trim())
             .envs([("TF_CPP_VMODULE", vmodule.as_str()), ("TF_CPP_MIN_LOG_LEVEL", "0"), ("TZ", "UTC")])
             // A user's own TensorFlow would otherwise claim their GPUs' memory.
             .env("CUDA_VISIBLE_DEVICES", "-1")
