@@ -153,3 +153,11 @@ fn an_instruction_with_no_source_op_has_that_of_its_user_and_a_product_keeps_its
     assert_eq!(rows, [("MatMul", [2 * 8 * 8 * 8, 0, 2 * 256], true), ("Relu", [64, 0, 0], false)]);
     assert!(page.contains("2 inferred"), "{page}");
 }
+
+#[test]
+fn a_computation_that_calls_itself_has_no_whole_cost() {
+    let body = "{ p = f32[4] parameter(0)\n ROOT r = f32[4] call(p), to_apply=c }";
+    let (cost, _) = ask(&format!("HloModule m\nc {body}\nENTRY e {body}"), ":cost");
+    assert_eq!(cost["partial"], true);
+    assert!(matches!(&missing(&cost)[..], [only] if only.starts_with("3: ") && only.contains("leads back")), "{cost}");
+}

@@ -33,6 +33,8 @@ pub struct Costs<'m> {
     totals: Vec<Cost>,
     /// By computation that is a fusion's body.
     fused: Vec<Option<fusion::Traffic>>,
+    /// By computation, its place in an order that has callees first wherever that can be.
+    places: Vec<usize>,
 }
 
 const ONCE: Cost = Cost::from_figures([1; 5]);
@@ -73,7 +75,11 @@ impl<'m> Costs<'m> {
 
     fn over(module: &'m Module, bottom_up: Vec<Computation<'m>>) -> Self {
         let count = module.computations().len();
-        let mut costs = Self { module, totals: vec![Cost::default(); count], fused: vec![None; count] };
+        let mut places = vec![usize::MAX; count];
+        for (place, computation) in bottom_up.iter().enumerate() {
+            places[computation.index] = place;
+        }
+        let mut costs = Self { module, places, totals: vec![Cost::default(); count], fused: vec![None; count] };
         for computation in bottom_up {
             costs.totals[computation.index] =
                 computation.instructions().map(|instruction| costs.instruction(instruction)).sum();
@@ -121,11 +127,23 @@ impl<'m> Costs<'m> {
             _ => traffic::bytes(op),
         };
         let arithmetic = arithmetic::of(op, &self.totals).unwrap_or(Cost { uncounted: 1, ..Cost::default() });
-        Cost { bytes, uncounted: arithmetic.uncounted.max(op.gap().is_some().into()), ..arithmetic }
+        Cost {
+            bytes,
+            uncounted: arithmetic.uncounted.max((op.gap().is_some() || self.recurses(op)).into()),
+            ..arithmetic
+        }
+    }
+
+    fn recurses(&self, op: &Op<'m>) -> bool {
+        let own = self.places[op.instruction.computation().index];
+        op.instruction.callees().any(|(_, callee)| self.places[callee.index] >= own)
     }
 
     /// Why a part of its own cost is in no figure.
     fn gap(&self, op: &Op<'m>) -> Option<&'static str> {
+        if self.recurses(op) {
+            return Some("it calls a computation that leads back to it");
+        }
         op.gap().or_else(|| arithmetic::of(op, &self.totals).is_none().then_some("its attributes cannot be counted"))
     }
 
