@@ -19,6 +19,8 @@ use crate::Module;
 
 /// How much of a text is looked at to tell whether it is HLO.
 pub(crate) const HEAD_BYTES: usize = 1 << 18;
+/// A longer text comes from a printer, and is not worth parsing twice.
+const HAND_WRITTEN_BYTES: usize = 1 << 22;
 /// A log can hold JSON that holds a Python string.
 const NESTED_STRINGS: usize = 3;
 
@@ -53,9 +55,22 @@ pub(crate) fn modules(text: String) -> Vec<Found> {
     // Logs quote single instructions, so those count only where there is no whole module.
     let mut searches = [Wanted::Modules, Wanted::Fragments].into_iter();
     let found = searches.find_map(|wanted| Some(search(&text, wanted, NESTED_STRINGS)).filter(|all| !all.is_empty()));
-    found
-        .or_else(|| Some(vec![Found { language: loose_language(head)?, text: text.clone(), first_line: 0 }]))
-        .unwrap_or_default()
+    let whole = |language| vec![Found { language, text: text.clone(), first_line: 0 }];
+    match found {
+        Some(found) if Arc::ptr_eq(&found[0].text, &text) => found,
+        _ if is_one_sound_module(&text) => whole(Language::Hlo),
+        Some(found) => found,
+        None => loose_language(head).map(whole).unwrap_or_default(),
+    }
+}
+
+/// The search goes by lines, and XLA's grammar does not. So a text that the parser takes whole is never cut.
+fn is_one_sound_module(text: &Arc<String>) -> bool {
+    let is_single = |word: &str| text.matches(word).nth(1).is_none();
+    text.len() <= HAND_WRITTEN_BYTES && is_single("HloModule") && is_single("ENTRY") && {
+        let module = Module::parse(text.clone());
+        module.problems.is_empty() && module.instructions().len() > 0
+    }
 }
 
 pub(crate) fn head(text: &str) -> &str {
