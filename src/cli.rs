@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -25,19 +26,44 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Step through a model in the terminal UI, in a REPL, or by a script
+    /// Step through a model or a running program in the terminal UI, in a REPL, or by a script
+    #[command(mut_arg("path", |path| path.required(false).required_unless_present("program")))]
+    #[command(override_usage = "tfx explore [OPTIONS] <PATH>\n       tfx explore [OPTIONS] -- <COMMAND>...")]
     Explore {
         #[command(flatten)]
         target: TargetOptions,
         /// Use the line REPL, not the full screen
         #[arg(long)]
         repl: bool,
-        /// Reload when the model is saved again
+        /// Reload when the model is saved again, or run the program again when one of its files is
         #[arg(long)]
         watch: bool,
         /// Run a command such as ':stage hlo', then exit; may be repeated
         #[arg(short = 'c', long = "command", value_name = "COMMAND")]
         commands: Vec<String>,
+        /// Have the program dump each of XLA's passes too, which is slower
+        #[arg(long, requires = "program")]
+        passes: bool,
+        /// A program to run, such as `python train.py`. Its modules appear as it compiles them
+        #[arg(last = true, value_name = "COMMAND", conflicts_with = "path")]
+        program: Vec<OsString>,
+    },
+    /// Run a program, and keep what XLA compiles for it in a folder that the other commands open
+    Record {
+        /// The folder, which must be new or empty [default: tfx-recording]
+        #[arg(short, long = "output", value_name = "DIR")]
+        output_folder: Option<PathBuf>,
+        /// Dump each of XLA's passes too, which is slower
+        #[arg(long)]
+        passes: bool,
+        /// The program and its arguments, such as `python train.py`. tfx exits with its status
+        #[arg(last = true, required = true, value_name = "COMMAND")]
+        program: Vec<OsString>,
+    },
+    /// Show the lines of your program, each with its FLOPs and bytes in one run
+    Source {
+        #[command(flatten)]
+        target: TargetOptions,
     },
     /// List a model's functions, inputs, outputs and variables
     Info {
@@ -126,15 +152,16 @@ impl Worker {
 
 #[derive(Args, Clone)]
 pub struct TargetOptions {
-    /// A TensorFlow model, an HLO file or an XLA dump folder, or - for standard input
-    pub path: PathBuf,
+    /// A TensorFlow model, an HLO file, an XLA dump folder or a recording, or - for standard input
+    #[arg(required = true)]
+    pub path: Option<PathBuf>,
     /// Print results as JSON, each on one line
     #[arg(long)]
     pub json: bool,
 
     /// A signature, a library function, an auto-cluster such as cluster_0, a module of a dump, or `main` for the top-level graph
     #[arg(long = "fn", value_name = "NAME", help_heading = WHAT)]
-    function: Option<String>,
+    pub function: Option<String>,
     /// A shape, such as x=8,128 or x=f32[batch,128]; on an inner node, cuts the graph there
     #[arg(long, value_name = "NAME=SHAPE", help_heading = WHAT)]
     input: Vec<String>,

@@ -10,6 +10,7 @@ pub mod manual;
 mod places;
 pub mod preferences;
 mod progress;
+pub mod record;
 pub mod signals;
 pub mod startup;
 pub mod tui;

@@ -12,9 +12,9 @@ use tfx::commands::subcommands::{self, named};
 use tfx::console::driver::{Console, Finding};
 use tfx::console::{print, repl, script};
 use tfx::signals::{self, Signalled};
-use tfx::startup::Startup;
+use tfx::startup::{Startup, Subject};
 use tfx::tui::main_loop;
-use tfx::{engines, manual, preferences};
+use tfx::{engines, manual, preferences, record};
 use tfx_ir::{Diagnostic, Kind};
 use tfx_session::{Origin, RunMode};
 
@@ -28,6 +28,9 @@ fn main() -> ExitCode {
     let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
     if let Some(Signalled(signal)) = error.downcast_ref() {
         return ExitCode::from(128 + *signal as u8);
+    }
+    if let Some(record::Failed(status)) = error.downcast_ref() {
+        return ExitCode::from(*status);
     }
     if error.is::<Finding>() {
         return ExitCode::from(1);
@@ -45,7 +48,11 @@ fn run(command: Command) -> Result<()> {
         preferences::load()?;
     }
     match command {
-        Command::Explore { target, repl, watch, commands } => explore(&target, repl, watch, &commands),
+        Command::Explore { target, repl, watch, commands, passes, program } => {
+            explore(&target, Subject::of(target.path.as_deref(), &program, passes)?, repl, watch, &commands)
+        }
+        Command::Record { output_folder, passes, program } => record::run(&program, output_folder, passes),
+        Command::Source { target } => once(&target, named("source")),
         Command::Info { target } => once(&target, named("info")),
         Command::Shapes { target } => once(&target, named("shapes")),
         Command::Check { target } => once(&target, named("check")),
@@ -61,18 +68,18 @@ fn run(command: Command) -> Result<()> {
 }
 
 fn once(target: &TargetOptions, job: Job) -> Result<()> {
-    let startup = start(target, RunMode::OneShot, false)?;
+    let startup = start(target, Subject::of(target.path.as_deref(), &[], false)?, RunMode::OneShot, false)?;
     let mut console = open(&startup)?;
     console.run(job)?;
     console.verdict()
 }
 
-fn explore(target: &TargetOptions, wants_repl: bool, watch: bool, lines: &[String]) -> Result<()> {
-    let model_is_piped = Origin::of(&target.path) == Origin::Stdin;
+fn explore(target: &TargetOptions, subject: Subject, wants_repl: bool, watch: bool, lines: &[String]) -> Result<()> {
+    let model_is_piped = matches!(subject, Subject::Origin(Origin::Stdin));
     let typed = io::stdin().is_terminal();
     let interactive = lines.is_empty()
         && (typed && wants_repl || io::stdout().is_terminal() && (typed || model_is_piped && !wants_repl));
-    let startup = start(target, if interactive { RunMode::Interactive } else { RunMode::Script }, watch)?;
+    let startup = start(target, subject, if interactive { RunMode::Interactive } else { RunMode::Script }, watch)?;
     if interactive && !wants_repl {
         return main_loop::run(&startup);
     }
@@ -86,8 +93,8 @@ fn explore(target: &TargetOptions, wants_repl: bool, watch: bool, lines: &[Strin
     console.verdict()
 }
 
-fn start(target: &TargetOptions, mode: RunMode, watch: bool) -> Result<Startup> {
-    let startup = Startup::new(target, mode, watch)?;
+fn start(target: &TargetOptions, subject: Subject, mode: RunMode, watch: bool) -> Result<Startup> {
+    let startup = Startup::new(target, subject, mode, watch)?;
     signals::forward(&startup.events, mode != RunMode::Interactive)?;
     Ok(startup)
 }

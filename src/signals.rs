@@ -1,6 +1,7 @@
 //! Signals, of which Windows has only some.
 
 use std::io;
+use std::process::{Child, Command};
 
 pub use signal_hook::consts::SIGINT;
 
@@ -46,4 +47,29 @@ pub fn suspend() -> io::Result<()> {
     #[cfg(unix)]
     signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
     Ok(())
+}
+
+/// Starts a program that tfx is to outlive. A signal that another process sends to tfx is passed on to it. One from
+/// the terminal, such as Ctrl-c, reaches it anyway.
+#[cfg(unix)]
+pub fn start_sharing_signals(command: &mut Command) -> io::Result<Child> {
+    use rustix::process::{Pid, Signal, kill_process};
+    use signal_hook::iterator::SignalsInfo;
+    use signal_hook::iterator::exfiltrator::WithOrigin;
+
+    let mut signals = SignalsInfo::<WithOrigin>::new(CAUGHT)?;
+    let child = command.spawn()?;
+    let process = Pid::from_child(&child);
+    std::thread::spawn(move || {
+        let sent = signals.forever().filter(|origin| origin.process.is_some());
+        for signal in sent.filter_map(|origin| Signal::from_named_raw(origin.signal)) {
+            let _ = kill_process(process, signal);
+        }
+    });
+    Ok(child)
+}
+
+#[cfg(not(unix))]
+pub fn start_sharing_signals(command: &mut Command) -> io::Result<Child> {
+    command.spawn()
 }

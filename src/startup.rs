@@ -1,11 +1,15 @@
 //! What each front end starts from: its events, the store, the engine, and the task that opens the input.
 
-use std::fs;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use tfx_record::{Live, Program};
 use tfx_session::{Backend, Choices, Engine, Handle, Opened, Origin, RunMode, Store, Task, Update};
 
 use crate::cli::TargetOptions;
@@ -15,7 +19,7 @@ use crate::event::{Event, Events};
 use crate::preferences;
 use crate::view_state::ViewState;
 
-const FIRST_MODULE_POLL: Duration = Duration::from_millis(200);
+const FIRST_MODULE_POLL: Duration = Duration::from_millis(40);
 
 /// Dropping this cancels all tasks and ends the workers.
 pub struct Startup {
@@ -29,17 +33,45 @@ pub struct Startup {
     watch: bool,
 }
 
+/// What the command line names.
+pub enum Subject {
+    Origin(Origin),
+    Program(Program),
+}
+
+impl Subject {
+    /// `--` also just ends the options, so one word after it that names a file which is no program is a path.
+    pub fn of(path: Option<&Path>, words: &[OsString], passes: bool) -> Result<Self> {
+        let lone = words.first().map(Path::new).filter(|_| words.len() == 1);
+        Ok(match path.or(lone.filter(|path| *path == Path::new("-") || path.exists() && !is_program(path))) {
+            Some(path) => Self::Origin(Origin::of(path)),
+            None => Self::Program(Program::new(words, passes)?),
+        })
+    }
+}
+
+/// By its first bytes, since on some file systems every file is marked as executable.
+fn is_program(path: &Path) -> bool {
+    let mut head = [0; 4];
+    let is_read = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok();
+    is_read && (head.starts_with(b"#!") || head == *b"\x7fELF") || path.extension().is_some_and(|kind| kind == "py")
+}
+
 impl Startup {
-    pub fn new(options: &TargetOptions, mode: RunMode, watch: bool) -> Result<Self> {
-        let origin = Origin::of(&options.path);
+    pub fn new(options: &TargetOptions, subject: Subject, mode: RunMode, watch: bool) -> Result<Self> {
+        let config = options.compile_config(mode)?;
+        let origin = match subject {
+            Subject::Origin(origin) => origin,
+            Subject::Program(program) => Origin::Command(Live::start(program, watch)?),
+        };
         ensure!(!watch || origin.can_reload(), "{origin} cannot be watched");
         let events = Events::default();
         let (for_store, for_engine) = (events.sender(), events.sender());
         let send_update = move |update| drop(for_engine.send(Event::Session(update)));
         Ok(Self {
             store: Store::new(move || drop(for_store.send(Event::Session(Update::Progress)))),
-            engine: Engine::new(options.compile_config(mode)?, mode, send_update),
-            awaits_first_module: watch && fs::read_dir(&options.path).is_ok_and(|mut entries| entries.next().is_none()),
+            engine: Engine::new(config, mode, send_update),
+            awaits_first_module: watch && fs::read_dir(origin.path()).is_ok_and(|mut entries| entries.next().is_none()),
             options: options.clone(),
             events,
             origin,
@@ -55,19 +87,24 @@ impl Startup {
     }
 
     /// Starts to read the input, and to run the commands that the options stand for.
-    pub(crate) fn open(&self) -> Handle<State> {
-        let Self { awaits_first_module, watch, .. } = *self;
+    pub(crate) fn open(&self, output: Output) -> Handle<State> {
+        // On the screen, a program that has compiled nothing can be run again.
+        let is_patient = self.awaits_first_module || self.origin.live().is_some() && output == Output::Screen;
+        let watch = self.watch;
         let (origin, options) = (self.origin.clone(), self.options.clone());
         let backend = Backend::new(self.engine.clone(), preferences::get().device.clone());
         self.store.spawn(self.opening_label(), move |task| {
             let opened = loop {
                 match Opened::read(&origin, &options.open_options()) {
-                    Err(_) if awaits_first_module => thread::sleep(FIRST_MODULE_POLL),
+                    Err(_) if is_patient => thread::sleep(FIRST_MODULE_POLL),
                     outcome => break outcome?,
                 }
                 task.check()?;
             };
             let mut choices = Choices::new(opened, backend);
+            if options.function.is_none() {
+                choices = choices.on_first_unit(task)?;
+            }
             choices.is_watching = watch;
             choices.min_cluster_size = options.min_cluster_size;
             apply_options(task, choices, &options).map_err(as_diagnostic)
@@ -87,5 +124,6 @@ impl Drop for Startup {
     fn drop(&mut self) {
         self.store.interrupt_all(None);
         self.engine.close();
+        self.origin.live().inspect(|live| live.close());
     }
 }

@@ -10,9 +10,9 @@ use tempfile::TempDir;
 use tfx::cli::{Cli, Command};
 use tfx::console::driver::Console;
 use tfx::console::script;
-use tfx::startup::Startup;
+use tfx::startup::{Startup, Subject};
 use tfx_model::{Model, OpenOptions};
-use tfx_session::RunMode;
+use tfx_session::{Origin, RunMode};
 use tfx_shapes::{Inference, Settings, Subgraph, constant_inputs};
 
 static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| TempDir::with_prefix("tfx-fuzz").unwrap());
@@ -51,7 +51,7 @@ pub fn explore<'a>(path: &Path, as_json: bool, lines: impl IntoIterator<Item = &
     let arguments =
         ["tfx", "info", path.to_str().unwrap()].into_iter().chain(absent).chain(as_json.then_some("--json"));
     let Command::Info { target } = Cli::parse_from(arguments).command else { unreachable!() };
-    let Ok(startup) = Startup::new(&target, RunMode::Script, false) else { return };
+    let Ok(startup) = Startup::new(&target, Subject::Origin(Origin::of(path)), RunMode::Script, false) else { return };
     let Ok(mut console) = Console::open(&startup) else { return };
     for line in lines {
         let _ = script::run(&mut console, &[line.into()]);

@@ -33,15 +33,15 @@ pub fn open(context: &mut Context, call: &Call) -> Result<Report> {
     ensure!(origin.can_reload(), "{origin} can be opened only from the command line");
     context.task.set_label(format!("opening {origin}"));
     let (choices, message) = if origin == current.origin {
-        context.choices.reloaded(Opened::read(&origin, &current.options)?)
+        context.choices.reloaded(context.task, Opened::read(&origin, &current.options)?)?
     } else {
         let opened = Opened::read(&origin, &OpenOptions { tags: Vec::new(), ..current.options })?;
         let message = format!("opened {}: {}", opened.name, count(opened.input.units().len(), "function"));
-        (context.choices.with_another(opened), message)
+        (context.choices.with_another(opened).on_first_unit(context.task)?, Some(message))
     };
     context.change_choices(move |old| old.clone_from(&choices));
     let json = if context.output == Output::Json { info::describe(context)?.json } else { None };
-    Ok(Report { json, ..Body::Note(message).into() })
+    Ok(Report { json, ..message.map_or(Body::Nothing, Body::Note).into() })
 }
 
 pub fn function(context: &mut Context, call: &Call) -> Result<Report> {

@@ -6,16 +6,16 @@ pub struct Reload {
     origin: Origin,
     /// What the watch has read already, if it is the watch that asked.
     saved: Option<Result<Opened>>,
-    handle: Handle<(Choices, String)>,
+    handle: Handle<(Choices, Option<String>)>,
 }
 
 impl Reload {
     pub fn start(session: &Session, saved: Option<Result<Opened>>) -> Self {
         let (choices, known) = (session.choices().clone(), saved.clone());
         let origin = choices.opened.origin.clone();
-        let handle = session.store().spawn(format!("reloading {}", choices.opened.name), move |_| {
+        let handle = session.store().spawn(format!("reloading {}", choices.opened.name), move |task| {
             let opened = known.unwrap_or_else(|| Opened::read(&choices.opened.origin, &choices.opened.options))?;
-            Ok(choices.reloaded(opened))
+            choices.reloaded(task, opened)
         });
         Self { origin, saved, handle }
     }
@@ -30,11 +30,12 @@ impl Reload {
     }
 
     pub fn status(&self) -> Option<Status> {
-        self.handle.hold().status()
+        // A running program's modules come all the time, and are no work that the user waits for.
+        self.handle.hold().status().filter(|_| self.origin.live().is_none())
     }
 
     /// The new choices, and a line on what changed.
-    pub fn outcome(&self) -> Option<Result<(Choices, String)>> {
+    pub fn outcome(&self) -> Option<Result<(Choices, Option<String>)>> {
         match self.handle.poll() {
             Poll::Pending => None,
             Poll::Ready(reloaded) => Some(Ok(reloaded)),

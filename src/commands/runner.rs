@@ -301,7 +301,7 @@ impl Runner {
                 }
                 self.queue = again.into_iter().chain(self.queue.drain(..)).collect();
                 self.set_choices(choices);
-                self.news.push(News::Reloaded(message));
+                self.news.extend(message.map(News::Reloaded));
                 self.news.extend(dropped);
             }
             Err(error) => {

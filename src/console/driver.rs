@@ -14,7 +14,7 @@ use crate::commands::job::Job;
 use crate::commands::report::{Body, Report};
 use crate::commands::runner::{News, Runner};
 use crate::console::meter::Meter;
-use crate::console::print;
+use crate::console::{print, program};
 use crate::event::Event;
 use crate::progress::capitalised;
 use crate::signals::{SIGINT, Signalled};
@@ -42,7 +42,10 @@ impl<'s> Console<'s> {
         if startup.awaits_first_module {
             print::note(&capitalised(&startup.opening_label()));
         }
-        let (opening, mut meter, started) = (startup.open(), Meter::default(), Instant::now());
+        if let Some(live) = startup.origin.live() {
+            program::wait_for_end(startup, live)?;
+        }
+        let (opening, mut meter, started) = (startup.open(Output::Text), Meter::default(), Instant::now());
         let state = loop {
             match opening.poll() {
                 Poll::Ready(state) => break state,

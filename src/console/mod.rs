@@ -3,5 +3,6 @@
 pub mod driver;
 pub(crate) mod meter;
 pub mod print;
+mod program;
 pub mod repl;
 pub mod script;

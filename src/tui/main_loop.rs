@@ -33,7 +33,7 @@ const OPENING_TIME: Duration = Duration::from_millis(30);
 const TICK: Duration = Duration::from_millis(50);
 
 pub fn run(startup: &Startup) -> Result<()> {
-    let opening = startup.open();
+    let opening = startup.open(Output::Screen);
     thread::spawn(load_grammars);
     let mut typed_ahead = wait_off_screen(startup, &opening)?;
     let mut terminal = Terminal::enter()?;

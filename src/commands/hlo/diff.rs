@@ -75,7 +75,7 @@ fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<V
 fn earlier_compile(context: &Context, now: &Side) -> Option<(String, DumpedModuleRef)> {
     let target = context.target();
     if !target.is_compiled() {
-        return context.choices.earlier_dumped_unit().map(|module| (module.name.clone(), module.clone()));
+        return context.choices.earlier_dumped_unit().map(|(label, module)| (label, module.clone()));
     }
     let history = context.engine().history();
     let own =

@@ -10,7 +10,7 @@ mod digest;
 pub mod engine;
 mod entry;
 mod error;
-mod flags;
+pub mod flags;
 mod graph_dumps;
 mod job;
 pub mod log;

@@ -1,10 +1,12 @@
-//! Arithmetic and memory traffic, counted as XLA's cost analysis counts them.
+//! Arithmetic and memory traffic, counted as XLA's cost analysis counts them, or else for one whole run.
 
 mod arithmetic;
 mod fusion;
+mod library;
 mod op;
 mod source_op;
 mod traffic;
+mod turns;
 
 use std::iter::Sum;
 
@@ -29,12 +31,22 @@ pub struct Cost {
 
 pub struct Costs<'m> {
     module: &'m Module,
+    /// Whether a loop counts for each of its turns, and a library call for the product that it works out.
+    is_per_run: bool,
     /// By computation.
     totals: Vec<Cost>,
     /// By computation that is a fusion's body.
     fused: Vec<Option<fusion::Traffic>>,
     /// By computation, its place in an order that has callees first wherever that can be.
     places: Vec<usize>,
+}
+
+/// How often a computation runs in one run of its module.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Runs {
+    pub count: u64,
+    /// It is in a loop whose number of turns is not known, and which is counted as one turn.
+    pub is_in_open_loop: bool,
 }
 
 const ONCE: Cost = Cost::from_figures([1; 5]);
@@ -69,17 +81,23 @@ impl Sum for Cost {
 }
 
 impl<'m> Costs<'m> {
+    /// As XLA counts, with a loop's body once.
     pub fn of(module: &'m Module) -> Self {
-        Self::over(module, module.bottom_up())
+        Self::over(module, module.bottom_up(), false)
     }
 
-    fn over(module: &'m Module, bottom_up: Vec<Computation<'m>>) -> Self {
+    pub fn per_run(module: &'m Module) -> Self {
+        Self::over(module, module.bottom_up(), true)
+    }
+
+    fn over(module: &'m Module, bottom_up: Vec<Computation<'m>>, is_per_run: bool) -> Self {
         let count = module.computations().len();
         let mut places = vec![usize::MAX; count];
         for (place, computation) in bottom_up.iter().enumerate() {
             places[computation.index] = place;
         }
-        let mut costs = Self { module, places, totals: vec![Cost::default(); count], fused: vec![None; count] };
+        let mut costs =
+            Self { module, is_per_run, places, totals: vec![Cost::default(); count], fused: vec![None; count] };
         for computation in bottom_up {
             costs.totals[computation.index] =
                 computation.instructions().map(|instruction| costs.instruction(instruction)).sum();
@@ -93,7 +111,7 @@ impl<'m> Costs<'m> {
     /// Of one instruction, with no look at what it does not call.
     pub fn of_one(module: &'m Module, instruction: Instruction<'m>) -> Cost {
         let callees = instruction.callees().map(|(_, callee)| callee.index);
-        Self::over(module, module.bottom_up_from(callees)).instruction(instruction)
+        Self::over(module, module.bottom_up_from(callees), false).instruction(instruction)
     }
 
     pub fn total(&self) -> Cost {
@@ -104,6 +122,11 @@ impl<'m> Costs<'m> {
     fn bodies(&self, op: &Op<'m>) -> Vec<(Computation<'m>, Cost)> {
         let callees = op.instruction.callees().map(|(_, callee)| callee);
         match op.opcode {
+            "while" if let Some(turns) = self.is_per_run.then(|| turns::turns(op.instruction)).flatten() => {
+                // The condition is tested once more, to end the loop.
+                let runs = |key| turns.saturating_add((key == "condition").into());
+                op.instruction.callees().map(|(key, callee)| (callee, ONCE.times(runs(key)))).collect()
+            }
             "call" | "while" | "async" => callees.map(|callee| (callee, ONCE)).collect(),
             "fusion" => callees.map(|callee| (callee, Cost { bytes: 0, ..ONCE })).collect(),
             "conditional" => {
@@ -126,7 +149,9 @@ impl<'m> Costs<'m> {
             "fusion" if let Some(body) = body() => body.bytes,
             _ => traffic::bytes(op),
         };
-        let arithmetic = arithmetic::of(op, &self.totals).unwrap_or(Cost { uncounted: 1, ..Cost::default() });
+        let in_library = self.is_per_run.then(|| library::arithmetic(op)).flatten();
+        let arithmetic = in_library.or_else(|| arithmetic::of(op, &self.totals));
+        let arithmetic = arithmetic.unwrap_or(Cost { uncounted: 1, ..Cost::default() });
         Cost {
             bytes,
             uncounted: arithmetic.uncounted.max((op.gap().is_some() || self.recurses(op)).into()),
@@ -180,6 +205,33 @@ impl<'m> Costs<'m> {
             }
         }
         parts
+    }
+
+    /// By computation, how often it runs. Each branch of a conditional is taken to run.
+    pub fn runs(&self) -> Vec<Runs> {
+        let mut runs = vec![Runs::default(); self.totals.len()];
+        if let Some(entry) = self.module.entry() {
+            runs[entry.index].count = 1;
+        }
+        for computation in self.module.bottom_up().into_iter().rev() {
+            let outer = runs[computation.index];
+            for caller in computation.instructions().filter(|each| outer.count > 0 && each.callees().next().is_some()) {
+                let is_open = caller.opcode() == "while" && turns::turns(caller).is_none();
+                for (body, counted) in self.bodies(&Op::of(caller)) {
+                    let inner = &mut runs[body.index];
+                    let times = if caller.opcode() == "while" { counted.flops } else { 1 };
+                    inner.count = inner.count.saturating_add(outer.count.saturating_mul(times));
+                    inner.is_in_open_loop |= outer.is_in_open_loop || is_open;
+                }
+            }
+        }
+        runs
+    }
+
+    /// The loops that run, and whose number of turns is not known. Their bodies count once.
+    pub fn open_loops(&self, runs: &[Runs]) -> Vec<Instruction<'m>> {
+        let loops = self.module.instructions().filter(|each| each.opcode() == "while");
+        loops.filter(|&each| runs[each.computation().index].count > 0 && turns::turns(each).is_none()).collect()
     }
 
     /// Each reason why the total is not that of the whole program, by line.

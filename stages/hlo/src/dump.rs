@@ -3,6 +3,7 @@
 mod listing;
 mod names;
 mod pass_files;
+mod recorded;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -14,6 +15,7 @@ use itertools::Itertools;
 pub use self::names::function_of;
 use self::names::{FileName, file_name};
 pub(crate) use self::pass_files::{PassFile, START};
+pub use self::recorded::{CompileTime, Recorded, SourceFile};
 use crate::open::read_text;
 use crate::scan::{split, unbraced};
 use crate::{Dump, Memory, Module, OpenError, proto};
@@ -46,6 +48,9 @@ pub struct DumpedModule {
     pub(crate) held_proto: Option<(Artifact, Arc<Vec<u8>>)>,
     /// The lines of its file that come before it.
     pub first_line: usize,
+    /// The id of the process that compiled it, where the dump tells.
+    pub process: Option<u32>,
+    pub recorded: Option<Recorded>,
 }
 
 /// Looks at the file's own name, since the user names the folders above it.

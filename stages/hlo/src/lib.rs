@@ -20,11 +20,11 @@ mod scan;
 mod shape;
 mod window;
 
-pub use cost::{Cost, Costs, SourceOp};
+pub use cost::{Cost, Costs, Runs, SourceOp};
 pub use diff::{Diff, Row, fingerprint};
-pub use dump::{Artifact, DumpedModule, function_of};
+pub use dump::{Artifact, CompileTime, DumpedModule, Recorded, SourceFile, function_of};
 pub use memory::{Buffer, Memory};
-pub use module::{Computation, Instruction, Module, Problem, without_metadata};
+pub use module::{Computation, Instruction, Module, Problem, users_files, without_metadata};
 pub use open::{Dump, OpenError};
 pub use partitioning::Partitioning;
 pub use passes::{Event, Pipeline, Step};

@@ -1,5 +1,6 @@
 //! A module: its text, and where each computation and instruction lies in it.
 
+mod frames;
 mod instruction;
 
 use std::ops::Range;
@@ -7,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+pub use self::frames::users_files;
 pub use self::instruction::without_metadata;
 
 /// Bytes of the text and then of `Module::implied`, or entries of a list. Text is limited to 4 GiB.
@@ -214,10 +216,6 @@ impl Module {
         .into_iter()
         .map(|index| Computation { module: self, index })
         .collect()
-    }
-
-    fn row(&self, table: usize, id: &str) -> Option<&str> {
-        Some(self.at(*self.tables[table].get(id.parse::<usize>().ok()?.checked_sub(1)?)?).trim_matches('"'))
     }
 }
 

@@ -53,10 +53,8 @@ impl Dump {
 
     /// A dump, or else a folder of TensorFlow's persistent cache entries.
     pub fn folder(path: &Path) -> Result<Self, OpenError> {
-        let has_hlo = |module: &DumpedModule| {
-            module.has(Artifact::Text) || module.has(Artifact::OptimizedText) || module.has_passes()
-        };
-        let (mut modules, others): (Vec<_>, Vec<_>) = DumpedModule::all(path).into_iter().partition(has_hlo);
+        let (mut modules, others): (Vec<_>, Vec<_>) =
+            DumpedModule::all(path).into_iter().partition(DumpedModule::has_hlo);
         let files = fs::read_dir(path)?.flatten().map(|entry| entry.path());
         for file in files.filter(|file| name_contains(file, "xla_compile_cache") && file.is_file()).sorted() {
             let unread = |_| OpenError::Damaged(format!("{} is no cache entry", file.display()));
@@ -96,7 +94,8 @@ impl Dump {
         if modules.is_empty() { Err(OpenError::NotHlo) } else { Ok(Self::of(modules, false)) }
     }
 
-    fn of(mut modules: Vec<DumpedModule>, is_folder: bool) -> Self {
+    /// Modules that share a name get a number after it.
+    pub fn of(mut modules: Vec<DumpedModule>, is_folder: bool) -> Self {
         let mut seen = rustc_hash::FxHashMap::<String, usize>::default();
         for module in &mut modules {
             let count = seen.entry(module.name.clone()).and_modify(|count| *count += 1).or_insert(1);

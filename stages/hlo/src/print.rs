@@ -72,7 +72,9 @@ fn tables(index: &StackFrameIndexProto) -> String {
         )
     });
     let frames = index.stack_frames.iter().map(|frame| {
-        format!("{{file_location_id={} parent_frame_id={}}}", frame.file_location_id, frame.parent_frame_id)
+        // XLA prints, and parses, a parent's number one too high.
+        let parent = i64::from(frame.parent_frame_id) + 1;
+        format!("{{file_location_id={} parent_frame_id={parent}}}", frame.file_location_id)
     });
     table("FileNames", quoted(&index.file_names))
         + &table("FunctionNames", quoted(&index.function_names))

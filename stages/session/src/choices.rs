@@ -1,6 +1,6 @@
 //! What the user has opened, and has chosen to compile. A copy is cheap, so each command gets its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use tfx_compile::{Clustering, Device};
@@ -10,19 +10,23 @@ use tfx_model::Function;
 use tfx_shapes::{Settings, Spec, Subgraph};
 
 use crate::dumped::DumpedModuleRef;
+use crate::engine::RunMode;
 use crate::input::Input;
 use crate::input::tensorflow::TensorFlowInput;
 use crate::input::unit::Unit;
+use crate::main_unit::main_unit;
 use crate::opened::Opened;
-use crate::store::Result;
+use crate::store::{Result, Task};
 use crate::target::{Backend, FunctionRef, Program, Target};
 
 #[derive(Clone)]
 pub struct Choices {
     pub opened: Opened,
     chosen_unit: Option<usize>,
-    /// The input's default when it was first opened. A reload does not move the user to another.
+    /// The input's default when it was first opened. A reload moves the user to another only in a recording.
     default_unit: usize,
+    /// The run that was shown before this one, if the origin is a command.
+    last_run: Option<Opened>,
     /// By unit.
     settings: BTreeMap<usize, Versioned<Settings>>,
     pub dims: Versioned<BTreeMap<String, i64>>,
@@ -43,6 +47,7 @@ impl Choices {
             default_unit: opened.input.default_unit(),
             opened,
             chosen_unit: None,
+            last_run: None,
             settings: BTreeMap::new(),
             dims: Versioned::default(),
             backend: Versioned::new(backend),
@@ -68,6 +73,20 @@ impl Choices {
         if index < self.input().units().len() {
             self.chosen_unit = Some(index);
         }
+    }
+
+    /// Makes the costliest module of a dump the default. This reads HLO, so it belongs in a task.
+    pub fn on_main_unit(mut self, task: &Task) -> Result<Self> {
+        if self.chosen_unit.is_none() && self.input().as_hlo().is_some() {
+            self.default_unit = main_unit(task, self.input())?;
+        }
+        Ok(self)
+    }
+
+    /// The same for an input that has just been opened. Scripts rely on a plain dump's last module.
+    pub fn on_first_unit(self, task: &Task) -> Result<Self> {
+        let is_interactive = self.backend.engine.mode == RunMode::Interactive;
+        if is_interactive || self.input().recording().is_some() { self.on_main_unit(task) } else { Ok(self) }
     }
 
     pub fn target(&self) -> Target {
@@ -162,11 +181,41 @@ impl Choices {
     /// The choices for another input. Sizes, the device and the flags stay.
     pub fn with_another(&self, opened: Opened) -> Self {
         let default_unit = opened.input.default_unit();
-        Self { opened, default_unit, chosen_unit: None, settings: BTreeMap::new(), ..self.clone() }
+        Self { opened, default_unit, chosen_unit: None, last_run: None, settings: BTreeMap::new(), ..self.clone() }
     }
 
-    /// Keeps the unit and the settings, under the names that a new save gives them. Also says what changed.
-    pub fn reloaded(&self, opened: Opened) -> (Self, String) {
+    /// Keeps the unit and the settings, under the names that a new save gives them. Also says what changed, if that is
+    /// worth a message.
+    pub fn reloaded(&self, task: &Task, opened: Opened) -> Result<(Self, Option<String>)> {
+        let runs = self.opened.run.as_ref().zip(opened.run.as_ref());
+        let Some((shown, new)) = runs.map(|(shown, new)| (shown.number, new.number)) else {
+            let (choices, message) = self.carried_over(opened);
+            let choices = if choices.input().recording().is_some() { choices.on_main_unit(task)? } else { choices };
+            return Ok((choices, Some(message)));
+        };
+        if new != shown && !self.gives_way_to(&opened) {
+            return Ok((self.clone(), None));
+        }
+        let last_run = if new == shown { self.last_run.clone() } else { Some(self.opened.clone()) };
+        let message = (new != shown).then(|| format!("this is run {new}. `:diff` compares it with run {shown}"));
+        Ok((Self { last_run, ..self.carried_over(opened).0 }.on_main_unit(task)?, message))
+    }
+
+    /// A new run starts with small modules, and may fail. The user stays with the old one until it has more to show.
+    fn gives_way_to(&self, new_run: &Opened) -> bool {
+        let Some(input) = new_run.input.as_hlo() else { return true };
+        let counterpart = new_run.input.counterparts(self.input()).get(self.unit_index()).copied().flatten();
+        let has_ended = new_run.input.recording().is_some_and(|recording| recording.ending().is_some());
+        let has_own = |input: &Input| input.units().iter().any(|unit| !unit.is_small);
+        // Where an edit has renamed the function, the run may never end, and never compile it.
+        let known = self.input().units().iter().map(|unit| &unit.lasting_name).collect::<HashSet<_>>();
+        counterpart.is_some_and(|unit| input.modules[unit].has(Artifact::OptimizedText))
+            || counterpart.is_none()
+                && input.units.iter().any(|unit| !unit.is_small && !known.contains(&unit.lasting_name))
+            || has_ended && (has_own(&new_run.input) || !has_own(self.input()))
+    }
+
+    fn carried_over(&self, opened: Opened) -> (Self, String) {
         let mut message = format!("reloaded {}: {}", opened.name, opened.input.changes_since(self.input()));
         let old_unit = match self.input() {
             Input::TensorFlow(input) => input.source_of(self.unit_index()),
@@ -251,15 +300,22 @@ impl Choices {
         }
     }
 
-    /// In the open dump, the last compile of the same function before the current one.
-    pub fn earlier_dumped_unit(&self) -> Option<&DumpedModuleRef> {
-        match self.input() {
-            Input::TensorFlow(_) => None,
-            Input::Hlo(input) => {
-                let (earlier, rest) = input.modules.split_at(self.unit_index());
-                earlier.iter().rfind(|module| module.function() == rest[0].function())
-            }
-        }
+    /// With its label, the current module's counterpart in the run before, or else the last compile of the same function
+    /// before it.
+    pub fn earlier_dumped_unit(&self) -> Option<(String, &DumpedModuleRef)> {
+        let input = self.input().as_hlo()?;
+        let in_last_run = || {
+            let last = self.last_run.as_ref()?;
+            let old = last.input.as_hlo()?;
+            let unit = old.counterparts(input)[self.unit_index()];
+            let unit = unit.or_else(|| old.dump.find_function(input.modules[self.unit_index()].function()))?;
+            Some((format!("run {}", last.run.as_ref()?.number), &old.modules[unit]))
+        };
+        in_last_run().or_else(|| {
+            let (earlier, rest) = input.modules.split_at(self.unit_index());
+            let module = earlier.iter().rfind(|module| module.function() == rest[0].function())?;
+            Some((module.name.clone(), module))
+        })
     }
 }
 

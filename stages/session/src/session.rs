@@ -50,6 +50,11 @@ impl Session {
 
     pub fn set_choices(&mut self, choices: Choices) {
         let old = std::mem::replace(&mut self.choices, choices);
+        // Nothing would show the program any more.
+        if let Some(live) = old.opened.origin.live().filter(|_| old.opened.origin != self.choices.opened.origin) {
+            live.set_watching(false);
+            live.current().stop();
+        }
         if old.target() != self.choices.target() {
             self.compiles.clear();
             // No key can name the results of a file that has been replaced.
@@ -62,7 +67,9 @@ impl Session {
     }
 
     fn follow_watching(&mut self) {
-        let wanted = self.choices.is_watching.then_some(&self.choices.opened);
+        // A running program is always followed. For that, watching means that a save runs it again.
+        let live = self.choices.opened.origin.live().inspect(|live| live.set_watching(self.choices.is_watching));
+        let wanted = (self.choices.is_watching || live.is_some()).then_some(&self.choices.opened);
         if wanted.map(|opened| &opened.origin) != self.watch.as_ref().map(|watch| &watch.origin) {
             self.watch = wanted.map(|opened| Watch::start(opened, self.engine().send.clone()));
         }

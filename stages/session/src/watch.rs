@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use notify::{RecursiveMode, Watcher};
 use tfx_model::{OpenOptions, Stamp};
 
+use crate::follow::follow;
 use crate::opened::Opened;
 use crate::origin::Origin;
 use crate::update::{SendUpdate, Update};
@@ -34,7 +35,10 @@ impl Watch {
         let alive = Arc::new(());
         let is_wanted = Arc::downgrade(&alive);
         let Opened { origin, options, stamp, .. } = opened.clone();
-        thread::spawn(move || watch(&origin, &options, stamp, &send, &is_wanted));
+        thread::spawn(move || match origin.live() {
+            Some(live) => follow(live, &options, &send, &is_wanted),
+            None => watch(&origin, &options, stamp, &send, &is_wanted),
+        });
         Self { origin: opened.origin.clone(), _alive: alive }
     }
 }

@@ -96,7 +96,9 @@ fn a_reload_of_a_dump_keeps_the_module_and_its_results() {
     let choices = open(folder.path());
     write("module_0001.jit_f");
     write("module_0003.jit_h");
-    let (reloaded, message) = choices.reloaded(read(folder.path()));
+    let (old, opened) = (choices.clone(), read(folder.path()));
+    let reloading = Store::new(|| ()).spawn("reloading", move |task| old.reloaded(task, opened));
+    let Poll::Ready((reloaded, Some(message))) = reloading.wait(None) else { panic!("the reload says nothing") };
     assert!(message.contains("2 modules added"), "{message}");
     assert_eq!((reloaded.unit().name.as_str(), reloaded.unit_index()), ("module_0002.jit_g", 1));
     assert!(reloaded.target() == choices.target());

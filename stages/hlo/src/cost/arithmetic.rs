@@ -6,7 +6,7 @@ use super::traffic::sum;
 use crate::opcode::{Kind, kind};
 use crate::shape::product;
 use crate::window::{self, Axis};
-use crate::{Array, arrays};
+use crate::{Array, Instruction, arrays};
 
 /// Past this many positions of a kernel, its overlap with the padding is not worked out.
 const MAX_KERNEL: i128 = 1 << 20;
@@ -42,7 +42,7 @@ pub fn of(op: &Op, totals: &[Cost]) -> Option<Cost> {
     let order = || arrays(op.operand(0)).next()?.dims.pop();
     Some(match op.opcode {
         "dot" | "ragged-dot" | "scaled-dot" => flops(product([2, elements(op.shape), depth(op)?])),
-        "convolution" => flops(convolution(op)?),
+        "convolution" => flops(convolution(instruction, op.operand(0), op.shape)?),
         "reduce" => applied("to_apply", reduced(operand(0), |count| count.saturating_sub(elements(op.shape))))?,
         "reduce-window" => applied("to_apply", window_reductions(op)?)?,
         "select-and-scatter" => {
@@ -105,18 +105,18 @@ fn window_reductions(op: &Op) -> Option<u64> {
     })
 }
 
-fn convolution(op: &Op) -> Option<u64> {
-    let [input_labels, _, result_labels] = window::labels(op.instruction)?;
-    let (input, result) = (arrays(op.operand(0)).next()?, arrays(op.shape).next()?);
+pub fn convolution(instruction: Instruction, input: &str, result: &str) -> Option<u64> {
+    let [input_labels, _, result_labels] = window::labels(instruction)?;
+    let (input, result) = (arrays(input).next()?, arrays(result).next()?);
     let size = |array: &Array, labels: &str, label: char| array.dims.get(labels.find(label)?).copied();
-    let groups = |key| op.instruction.number(key).unwrap_or(1).max(1) as u64;
+    let groups = |key| instruction.number(key).unwrap_or(1).max(1) as u64;
     let mut factors = vec![
         2,
         size(&input, input_labels, 'f')? / groups("feature_group_count"),
         size(&result, result_labels, 'f')?,
         size(&input, input_labels, 'b')? / groups("batch_group_count"),
     ];
-    for (number, axis) in window::axes(op.instruction)?.iter().enumerate() {
+    for (number, axis) in window::axes(instruction)?.iter().enumerate() {
         let label = char::from_digit(number as u32, 10)?;
         factors.push(overlaps(
             axis,

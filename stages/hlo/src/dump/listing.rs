@@ -81,11 +81,12 @@ pub fn modules(folder: &Path) -> Vec<DumpedModule> {
         let inner = entry.is_folder.then(|| entry.path.join("module.mlir")).filter(|inner| inner.is_file());
         files.entry(identity).or_default().push(inner.unwrap_or_else(|| entry.path.clone()));
     }
-    let each = files.into_iter().map(|(Identity { number, name, .. }, mut files)| {
+    let each = files.into_iter().map(|(Identity { number, name, process, .. }, mut files)| {
         files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         let parts = [number.map(|number| format!("module_{number:04}")), Some(name.into())];
         let name = parts.into_iter().flatten().filter(|part: &String| !part.is_empty()).join(".");
-        DumpedModule { name, files, ..DumpedModule::default() }
+        let process = process.and_then(|(id, _)| (*id).try_into().ok());
+        DumpedModule { name, files, process, ..DumpedModule::default() }
     });
     each.collect()
 }

@@ -1,7 +1,5 @@
 //! What an instruction tells of itself, read from its text when it is asked for.
 
-use tfx_ir::SourceLoc;
-
 use super::{CALLS, Computation, Instruction, InstructionData, Module, TABLES};
 use crate::scan::{field, numbers, split, trim, unbraced, until};
 use crate::shape::tuple_elements;
@@ -129,22 +127,6 @@ impl<'m> Instruction<'m> {
     /// A field of `metadata`, such as `op_name`.
     pub fn metadata(self, key: &str) -> Option<&'m str> {
         field(self.attribute("metadata")?, key).filter(|value| !value.is_empty())
-    }
-
-    /// Such as `train.py:12`.
-    pub fn source(self) -> Option<SourceLoc> {
-        let module = self.module;
-        let framed = || {
-            let location =
-                module.row(2, field(module.row(3, self.metadata("stack_frame_id")?)?, "file_location_id")?)?;
-            module.row(0, field(location, "file_name_id")?).zip(field(location, "line"))
-        };
-        let (file, line) = self.metadata("source_file").zip(self.metadata("source_line")).or_else(framed)?;
-        // TensorFlow's stand-in, where it has no stack trace.
-        if file == "dummy_file_name" {
-            return None;
-        }
-        Some(SourceLoc { file: file.into(), line: line.parse().ok()? })
     }
 
     /// Each with the attribute that names it.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use tfx_hlo::{Dump, OpenError as HloError};
 use tfx_ir::Versioned;
 use tfx_model::{Function, Model, OpenOptions, Source};
+use tfx_record::Recording;
 
 use self::hlo::HloInput;
 use self::tensorflow::TensorFlowInput;
@@ -23,6 +24,9 @@ pub enum Input {
 impl Input {
     /// What is no model is tried as HLO. The error is the rest of a sentence that begins with the path.
     pub(crate) fn read(path: &Path, options: &OpenOptions) -> Result<Self, String> {
+        if Recording::is_at(path) {
+            return HloInput::of_recording(Recording::open(path)?).map(Self::Hlo);
+        }
         let (model_error, dump) = match Source::open(path).map(Arc::new) {
             Err(error) if path.is_dir() => (error, Dump::folder(path)),
             Err(error) => return Err(error.to_string()),
@@ -36,6 +40,17 @@ impl Input {
             Err(HloError::NotHlo) => Err(model_error.to_string()),
             Err(error) => Err(error.to_string()),
         }
+    }
+
+    pub fn as_hlo(&self) -> Option<&HloInput> {
+        match self {
+            Self::TensorFlow(_) => None,
+            Self::Hlo(input) => Some(input),
+        }
+    }
+
+    pub fn recording(&self) -> Option<&Recording> {
+        self.as_hlo()?.recording.as_ref()
     }
 
     /// What it is, for a sentence such as "m.pb is HLO".

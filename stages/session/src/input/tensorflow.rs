@@ -38,6 +38,9 @@ impl TensorFlowInput {
         let all = clusters.as_ref().map_or(&model, |clusters| &clusters.model);
         let units = all.functions.iter().enumerate().map(|(index, function)| Unit {
             name: function.name.clone(),
+            short_name: function.name.clone(),
+            is_small: false,
+            detail: String::new(),
             unambiguous_name: all.unambiguous_name(index).into(),
             lasting_name: Function::stem(&function.name).into(),
             kind: kind_name(function.kind),

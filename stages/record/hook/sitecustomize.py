@@ -1,0 +1,228 @@
+"""Loaded at the start of each Python that a recorded command runs, since its folder is first on PYTHONPATH.
+
+It gives the process a dump folder of its own, and notes there what a dump does not say. It imports no framework, and a
+framework that has changed its insides loses only the note that needed them.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+
+TYPE_CHECKING = False  # Importing `typing` would slow each start.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+RECORDING = os.environ.get("TFX_RECORDING", "")
+DUMP_FLAGS = os.environ.get("TFX_RECORDING_FLAGS", "")
+LIBRARY = os.path.dirname(os.__file__) + os.sep
+HOOK = os.path.dirname(__file__)
+
+
+def process_folder() -> str:
+    return os.path.join(RECORDING, f"process_{os.getpid()}")
+
+
+def note(**event: object) -> None:
+    import json
+
+    try:
+        os.makedirs(process_folder(), exist_ok=True)
+        with open(os.path.join(process_folder(), "events.jsonl"), "a", encoding="utf-8") as file:
+            file.write(json.dumps(event) + "\n")
+    except OSError:
+        pass  # A full disk is no reason to end the user's program.
+
+
+def is_users(file: str) -> bool:
+    return not (file.startswith((LIBRARY, HOOK, "<")) or "/site-packages/" in file or "/dist-packages/" in file)
+
+
+# XLA's flags. Scripts often assign XLA_FLAGS or give it a default, so `os.environ` holds only the user's own flags.
+# Those of the recording are added on the way to the C library, where XLA reads them.
+
+
+def users_flags(flags: str) -> str:
+    head, found, tail = flags.partition(f'{DUMP_FLAGS} --xla_dump_to="')
+    return (head + tail.partition('" --xla_dump_include_timestamp=')[2].partition(" ")[2]).strip() if found else flags
+
+
+def with_dump_flags(flags: str) -> str:
+    flags = users_flags(flags)
+    if not flags.lstrip().startswith("-") and os.path.isfile(flags):
+        with open(flags, encoding="utf-8") as file:
+            flags = file.read()
+    folder = process_folder().replace("\\", "\\\\").replace('"', '\\"')
+    return f'{flags} {DUMP_FLAGS} --xla_dump_to="{folder}" --xla_dump_include_timestamp=false'.lstrip()
+
+
+def keep_dump_flags() -> None:
+    putenv, unsetenv = os.putenv, os.unsetenv
+
+    def put(name: Any, value: Any) -> None:
+        putenv(name, with_dump_flags(os.fsdecode(value)) if os.fsdecode(name) == "XLA_FLAGS" else value)
+
+    def unset(name: Any) -> None:
+        put(name, "") if os.fsdecode(name) == "XLA_FLAGS" else unsetenv(name)
+
+    os.putenv, os.unsetenv = put, unset
+    os.environ["XLA_FLAGS"] = users_flags(os.environ.get("XLA_FLAGS", ""))
+    if not os.environ["XLA_FLAGS"]:
+        del os.environ["XLA_FLAGS"]
+    os.register_at_fork(after_in_child=lambda: put("XLA_FLAGS", os.environ.get("XLA_FLAGS", "")))
+
+
+# The user's files, which `--watch` watches.
+
+noted_modules: set[str] = set()
+
+
+def note_files() -> None:
+    names = [name for name in list(sys.modules) if name not in noted_modules]
+    noted_modules.update(names)
+    # `getattr` would make a lazy module load itself.
+    modules = [sys.modules.get(name) for name in names]
+    files = [module.__dict__.get("__file__") for module in modules if type(module) is type(sys)]
+    own = [os.path.abspath(file) for file in files if isinstance(file, str) and is_users(file)]
+    if own:
+        note(event="files", files=own)
+
+
+# JAX.
+
+
+def watch_jax(jax: Any) -> None:
+    import logging
+
+    explanations: dict[str, str] = {}
+    trace_seconds: dict[str, float] = {}
+    was_asked_for = jax.config.jax_explain_cache_misses
+
+    def on_duration(event: str, seconds: float, fun_name: object = "", **_: object) -> None:
+        # Tracing names the function `step`, and the later steps name it `jit(step)`.
+        name = str(fun_name)
+        function = name[name.find("(") + 1 : -1] if name.endswith(")") else name
+        if event.endswith("/jaxpr_trace_duration"):
+            trace_seconds[function] = seconds
+        elif event.endswith("/jaxpr_to_mlir_module_duration"):
+            trace_seconds[function] = trace_seconds.get(function, 0) + seconds
+        elif event.endswith("/backend_compile_duration"):
+            traced = trace_seconds.pop(function, None)
+            note(
+                event="compile",
+                name=name,
+                compile_micros=round(seconds * 1e6),
+                trace_micros=None if traced is None else round(traced * 1e6),
+                explanation=explanations.pop(function, None),
+            )
+            note_files()
+
+    def keep_explanation(record: logging.LogRecord) -> bool:
+        if not str(record.msg).startswith("TRACING CACHE MISS"):
+            return True
+        text = record.getMessage()
+        words = text.partition("\n")[2].replace("never seen function:", "for").split()
+        if words[:1] == ["for"] and len(words) > 1:
+            explanations[words[1]] = text
+        return bool(was_asked_for)
+
+    jax.monitoring.register_event_duration_secs_listener(on_duration)
+    for logger in ("jax._src.interpreters.partial_eval", "jax._src.pjit", "jax._src.api_util"):
+        logging.getLogger(logger).addFilter(keep_explanation)
+    jax.config.update("jax_explain_cache_misses", True)
+
+
+def guard_explanations(partial_eval: Any) -> None:
+    """Explaining a miss compares the user's own objects, which may raise. The program would not have done that."""
+    compare = partial_eval.diff_tracing_cache_keys
+
+    def guarded(*keys: object) -> Any:
+        try:
+            return compare(*keys)
+        except Exception:
+            return 9, 0, "cache miss explanation unavailable"
+
+    partial_eval.diff_tracing_cache_keys = guarded
+
+
+def bypass_cache(compilation_cache: Any) -> None:
+    """A hit in the persistent cache compiles nothing. The program can turn the cache on again after the environment."""
+    compilation_cache._is_cache_enabled = lambda: False
+
+
+# TensorFlow gives each HLO instruction the innermost frame of its op, which is always one of TensorFlow's own.
+
+
+def start_stacks_at_users_frame(tf_stack: Any) -> None:
+    import threading
+
+    extract_stack, filters = tf_stack.extract_stack, tf_stack._source_filter_stacks
+
+    def from_users_frame(stacklevel: int = 1) -> Any:
+        # TensorFlow drops the frames of these files before it counts the levels.
+        dropped = filters[threading.get_ident()][-1].get_filtered_filenames()
+        frame: FrameType | None = sys._getframe(1)
+        level = 2
+        while frame is not None and not is_users(frame.f_code.co_filename):
+            level += frame.f_code.co_filename not in dropped
+            frame = frame.f_back
+        if len(sys.modules) > len(noted_modules):
+            note_files()
+        return extract_stack(stacklevel + 1 if frame is None else level)
+
+    tf_stack.extract_stack = from_users_frame
+
+
+AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
+    "jax": watch_jax,
+    "jax._src.interpreters.partial_eval": guard_explanations,
+    "jax._src.compilation_cache": bypass_cache,
+    "tensorflow.python.util.tf_stack": start_stacks_at_users_frame,
+}
+
+
+class AfterImport:
+    """A finder that leaves the finding to the others, and acts once the module has run."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in AFTER_IMPORT:
+            return None
+        others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        loader: Any = spec and spec.loader
+        if not hasattr(loader, "exec_module"):
+            return spec
+        run = loader.exec_module
+
+        def run_then_act(module: Any) -> None:
+            run(module)
+            try:
+                AFTER_IMPORT.pop(module.__name__)(module)
+            except (AttributeError, KeyError):
+                pass
+
+        loader.exec_module = run_then_act
+        return spec
+
+
+def load_the_hidden_sitecustomize() -> None:
+    this = sys.modules.pop(__name__)
+    sys.path[:] = [folder for folder in sys.path if folder != HOOK]
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        # The import that is under way expects to find a module of this name.
+        sys.modules.setdefault(__name__, this)
+
+
+if RECORDING:
+    keep_dump_flags()
+    sys.meta_path.insert(0, AfterImport())
+    atexit.register(note_files)
+load_the_hidden_sitecustomize()

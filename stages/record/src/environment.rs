@@ -1,0 +1,55 @@
+//! The variables that make a program dump what it compiles.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
+use tfx_compile::flags::{self, Flags};
+
+use crate::Error;
+
+/// Names the recording's folder. Each process that the program starts inherits it.
+pub const RECORDING: &str = "TFX_RECORDING";
+
+/// Where processes dump that have not loaded the hook.
+pub const SHARED_DUMP: &str = "dump";
+
+const HOOK: &str = include_str!("../hook/sitecustomize.py");
+
+/// Each XLA knows these flags, which matters since an unknown one ends the program. A proto can be compiled again.
+const FORMATS: &str = "--xla_dump_hlo_as_text --xla_dump_hlo_as_proto";
+const PASSES: &str = "--xla_dump_hlo_pass_re=.*";
+
+/// Writes the Python hook into `hook_folder`.
+pub fn variables(recording: &Path, hook_folder: &Path, passes: bool) -> Result<Vec<(&'static str, OsString)>, Error> {
+    flags::check_environment().map_err(|error| Error::Flags(error.to_string()))?;
+    fs::write(hook_folder.join("sitecustomize.py"), HOOK)?;
+    let mut python_path = OsString::from(hook_folder);
+    if let Some(own) = env::var_os("PYTHONPATH").filter(|own| !own.is_empty()) {
+        python_path.push(if cfg!(windows) { ";" } else { ":" });
+        python_path.push(own);
+    }
+    let dump_flags = if passes { format!("{FORMATS} {PASSES}") } else { FORMATS.into() };
+    let folder = recording.join(SHARED_DUMP).display().to_string().replace('\\', r"\\").replace('"', "\\\"");
+    // The time in each file's name keeps the processes of a shared folder apart. The hook relies on this order.
+    let xla_flags = format!(
+        "{} {dump_flags} --xla_dump_to=\"{folder}\" --xla_dump_include_timestamp=true",
+        Flags::from_environment().text()
+    );
+    let mut variables = vec![
+        ("XLA_FLAGS", xla_flags.trim_start().into()),
+        ("PYTHONPATH", python_path),
+        (RECORDING, recording.into()),
+        ("TFX_RECORDING_FLAGS", dump_flags.into()),
+        // A hit in either persistent cache would compile nothing, and so dump nothing.
+        ("JAX_ENABLE_COMPILATION_CACHE", "false".into()),
+    ];
+    variables.extend(env::var_os("TF_XLA_FLAGS").map(|_| ("TF_XLA_FLAGS", flags::for_tensorflow().into())));
+    Ok(variables)
+}
+
+/// The folder that the user's own flags dump to. XLA has only one, so the recording takes its place.
+pub fn displaced_dump() -> Option<String> {
+    Flags::from_environment().values("--xla_dump_to").next_back().map(Into::into)
+}

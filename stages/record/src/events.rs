@@ -1,0 +1,47 @@
+//! What the Python hook notes about one process, as one line of JSON for each event.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub const EVENTS: &str = "events.jsonl";
+
+#[derive(Deserialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+pub enum Event {
+    Compile(Compile),
+    /// The user's own Python files that the process has imported.
+    Files {
+        files: Vec<PathBuf>,
+    },
+}
+
+/// JAX has compiled a function.
+#[derive(Deserialize)]
+pub struct Compile {
+    /// Such as `jit(step)`.
+    pub name: String,
+    pub compile_micros: u64,
+    pub trace_micros: Option<u64>,
+    pub explanation: Option<String>,
+}
+
+/// A line that is cut short, or that is of a later kind, is passed over.
+pub fn read(process_folder: &Path) -> Vec<Event> {
+    let file = process_folder.join(EVENTS);
+    let bytes = if file.is_file() { fs::read(file).unwrap_or_default() } else { Vec::new() };
+    bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
+}
+
+/// What JAX's name for a function and XLA's name for its module have in common.
+pub fn common_name(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).collect()
+}
+
+impl Compile {
+    /// Such as `/work/train.py:12`.
+    pub fn defined_at(&self) -> Option<String> {
+        Some(self.explanation.as_ref()?.split_once(" defined at ")?.1.lines().next()?.into())
+    }
+}

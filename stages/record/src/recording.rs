@@ -1,0 +1,123 @@
+//! Reads the folder that a recorded run leaves.
+
+use std::collections::{HashMap, VecDeque};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tfx_hlo::{Artifact, Dump, DumpedModule, Recorded, SourceFile};
+
+use crate::environment::SHARED_DUMP;
+use crate::events::{self, Event, common_name};
+use crate::manifest::{Ending, MANIFEST, Manifest};
+
+pub(crate) const SOURCES: &str = "sources";
+
+#[derive(Clone, Debug)]
+pub struct Recording {
+    pub folder: PathBuf,
+    pub(crate) manifest: Manifest,
+}
+
+/// The folders that XLA dumps into, each with its process if it has only one.
+pub(crate) fn dump_folders(recording: &Path) -> Vec<(Option<u32>, PathBuf)> {
+    let own = fs::read_dir(recording).into_iter().flatten().flatten().filter_map(|entry| {
+        let process = entry.file_name().to_str()?.strip_prefix("process_")?.parse().ok()?;
+        Some((Some(process), entry.path()))
+    });
+    own.sorted().chain([(None, recording.join(SHARED_DUMP))]).collect()
+}
+
+/// The name of a module in the manifest.
+pub(crate) fn key_of(recording: &Path, module: &DumpedModule) -> Option<String> {
+    Some(module.file(Artifact::Text)?.strip_prefix(recording).ok()?.display().to_string())
+}
+
+impl Recording {
+    /// What to tell the user of a program that compiled nothing.
+    pub const IF_EMPTY: &str = "XLA compiles JAX's functions, and TensorFlow's or Keras's with `jit_compile=True`";
+
+    pub fn is_at(folder: &Path) -> bool {
+        folder.join(MANIFEST).is_file()
+    }
+
+    /// The error is the rest of a sentence that begins with the folder.
+    pub fn open(folder: &Path) -> Result<Self, String> {
+        Ok(Self { folder: folder.into(), manifest: Manifest::read(folder)? })
+    }
+
+    /// As it would be typed.
+    pub fn command(&self) -> String {
+        crate::recorder::as_typed(&self.manifest.command)
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        self.manifest.ending
+    }
+
+    /// The modules of all processes. While the program runs, a file that XLA may still be writing is left out.
+    pub fn dump(&self) -> Dump {
+        let copies = self.manifest.sources.iter().filter_map(|(path, copy)| {
+            // The manifest may come from a stranger, and is to name no file outside the recording.
+            let file = self.folder.join(SOURCES).join(Path::new(&copy.file).file_name()?);
+            Some((path.clone(), SourceFile { file, was_edited: copy.was_edited }))
+        });
+        let sources = Arc::new(copies.collect());
+        let mut all = Vec::new();
+        for (process, folder) in dump_folders(&self.folder) {
+            let mut compiles = compiles_by_name(&folder);
+            for module in DumpedModule::all(&folder) {
+                let module = if self.ending().is_some() { module } else { module.without_unfinished_files() };
+                if !module.has_hlo() {
+                    continue;
+                }
+                let compile = compiles.get_mut(&common_name(module.function())).and_then(VecDeque::pop_front);
+                let estimate = key_of(&self.folder, &module).and_then(|key| self.manifest.estimated_micros.get(&key));
+                let recorded = Recorded {
+                    compile_micros: compile.as_ref().map(|compile| compile.compile_micros),
+                    estimated_micros: estimate.copied(),
+                    trace_micros: compile.as_ref().and_then(|compile| compile.trace_micros),
+                    defined_at: compile.as_ref().and_then(events::Compile::defined_at),
+                    explanation: compile.and_then(|compile| compile.explanation),
+                    sources: Arc::clone(&sources),
+                };
+                all.push(module.with_recorded(process, recorded));
+            }
+        }
+        Dump::of(all, true)
+    }
+
+    /// The user's Python files that the program has loaded, where they were when it ran.
+    pub(crate) fn loaded_files(&self) -> Vec<PathBuf> {
+        let events = dump_folders(&self.folder).into_iter().flat_map(|(_, folder)| events::read(&folder));
+        let imported = events.flat_map(|event| if let Event::Files { files } = event { files } else { Vec::new() });
+        imported.chain(self.manifest.sources.keys().map(PathBuf::from)).collect()
+    }
+
+    /// `folder` is new or empty. It is a recording only once the copy is whole, since the manifest comes last.
+    pub fn copy_to(&self, folder: &Path) -> io::Result<()> {
+        let entries: Vec<_> = walkdir::WalkDir::new(&self.folder).into_iter().flatten().collect();
+        for entry in entries.iter().filter(|entry| entry.path() != self.folder.join(MANIFEST)) {
+            let copy = folder.join(entry.path().strip_prefix(&self.folder).map_err(io::Error::other)?);
+            if entry.file_type().is_dir() {
+                fs::create_dir_all(copy)?;
+            } else if entry.file_type().is_file() && !entry.file_name().as_encoded_bytes().starts_with(b".tmp") {
+                fs::copy(entry.path(), copy)?;
+            }
+        }
+        self.manifest.write(folder)
+    }
+}
+
+/// JAX's compiles of each function, which are in the order of that function's modules.
+fn compiles_by_name(process_folder: &Path) -> HashMap<String, VecDeque<events::Compile>> {
+    let mut compiles: HashMap<_, VecDeque<_>> = HashMap::new();
+    for event in events::read(process_folder) {
+        if let Event::Compile(compile) = event {
+            compiles.entry(common_name(&compile.name)).or_default().push_back(compile);
+        }
+    }
+    compiles
+}
