@@ -48,6 +48,11 @@ fn export_dump(context: &Context, folder: &Path) -> Result<Report> {
     let has_files = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
     ensure!(!has_files, "{shown} is not empty. Name a new folder");
     let name = &context.choices.opened.name;
+    let cannot_write = |error: io::Error| anyhow!("cannot write {shown}: {}", error.kind());
+    if let Some(recording) = context.choices.input().recording().filter(|_| !target.is_compiled()) {
+        recording.copy_to(folder).map_err(cannot_write)?;
+        return context.note(format!("wrote the recording to {shown}"), FolderJson { path: &shown });
+    }
     ensure!(
         target.is_compiled(),
         "{name} is shown as it was dumped, so there is no compile to write. Name a file, to write one stage"
@@ -56,7 +61,7 @@ fn export_dump(context: &Context, folder: &Path) -> Result<Report> {
     let timed = compiled(context.task, &target, Goal::Compiled)?.compilation;
     let dump = dump_of(context.task, &target, Goal::Passes)?;
     let whole = Compilation { dump: tfx_hlo::DumpedModule::clone(&dump), ..timed };
-    whole.export(folder).map_err(|error| anyhow!("cannot write {shown}: {}", error.kind()))?;
+    whole.export(folder).map_err(cannot_write)?;
     context.note(format!("wrote the dump to {shown}"), FolderJson { path: &shown })
 }
 

@@ -29,6 +29,7 @@ pub(crate) mod selection;
 pub(crate) mod settings;
 mod shapes;
 mod signature;
+pub(crate) mod source;
 mod stage;
 pub mod subcommands;
 mod sweep;

@@ -27,6 +27,12 @@ struct WatchJson {
     watching: bool,
 }
 
+#[derive(Serialize)]
+struct RerunJson {
+    run: usize,
+    status: i32,
+}
+
 pub fn open(context: &mut Context, call: &Call) -> Result<Report> {
     let current = context.choices.opened.clone();
     let origin = call.get(0).map_or(current.origin.clone(), |path| Origin::of(&expand_home(path)));
@@ -81,6 +87,33 @@ pub fn watch(context: &mut Context, call: &Call) -> Result<Report> {
     let message = format!("{} {name}", if watching { "watching" } else { "no longer watching" });
     context.change_choices(move |choices| choices.is_watching = watching);
     context.note(message, WatchJson { watching })
+}
+
+/// The terminal UI goes on at once. Elsewhere, the next command is to work on the new run.
+pub fn rerun(context: &mut Context, _: &Call) -> Result<Report> {
+    let Opened { origin, name, options, .. } = context.choices.opened.clone();
+    let Some(live) = origin.live() else {
+        bail!("{name} is not a program that tfx runs. `:open` reads it again, and `tfx explore -- COMMAND` runs one")
+    };
+    context.do_not_repeat();
+    context.task.externally(|| live.run_again())?;
+    let run = live.current();
+    if context.output == Output::Screen {
+        return Ok(Body::Nothing.into());
+    }
+    context.task.set_label(format!("running {origin}"));
+    let ending = context.task.externally(|| {
+        loop {
+            context.task.check().inspect_err(|_| _ = run.stop())?;
+            match run.ending() {
+                Some(ending) => break anyhow::Ok(ending),
+                None => std::thread::sleep(std::time::Duration::from_millis(20)),
+            }
+        }
+    })?;
+    let (choices, _) = context.choices.reloaded(context.task, Opened::read(&origin, &options)?)?;
+    context.change_choices(move |old| old.clone_from(&choices));
+    context.note(format!("run {} {ending}", run.number), RerunJson { run: run.number, status: ending.status })
 }
 
 pub fn quit(_: &mut Context, _: &Call) -> Result<Report> {

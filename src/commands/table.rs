@@ -5,7 +5,7 @@ use crate::commands::command::Command;
 use crate::commands::job::Order;
 use crate::commands::{
     check, clusters, colour, compile, completers, devices, draw, export, find, help, hlo, info, inspect, navigate, run,
-    settings, shapes, signature, stage, sweep, why,
+    settings, shapes, signature, source, stage, sweep, why,
 };
 
 const PLAIN: Command = Command {
@@ -300,6 +300,13 @@ pub static COMMANDS: &[Command] = &[
         ..PLAIN
     },
     Command {
+        name: "source",
+        order: Order::Blocking,
+        summary: "Show the lines of your program, each with its FLOPs and bytes in one run",
+        run: source::source,
+        ..PLAIN
+    },
+    Command {
         name: "cost",
         arguments: &[Optional("instruction|opcode|op|line"), Optional("flops|bytes")],
         summary: "List FLOPs and bytes",
@@ -327,9 +334,16 @@ pub static COMMANDS: &[Command] = &[
         name: "watch",
         order: Order::Blocking,
         arguments: &[Optional("on|off")],
-        summary: "Reload whenever the model is saved",
+        summary: "Reload, or run the program again, whenever it is saved",
         complete: |_, _| vec!["on".into(), "off".into()],
         run: navigate::watch,
+        ..PLAIN
+    },
+    Command {
+        name: "rerun",
+        order: Order::Blocking,
+        summary: "Run the program after `--` again",
+        run: navigate::rerun,
         ..PLAIN
     },
     Command {

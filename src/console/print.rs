@@ -43,7 +43,10 @@ pub(crate) fn report(task: &Task, report: &Report, mode: RunMode) -> io::Result<
 
 fn highlighted(document: &Document) -> impl Iterator<Item = Line<'_>> {
     let coloured = is_coloured(&io::stdout()) && document.line_count() <= COLOURED_LINES;
-    document.lines().map(move |line| if coloured { highlight(document.grammar, line) } else { Span::raw(line).into() })
+    let styled = move |(index, line)| {
+        if coloured { highlight(document.grammar_of(index), line) } else { Span::raw(line).into() }
+    };
+    document.lines().enumerate().map(styled)
 }
 
 pub fn note(text: &str) {

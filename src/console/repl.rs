@@ -84,7 +84,7 @@ fn converse(console: &mut Console) -> Result<()> {
 /// Reads one line for each assistant that it is sent.
 fn edit(mut editor: Editor<Assistant, FileHistory>, prompts: &Receiver<Assistant>, events: &Sender<Event>) {
     for assistant in prompts {
-        let prompt = format!("{}> ", printable(&assistant.state.choices.unit().name));
+        let prompt = format!("{}> ", printable(&assistant.state.choices.unit().short_name));
         editor.set_helper(Some(assistant));
         let line = match editor.readline(&prompt) {
             Ok(line) => {

@@ -53,6 +53,9 @@ impl App {
     pub fn new(mut runner: Runner, screen_width: u16) -> Self {
         let mut workspace = Workspace::new(runner.session.store(), runner.choices(), &runner.view);
         workspace.screen_width = screen_width;
+        if let Some(caveat) = runner.choices().opened.origin.live().and_then(|live| live.program.caveat()) {
+            workspace.say(caveat, theme::WARNING);
+        }
         runner.submit(key_jobs::list_faults());
         Self {
             runner,
@@ -168,6 +171,10 @@ impl App {
     }
 
     fn interrupt(&mut self) {
+        let is_busy = self.runner.status().is_some() || self.runner.session.engine().is_compiling();
+        if !is_busy && self.runner.choices().opened.origin.live().is_some_and(|live| live.current().stop()) {
+            return self.workspace.say("stopped the program. What it has compiled stays here", theme::PLAIN);
+        }
         let pane = self.workspace.scene.status.as_ref().map(|status| format!("{} was cancelled", status.label));
         let message = self.runner.interrupt().or(pane);
         self.workspace.say(message.unwrap_or("nothing is running. q quits".into()), theme::PLAIN);

@@ -1,5 +1,7 @@
 //! The rows above and below the panes: the header, the status line and the key hints.
 
+use std::fmt::Display;
+
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -9,6 +11,7 @@ use tfx_session::{Choices, NotReady};
 use tfx_views::text::wrap;
 use tfx_views::theme;
 
+use crate::commands::source;
 use crate::tui::keymap::{self, KEYMAP};
 use crate::tui::workspace::Workspace;
 
@@ -16,15 +19,20 @@ const MESSAGE_LINES: usize = 4;
 
 const HLO_HINTS: &str = " :cost  :memory  :diff  > next pass  H history  o operand  u user  M metadata";
 
+const SOURCE_HINTS: &str = " } next line by cost  Enter its HLO  i its instructions  :cost  :recompiles";
+
 pub fn header(frame: &mut Frame, area: Rect, choices: &Choices) {
-    let watching = Line::from(Span::styled(if choices.is_watching { " ● watching " } else { "" }, theme::GOOD));
+    let run = choices.opened.run.as_ref().map(|run| format!(" run {} ", run.number)).unwrap_or_default();
+    let watching = Span::styled(if choices.is_watching { " ● watching " } else { "" }, theme::GOOD);
+    let watching = Line::from_iter([Span::styled(run, theme::FAINT), watching]);
     let (target, device) = (choices.target(), choices.backend.device());
     let engine = if device.caveat().is_some() { "not autotuned".into() } else { target.cpu_engine_name() };
     let flags = if choices.backend.xla_flags.is_empty() { "" } else { " · flags" };
     let tail = if target.is_compiled() { format!(" · {device} · {engine}{flags}") } else { String::new() };
     let room = usize::from(area.width).saturating_sub(tail.chars().count() + watching.width() + 9);
     let model = elide(&printable(&choices.opened.name), room / 2).into_owned();
-    let function = elide(&printable(&choices.unit().name), room.saturating_sub(model.chars().count())).into_owned();
+    let function =
+        elide(&printable(&choices.unit().short_name), room.saturating_sub(model.chars().count())).into_owned();
     let parts = [
         Span::styled(" tfx ", theme::SELECTED),
         format!(" {model} · ").into(),
@@ -36,12 +44,15 @@ pub fn header(frame: &mut Frame, area: Rect, choices: &Choices) {
 }
 
 pub fn hints(width: usize) -> Line<'static> {
+    let hinted = KEYMAP.iter().filter(|binding| !binding.hint.is_empty());
+    hints_for(hinted.map(|binding| (keymap::name(binding.keys[0]), binding.hint)), width)
+}
+
+/// As many keys as fit, each with its word.
+pub fn hints_for<'a>(keys: impl IntoIterator<Item = (impl Display, &'a str)>, width: usize) -> Line<'static> {
     let mut line = Line::default();
-    for binding in KEYMAP.iter().filter(|binding| !binding.hint.is_empty()) {
-        let parts = [
-            Span::styled(format!(" {}", keymap::name(binding.keys[0])), theme::ACCENT),
-            Span::styled(format!(" {} ", binding.hint), theme::FAINT),
-        ];
+    for (key, word) in keys {
+        let parts = [Span::styled(format!(" {key}"), theme::ACCENT), Span::styled(format!(" {word} "), theme::FAINT)];
         if line.width() + parts.iter().map(Span::width).sum::<usize>() <= width {
             line.extend(parts);
         }
@@ -71,6 +82,12 @@ fn idle_line(workspace: &Workspace, width: usize) -> Line<'static> {
         return Line::styled(text, theme::WARNING);
     }
     let fitted = |text: &str| format!(" {}", elide(text, width.saturating_sub(2))).into();
+    if let Some(listing) = workspace.scene.text().and_then(|content| content.listing()) {
+        return match listing.row(workspace.cursor_line()) {
+            Some(row) => fitted(&source::summary(&listing.costs, row)),
+            None => Line::styled(SOURCE_HINTS, theme::FAINT),
+        };
+    }
     match &workspace.inputs_line {
         None => Line::styled(HLO_HINTS, theme::FAINT),
         Some(Ok(inputs)) => fitted(inputs),

@@ -10,34 +10,47 @@ use tfx_session::{Choices, Stage};
 use tfx_views::text::wrap;
 use tfx_views::{Code, pane, theme};
 
+use crate::commands::source;
 use crate::progress::capitalised;
-use crate::tui::chrome;
 use crate::tui::scene::Scene;
 use crate::tui::timing::{self, Compiles};
 use crate::tui::workspace::{INSPECTOR_FROM, Pane, Workspace};
+use crate::tui::{chrome, program};
 use crate::view_state::ViewState;
 
 /// On a narrower screen than this, the list of functions shows only while it has the focus.
 const FUNCTIONS_FROM: u16 = 110;
+const FUNCTIONS_BESIDE_SOURCE_FROM: u16 = 190;
 
 /// On a lower screen than this, the stage needs the row more.
 const HINTS_FROM: u16 = 8;
+
+const SOURCE_KEYS: &str = " Enter HLO · } next by cost ";
 
 impl Workspace {
     /// `busy` says what is running.
     pub fn draw(&mut self, frame: &mut Frame, choices: &Choices, view: &ViewState, busy: Option<&str>) {
         let (screen, compiles) = (frame.area(), Compiles::of(&choices.backend.engine));
         let status = chrome::status(self, busy, screen.width.into());
+        let (run, has_focus) = (choices.opened.origin.live().map(|live| live.current()), self.focus == Pane::Program);
+        let timing_height = timing::height(&compiles, screen);
+        let program_height = run.as_ref().map_or(0, |run| program::height(run, screen, has_focus, timing_height > 0));
         let rows = [
             Constraint::Length(1),
             Constraint::Fill(1),
-            Constraint::Length(timing::height(&compiles, screen)),
+            Constraint::Length(program_height),
+            Constraint::Length(timing_height),
             Constraint::Length(status.len() as u16),
             Constraint::Length((screen.height >= HINTS_FROM).into()),
         ];
-        let [top, middle, timing_area, status_area, bottom] = screen.layout(&Layout::vertical(rows));
+        let [top, middle, program_area, timing_area, status_area, bottom] = screen.layout(&Layout::vertical(rows));
         chrome::header(frame, top, choices);
         self.draw_panes(frame, middle, choices, view);
+        if let Some(run) = run {
+            let is_shown = choices.opened.run.as_ref().is_some_and(|shown| shown.number == run.number);
+            self.program.draw(frame, program_area, &run, choices.input().as_hlo().filter(|_| is_shown), has_focus);
+            self.panes.push((Pane::Program, program_area));
+        }
         timing::draw(frame, timing_area, &compiles);
         frame.render_widget(Text::from(status), status_area);
         frame.render_widget(chrome::hints(bottom.width.into()), bottom);
@@ -53,13 +66,17 @@ impl Workspace {
         let side = |pane: Pane, from: u16, width: u16| {
             Constraint::Length(if area.width >= from || self.focus == pane { width } else { 0 })
         };
+        // Beside the source, the inspector has each line's HLO, which needs the room more than the list does.
+        let (functions_from, inspector_width) = match self.scene.stage {
+            Stage::SOURCE => (FUNCTIONS_BESIDE_SOURCE_FROM, (area.width / 3).clamp(52, 72)),
+            _ => (FUNCTIONS_FROM, (area.width / 5).clamp(34, 50)),
+        };
         let functions = side(
             Pane::Functions,
-            if choices.input().units().len() > 1 { FUNCTIONS_FROM } else { u16::MAX },
+            if choices.input().units().len() > 1 { functions_from } else { u16::MAX },
             (area.width / 6).clamp(28, 40),
         );
-        let columns =
-            [functions, Constraint::Fill(1), side(Pane::Inspector, INSPECTOR_FROM, (area.width / 5).clamp(34, 50))];
+        let columns = [functions, Constraint::Fill(1), side(Pane::Inspector, INSPECTOR_FROM, inspector_width)];
         let [left, centre, right] = area.layout(&Layout::horizontal(columns));
         let inside = |area: Rect| area.inner(Margin::new(1, 1));
         self.panes =
@@ -87,7 +104,12 @@ impl Workspace {
             let (query, document) = (self.query.clone(), &content.document);
             frame.render_stateful_widget(Code { document, query: &query, focused }, inside, self.viewport());
             let position = format!(" {}/{} ", self.cursor_line() + 1, document.line_count());
-            border = border.title_bottom(Line::from(position).right_aligned());
+            border = match content.listing() {
+                Some(listing) => border
+                    .title_bottom(source::legend(&listing.costs))
+                    .title_bottom(Line::from(SOURCE_KEYS).right_aligned()),
+                None => border.title_bottom(Line::from(position).right_aligned()),
+            };
         } else {
             let inside = inside.inner(Margin::new(1, 1));
             let lines = placeholder(&self.scene);

@@ -7,17 +7,19 @@ use itertools::Itertools;
 use tfx_ir::text::printable;
 use tfx_ir::{NodeRef, Versioned};
 use tfx_layout::Graph;
-use tfx_session::{FunctionRef, Graphs, GraphsOf, Key, Result, Stage, SubgraphOf, Target, Task};
+use tfx_session::{Content, FunctionRef, Graphs, GraphsOf, Key, Result, Stage, SubgraphOf, Target, Task};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
-use crate::commands::inspect;
 use crate::commands::settings::inputs_line;
+use crate::commands::{inspect, source};
 
 #[derive(Clone, Hash)]
 pub enum Inspection {
     Node(Graphs, NodeRef),
     FoldedScope(Versioned<Graph>, String),
+    /// A line of the text of the stage `source`.
+    SourceLine(Versioned<Content>, usize),
     /// The function or the module itself.
     Whole(Target),
 }
@@ -33,6 +35,9 @@ impl Key for Inspection {
         Ok(Arc::new(match self {
             Self::Node(graphs, node) => inspect::page(&**graphs, Some(*node)),
             Self::FoldedScope(graph, scope) => scope_page(graph, scope),
+            Self::SourceLine(content, line) => {
+                content.listing().map_or(Page::new("Inspect"), |listing| source::line_page(listing, *line))
+            }
             // A glance at the inspector is not to start a compile.
             Self::Whole(target) if target.is_compiled() && target.function().is_none() => Page::new("Inspect"),
             Self::Whole(target) => {

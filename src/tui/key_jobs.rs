@@ -95,8 +95,24 @@ pub fn go_to_neighbour(from: Selected, direction: Direction) -> Job {
 pub fn go_into(from: Selected) -> Job {
     Job::new("following the call", Order::Blocking, move |context| {
         let callees = from.graphs.callees(from.node).into_iter();
-        let targets = callees.map(|(graph, label)| (from.graphs.start(Some(graph)), label)).collect();
+        let targets = callees.map(|(graph, label)| (from.graphs.start(Some(graph)), label)).collect_vec();
+        if targets.is_empty() && from.stage.is_hlo {
+            let left = (context.stage(), from.node);
+            context.change_view(move |view| view.trail.push(left));
+            return show_in(context, Stage::SOURCE, from.node);
+        }
         jump(context, "Go into", &from, targets)
+    })
+}
+
+/// From a line of the source to its costliest instruction, in the stage that was counted.
+pub fn go_to_hlo(from: Selected, stage: Stage) -> Job {
+    Job::new("going to the HLO", Order::Blocking, move |context| {
+        let left = (Stage::SOURCE, from.node);
+        context.change_view(move |view| view.trail.push(left));
+        reveal(context, &Selected { stage, ..from.clone() })?;
+        context.choose_stage(stage);
+        Ok(Body::InPane.into())
     })
 }
 
@@ -118,15 +134,18 @@ fn jump(context: &mut Context, title: &str, from: &Selected, targets: Vec<(NodeR
 }
 
 pub fn go_back(stage: Stage, node: NodeRef) -> Job {
-    Job::new("going back", Order::Blocking, move |context| {
-        context.choose_stage(stage);
-        let graphs = context.task.need(&GraphsOf::new(&context.target(), stage))?;
-        if graphs.has(node) {
-            let selected = Selected { stage: stage.base_stage(), graphs, node };
-            context.change_view(move |view| view.select(&selected));
-        }
-        Ok(Body::InPane.into())
-    })
+    Job::new("going back", Order::Blocking, move |context| show_in(context, stage, node))
+}
+
+/// A stage that does not have the node shows the counterpart of the selection.
+fn show_in(context: &mut Context, stage: Stage, node: NodeRef) -> Result<Report> {
+    context.choose_stage(stage);
+    let graphs = context.task.need(&GraphsOf::new(&context.target(), stage))?;
+    if graphs.has(node) {
+        let selected = Selected { stage: stage.base_stage(), graphs, node };
+        context.change_view(move |view| view.select(&selected));
+    }
+    Ok(Body::InPane.into())
 }
 
 /// Switches from a stage's text to its drawing, with the cursor's node in sight.

@@ -20,7 +20,7 @@ use crate::tui::workspace::{Pane, Workspace};
 use crate::view_state::{Jump, ViewState};
 
 /// In the order in which Tab visits them.
-const PANES: [Pane; 3] = [Pane::Stage, Pane::Functions, Pane::Inspector];
+const PANES: [Pane; 4] = [Pane::Stage, Pane::Program, Pane::Functions, Pane::Inspector];
 
 impl Workspace {
     pub fn handle(&mut self, input: &Input, runner: &mut Runner, history: &FileHistory) -> Effect {
@@ -95,11 +95,15 @@ impl Workspace {
             Action::Paths => job(key_jobs::paths_from_mark(self.current_node()?)),
             Action::NextMatch(step) => self.search(if step > 0 { Step::Next } else { Step::Previous }),
             Action::NextPane(step) => {
-                let at = PANES.iter().position(|&pane| pane == self.focus)?;
-                self.focus = PANES[(at + PANES.len()).saturating_add_signed(step) % PANES.len()];
+                let has_program = runner.choices().opened.origin.live().is_some();
+                let panes = Vec::from_iter(PANES.into_iter().filter(|&pane| pane != Pane::Program || has_program));
+                let at = panes.iter().position(|&pane| pane == self.focus).unwrap_or(0);
+                self.focus = panes[(at + panes.len()).saturating_add_signed(step) % panes.len()];
                 None
             }
             Action::Follow if self.focus == Pane::Functions => self.activate_tree(runner),
+            Action::Follow if self.focus == Pane::Program => None,
+            Action::ByCost(step) => self.go_by_cost(step, &mut runner.view),
             Action::Follow => self.follow(&mut runner.view),
             Action::Back | Action::Dismiss if stage == Stage::PASSES && runner.view.pass.is_some() => {
                 self.left_pass = runner.view.pass.take();
@@ -145,7 +149,7 @@ impl Workspace {
                 self.viewport().cursor = self.viewport().top + row;
                 self.select_at_cursor(&mut runner.view);
             }
-            Pane::Inspector => {}
+            Pane::Inspector | Pane::Program => {}
         }
         None
     }
@@ -167,8 +171,23 @@ impl Workspace {
                 self.viewport().go(motion, lines);
                 self.select_at_cursor(&mut runner.view);
             }
-            Pane::Stage | Pane::Inspector => {}
+            Pane::Program if let Some(live) = runner.choices().opened.origin.live() => {
+                self.program.go(motion, &live.current())
+            }
+            Pane::Stage | Pane::Inspector | Pane::Program => {}
         }
+    }
+
+    /// From any other stage, it goes to the source.
+    fn go_by_cost(&mut self, step: isize, view: &mut ViewState) -> Option<Effect> {
+        let Some(listing) = self.scene.text().and_then(|content| content.listing()) else {
+            return Some(Effect::Command("source", Vec::new()));
+        };
+        let place = listing.ranked.iter().position(|&line| line == self.cursor_line());
+        let line = *listing.ranked.get(place.map_or(0, |place| place.saturating_add_signed(step)))?;
+        self.viewport().jump(line);
+        self.select_at_cursor(view);
+        None
     }
 
     fn follow(&mut self, view: &mut ViewState) -> Option<Effect> {
@@ -178,6 +197,12 @@ impl Workspace {
             view.pass = Some(pass);
         }
         let selected = self.current_node()?;
+        if let Some(listing) = self.scene.text().and_then(|content| content.listing()) {
+            return Some(Effect::Job(key_jobs::go_to_hlo(selected, listing.costs.stage)));
+        }
+        if view.trail.pop_if(|left| *left == (Stage::SOURCE, selected.node)).is_some() {
+            return Some(Effect::Job(key_jobs::go_back(Stage::SOURCE, selected.node)));
+        }
         Some(Effect::Job(match self.scene.drawn().and_then(|drawn| drawn.folded_scope()) {
             Some(scope) => key_jobs::unfold_scope(selected, scope.into()),
             None => key_jobs::go_into(selected),

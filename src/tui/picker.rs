@@ -2,6 +2,7 @@
 
 use crokey::key;
 use crossterm::event::Event as Input;
+use itertools::Itertools;
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 use ratatui::Frame;
@@ -36,11 +37,18 @@ pub struct Picker {
 
 impl Picker {
     pub fn functions(choices: &Choices) -> Self {
-        let items = choices.input().units().iter().map(|unit| Item {
-            name: unit.name.clone(),
-            detail: unit.nodes.map(|nodes| format!("{}, {}", unit.kind, count(nodes, "node"))).unwrap_or_default(),
+        let units = choices.input().units();
+        let order = (0..units.len()).sorted_by_key(|&unit| units[unit].is_small).collect_vec();
+        let items = order.iter().map(|&index| &units[index]).map(|unit| Item {
+            name: unit.short_name.clone(),
+            detail: match unit.nodes {
+                Some(nodes) => format!("{}, {}", unit.kind, count(nodes, "node")),
+                None if unit.is_small => format!("one op  {:>7}", unit.detail),
+                None => unit.detail.clone(),
+            },
         });
-        Self::new(" Function ", "fn", items.collect(), choices.unit_index())
+        let current = order.iter().position(|&unit| unit == choices.unit_index());
+        Self::new(" Function ", "fn", items.collect(), current.unwrap_or(0))
     }
 
     pub fn stages(current: Stage) -> Self {
@@ -101,7 +109,7 @@ impl Layer for Picker {
         self.field.draw(frame, "> ", "", field);
         let row = |index: usize| {
             let Item { name, detail } = &self.matching[index];
-            let room = usize::from(list.width).saturating_sub(detail.len() + 3);
+            let room = usize::from(list.width).saturating_sub(detail.chars().count() + 3);
             Line::from_iter([
                 Span::raw(format!(" {:room$} ", elide(&printable(name), room))),
                 Span::styled(detail.clone(), theme::FAINT),

@@ -4,24 +4,24 @@ use std::collections::HashSet;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use tfx_ir::text::{elide, printable};
-use tfx_session::{Choices, Input};
+use tfx_session::{Choices, Input, Unit};
 use tfx_views::{List, Motion, Viewport, theme};
 
 use crate::tui::layer::Effect;
 
 #[derive(Clone, Copy)]
 enum Row<'a> {
-    Heading(&'a str),
+    Heading { text: &'a str, units: usize, is_folded: bool },
     Unit { index: usize, is_indented: bool },
 }
 
 #[derive(Default)]
 pub struct Tree {
     pub viewport: Viewport,
-    /// By heading.
-    folded: HashSet<String>,
+    /// The headings of the groups that are not as they started.
+    switched: HashSet<String>,
 }
 
 impl Tree {
@@ -29,8 +29,9 @@ impl Tree {
         let mut rows = Vec::new();
         for group in input.groups() {
             let heading = group.heading.as_deref();
-            rows.extend(heading.map(Row::Heading));
-            if heading.is_none_or(|heading| !self.folded.contains(heading)) {
+            let is_folded = heading.is_some_and(|heading| self.switched.contains(heading) != group.starts_folded);
+            rows.extend(heading.map(|text| Row::Heading { text, units: group.units.len(), is_folded }));
+            if !is_folded {
                 rows.extend(group.units.iter().map(|&index| Row::Unit { index, is_indented: heading.is_some() }));
             }
         }
@@ -52,7 +53,7 @@ impl Tree {
             Some(&Row::Unit { index, .. }) => {
                 return Effect::Command("fn", vec![input.units()[index].unambiguous_name.clone()]);
             }
-            Some(&Row::Heading(heading)) if !self.folded.remove(heading) => _ = self.folded.insert(heading.into()),
+            Some(&Row::Heading { text, .. }) if !self.switched.remove(text) => _ = self.switched.insert(text.into()),
             _ => {}
         }
         Effect::Nothing
@@ -64,20 +65,18 @@ impl Tree {
         }
         let rows = self.rows(choices.input());
         let row = |row: usize| match rows[row] {
-            Row::Heading(heading) => {
-                let marker = if self.folded.contains(heading) { '▸' } else { '▾' };
-                Line::styled(format!("{marker} {}", printable(heading)), theme::FAINT)
-            }
+            Row::Heading { text, is_folded: false, .. } => Line::styled(format!("▾ {}", printable(text)), theme::FAINT),
+            Row::Heading { text, units, .. } => Line::styled(format!("▸ {} ({units})", printable(text)), theme::FAINT),
             Row::Unit { index, is_indented } => {
                 let (marker, style) =
                     if index == choices.unit_index() { ('●', theme::ACCENT.bold()) } else { (' ', theme::PLAIN) };
                 let indent = if is_indented { " " } else { "" };
-                let name = &choices.input().units()[index].name;
-                let name = printable(name.strip_prefix("__inference_").unwrap_or(name));
-                Line::styled(
-                    format!("{indent}{marker} {}", elide(&name, usize::from(area.width).saturating_sub(3))),
-                    style,
-                )
+                let Unit { short_name, detail, .. } = &choices.input().units()[index];
+                let name = printable(short_name.strip_prefix("__inference_").unwrap_or(short_name));
+                let detail = if detail.is_empty() { String::new() } else { format!(" {detail}") };
+                let room = usize::from(area.width).saturating_sub(3 + detail.chars().count());
+                let padded = format!("{indent}{marker} {:1$}", elide(&name, room), room + 1 - indent.len());
+                Line::from_iter([Span::styled(padded, style), Span::styled(detail, theme::FAINT)])
             }
         };
         frame.render_stateful_widget(List { rows: rows.len(), row, shows_cursor: focused }, area, &mut self.viewport);

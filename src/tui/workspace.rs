@@ -11,6 +11,7 @@ use tfx_views::{Page, PageView, Viewport, theme};
 
 use crate::tui::canvas::Canvas;
 use crate::tui::inspector::{InputsLine, Inspection};
+use crate::tui::program::ProgramPane;
 use crate::tui::scene::{Scene, Shown};
 use crate::tui::tree::Tree;
 use crate::view_state::{Selected, ViewState};
@@ -23,6 +24,8 @@ pub enum Pane {
     Functions,
     Stage,
     Inspector,
+    /// The output of the program that tfx runs.
+    Program,
 }
 
 /// Names one text by what outlasts a reload, so that the user's place in it does: the file, the function, the stage
@@ -41,6 +44,7 @@ pub struct Workspace {
     pub focus: Pane,
     pub tree: Tree,
     pub canvas: Canvas,
+    pub program: ProgramPane,
     pub inspected: Option<(Arc<Page>, PageView)>,
     pub inputs_line: Option<Result<Arc<str>, NotReady>>,
     pub query: Query,
@@ -75,6 +79,7 @@ impl Workspace {
             focus: Pane::Stage,
             tree: Tree::default(),
             canvas: Canvas::default(),
+            program: ProgramPane::default(),
             inspected: None,
             inputs_line: None,
             query: Query::default(),
@@ -152,6 +157,9 @@ impl Workspace {
     }
 
     pub fn inspection(&self) -> Inspection {
+        if let Some(content) = self.scene.text().filter(|content| content.listing().is_some()) {
+            return Inspection::SourceLine(content.clone(), self.cursor_line());
+        }
         let scope = self.scene.drawn().and_then(|drawn| Some((drawn, drawn.folded_scope()?)));
         match (scope, self.current_node()) {
             (Some((drawn, scope)), _) => Inspection::FoldedScope(drawn.layout.graph.clone(), scope.into()),
@@ -178,9 +186,12 @@ impl Workspace {
         let cursor = self.cursors.entry(self.text_name.clone()).or_default();
         // A dump's text opens at its entry computation, past the stack-frame tables. A compile's opens at the top.
         let at_first = self.scene.target.is_compiled().then_some(None);
+        let is_new = cursor.followed.is_none();
         let is_behind = cursor.followed.replace(view.selection_version()).or(at_first) != cursor.followed;
-        let selected_line =
-            selected.as_ref().filter(|_| is_behind).and_then(|each| content.line_of(each.graphs.listed(each.node)));
+        let selected_line = selected.as_ref().and_then(|each| match content.listing() {
+            Some(listing) if is_new && each.node == each.graphs.start(None) => listing.ranked.first().copied(),
+            _ => is_behind.then(|| content.line_of(each.graphs.listed(each.node)))?,
+        });
         if let Some(line) = self.left_pass.take().and_then(|pass| content.line_of_pass(pass)).or(selected_line) {
             cursor.viewport.jump(line);
         }

@@ -31,20 +31,26 @@ impl StatefulWidget for Code<'_> {
                 true => ('▶', theme::STRONG),
                 false => (' ', theme::FAINT),
             };
-            let (end, _) =
-                buffer.set_stringn(row.x, row.y, format!("{marker}{:>digits$}", index + 1), row.width.into(), style);
+            // A program's lines come with their own numbers.
+            let number = if self.document.grammar == Grammar::Source {
+                String::new()
+            } else {
+                format!("{:>digits$}", index + 1)
+            };
+            let (end, _) = buffer.set_stringn(row.x, row.y, format!("{marker}{number}"), row.width.into(), style);
             let x = (end + 1).min(row.right());
-            self.line(self.document.line(index), viewport.left, Rect { x, width: row.right() - x, ..row }, buffer);
+            self.line(index, viewport.left, Rect { x, width: row.right() - x, ..row }, buffer);
         }
     }
 }
 
 impl Code<'_> {
-    fn line(&self, line: &str, left: usize, row: Rect, buffer: &mut Buffer) {
+    fn line(&self, index: usize, left: usize, row: Rect, buffer: &mut Buffer) {
+        let (line, grammar) = (self.document.line(index), self.document.grammar_of(index));
         let offset = |characters: usize| line.char_indices().nth(characters).map_or(line.len(), |(offset, _)| offset);
         let end = offset(left + usize::from(row.width));
         let (start, scroll, grammar) =
-            if left < COLOURED_COLUMNS { (0, left, self.document.grammar) } else { (offset(left), 0, Grammar::Plain) };
+            if left < COLOURED_COLUMNS { (0, left, grammar) } else { (offset(left), 0, Grammar::Plain) };
         // A little more than is visible, so that a word at the edge keeps its colour.
         let shown = printable(&line[start..line.floor_char_boundary(end + 64)]);
         Paragraph::new(highlight(grammar, &shown)).scroll((0, scroll as u16)).render(row, buffer);

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use syntect::easy::ScopeRegionIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxDefinition, SyntaxSet, SyntaxSetBuilder};
 use tfx_ir::Grammar;
-use tfx_ir::text::DIFF_DIVIDER;
+use tfx_ir::text::{DIFF_DIVIDER, SOURCE_DIVIDER};
 
 use crate::theme;
 
@@ -21,6 +21,7 @@ static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(|| {
         include_str!("../../assets/grammars/dot.sublime-syntax"),
         include_str!("../../assets/grammars/mlir.sublime-syntax"),
         include_str!("../../assets/grammars/assembly.sublime-syntax"),
+        include_str!("../../assets/grammars/python.sublime-syntax"),
     ];
     let mut builder = SyntaxSetBuilder::new();
     for source in sources {
@@ -31,7 +32,7 @@ static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(|| {
 
 /// Compiles the grammars' patterns, which the first coloured line would otherwise wait for.
 pub fn load_grammars() {
-    for grammar in [Grammar::Hlo, Grammar::Graph, Grammar::Dot, Grammar::Mlir, Grammar::Assembly] {
+    for grammar in [Grammar::Hlo, Grammar::Graph, Grammar::Dot, Grammar::Mlir, Grammar::Assembly, Grammar::Python] {
         highlight(grammar, r#"  %a = f32[2]{0} add(%b, 1.0), metadata={op_name="a"} # b -> c"#);
     }
 }
@@ -40,8 +41,10 @@ pub fn highlight(grammar: Grammar, line: &str) -> Line<'_> {
     static STYLES: LazyLock<Vec<(Scope, ratatui::style::Style)>> = LazyLock::new(|| {
         theme::SCOPES.iter().filter_map(|&(name, style)| Some((Scope::new(name).ok()?, style))).collect()
     });
-    if grammar == Grammar::Diff {
-        return highlight_diff(line);
+    match grammar {
+        Grammar::Diff => return highlight_diff(line),
+        Grammar::Source | Grammar::SourceProse => return highlight_source(grammar, line),
+        _ => {}
     }
     let (head, tail) = line.split_at(line.floor_char_boundary(COLOURED_BYTES));
     let changes = GRAMMARS
@@ -58,6 +61,24 @@ pub fn highlight(grammar: Grammar, line: &str) -> Line<'_> {
         Span::styled(text, style.map_or(theme::PLAIN, |(_, style)| *style))
     });
     spans.chain([tail.into()]).filter(|span| !span.content.is_empty()).collect()
+}
+
+/// A line with no divider is a heading.
+fn highlight_source(grammar: Grammar, line: &str) -> Line<'_> {
+    let Some(divider) = line.find(SOURCE_DIVIDER.trim_end()) else { return Span::styled(line, theme::STRONG).into() };
+    let (figures, code) = line.split_at(divider + SOURCE_DIVIDER.trim_end().len());
+    let (bar, figures) = figures.split_at(figures.find(' ').unwrap_or(0));
+    let number = figures[..divider - bar.len()].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    let mut coloured = Line::from_iter([
+        Span::styled(bar, theme::ACCENT),
+        Span::raw(&figures[..number]),
+        Span::styled(&figures[number..], theme::FAINT),
+    ]);
+    match grammar {
+        Grammar::Source => coloured.extend(highlight(Grammar::Python, code).spans),
+        _ => coloured.push_span(Span::styled(code, theme::GOOD)),
+    }
+    coloured
 }
 
 fn highlight_diff(line: &str) -> Line<'_> {
@@ -92,6 +113,9 @@ mod tests {
         assert_eq!(scoped(Grammar::Graph, "  a/b = f32[?,4] MatMul(x, w)", "entity"), ["a/b"]);
         assert_eq!(scoped(Grammar::Dot, "12 -> 13 [arrowhead=empty]", "keyword"), ["->"]);
         assert_eq!(scoped(Grammar::Mlir, "%0 = stablehlo.add %a, %b : tensor<2xf32>", "support"), ["stablehlo.add"]);
+        let source = "██  1.2 G  4 kB 12 │ def f(x): return g(x, 'if') # for";
+        assert_eq!(scoped(Grammar::Source, source, "keyword"), ["def", "return"]);
+        assert!(scoped(Grammar::SourceProse, source, "keyword").is_empty());
         assert_eq!(scoped(Grammar::Assembly, "  %1 = fadd float %a, %b", "support"), ["fadd"]);
     }
 }

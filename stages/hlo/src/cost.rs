@@ -2,9 +2,9 @@
 
 mod arithmetic;
 mod fusion;
+mod lending;
 mod library;
 mod op;
-mod source_op;
 mod traffic;
 mod turns;
 
@@ -12,8 +12,8 @@ use std::iter::Sum;
 
 use itertools::Itertools;
 
+pub use self::lending::Lender;
 use self::op::Op;
-pub use self::source_op::SourceOp;
 use crate::{Computation, Instruction, Module, Problem};
 
 /// A figure stops at `u64::MAX`.
@@ -67,6 +67,11 @@ impl Cost {
 
     pub fn times(self, count: u64) -> Self {
         self.with(Self::from_figures([count; 5]), u64::saturating_mul)
+    }
+
+    /// Whether all its arithmetic is in `flops`.
+    pub fn is_whole(self) -> bool {
+        self.opaque_calls == 0 && self.uncounted == 0
     }
 
     pub fn has_overflowed(self) -> bool {

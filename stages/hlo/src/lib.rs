@@ -1,5 +1,6 @@
 //! Reads what XLA writes: HLO text, HLO protos and dump folders. Tells what a module costs, and how two differ.
 
+mod attribution;
 mod cost;
 mod diff;
 mod dump;
@@ -20,7 +21,8 @@ mod scan;
 mod shape;
 mod window;
 
-pub use cost::{Cost, Costs, Runs, SourceOp};
+pub use attribution::{Attribution, Phase, Place};
+pub use cost::{Cost, Costs, Lender, Runs};
 pub use diff::{Diff, Row, fingerprint};
 pub use dump::{Artifact, CompileTime, DumpedModule, Recorded, SourceFile, function_of};
 pub use memory::{Buffer, Memory};

@@ -75,6 +75,6 @@ fn after_any_edit_the_parts_of_the_cost_add_up_and_each_gap_is_told() {
             assert_eq!(sum, costs.total(), "{}", module.text);
         }
         assert!(costs.total().uncounted == 0 || !costs.missing().is_empty(), "{}", module.text);
-        assert_eq!(costs.source_ops().len(), Diff::new(&module, &whole, true).instructions[0]);
+        assert_eq!(costs.lenders(|_| true).len(), Diff::new(&module, &whole, true).instructions[0]);
     }
 }

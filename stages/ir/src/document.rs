@@ -13,6 +13,11 @@ pub enum Grammar {
     Dot,
     Mlir,
     Assembly,
+    Python,
+    /// A line of the user's program, after its figures and a divider.
+    Source,
+    /// The same for a line that is no code.
+    SourceProse,
     Diff,
     Plain,
 }
@@ -22,6 +27,8 @@ pub struct Document {
     pub grammar: Grammar,
     text: Arc<String>,
     starts: Vec<usize>,
+    /// The lines, in order, that are in another language.
+    exceptions: Option<(Grammar, Vec<usize>)>,
 }
 
 /// Text to look for. It ignores ASCII case unless it has a capital.
@@ -33,7 +40,17 @@ impl Document {
         let text = text.into();
         let after_breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|index| index + 1);
         let starts = [0].into_iter().chain(after_breaks).filter(|&start| start < text.len()).collect();
-        Self { grammar, text, starts }
+        Self { grammar, text, starts, exceptions: None }
+    }
+
+    /// `lines` is in order.
+    pub fn with_lines_in(self, grammar: Grammar, lines: Vec<usize>) -> Self {
+        Self { exceptions: Some((grammar, lines)), ..self }
+    }
+
+    pub fn grammar_of(&self, line: usize) -> Grammar {
+        let exception = self.exceptions.as_ref().filter(|(_, lines)| lines.binary_search(&line).is_ok());
+        exception.map_or(self.grammar, |(grammar, _)| *grammar)
     }
 
     pub fn text(&self) -> &str {

@@ -9,6 +9,9 @@ use unicode_width::UnicodeWidthStr;
 /// Stands between the two sides of a diff.
 pub const DIFF_DIVIDER: &str = " │ ";
 
+/// Stands between the figures of a line of source and its code.
+pub const SOURCE_DIVIDER: &str = " │ ";
+
 /// Escapes control characters, so that text from a file cannot steer the terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -8,6 +8,7 @@ use tfx_hlo::{Module, Summary};
 use tfx_ir::{Document, Grammar, GraphIr, NodeRef, Query, Versioned};
 
 use crate::graphs::computations::Computations;
+use crate::stages::source::Listing;
 use crate::store::{Key, Result, Task};
 
 const STACK_FRAME_TABLES: [&str; 4] = ["FileNames", "FunctionNames", "FileLocations", "StackFrames"];
@@ -34,6 +35,8 @@ pub(crate) enum Lines {
     },
     /// Each pass's place among the passes.
     Passes(Vec<Option<usize>>),
+    /// Each line stands for its costliest instruction.
+    Source(Listing),
 }
 
 impl Content {
@@ -54,22 +57,34 @@ impl Content {
     }
 
     pub fn module(&self) -> Option<&Arc<Module>> {
-        match &self.lines {
-            Lines::Hlo { computations, .. } => Some(&computations.module),
-            _ => None,
-        }
+        Some(&self.computations()?.module)
     }
 
     pub(crate) fn graphs(&self) -> Option<&Graphs> {
         match &self.lines {
             Lines::Hlo { graphs, .. } => Some(graphs),
+            Lines::Source(listing) => listing.costs.hlo.graphs(),
+            _ => None,
+        }
+    }
+
+    pub fn listing(&self) -> Option<&Listing> {
+        match &self.lines {
+            Lines::Source(listing) => Some(listing),
+            _ => None,
+        }
+    }
+
+    fn computations(&self) -> Option<&Computations> {
+        match &self.lines {
+            Lines::Hlo { computations, .. } => Some(computations),
             _ => None,
         }
     }
 
     /// Whether its lines stand for nodes, so that a cursor on them selects one.
     pub fn has_nodes(&self) -> bool {
-        matches!(self.lines, Lines::Nodes(_) | Lines::Hlo { .. })
+        matches!(self.lines, Lines::Nodes(_) | Lines::Hlo { .. } | Lines::Source(_))
     }
 
     /// A line's number in the text with nothing folded.
@@ -96,6 +111,7 @@ impl Content {
             Lines::Hlo { computations, .. } => {
                 Some(computations.node_of(computations.module.on_line(self.whole_line(line))?))
             }
+            Lines::Source(listing) => Some(listing.costs.hlo.computations()?.node_of(listing.instruction_on(line)?)),
             Lines::Text | Lines::Passes(_) => None,
         }
     }
@@ -107,6 +123,7 @@ impl Content {
                 lines.min_by_key(|&line| self.document.line(line).starts_with("  output "))
             }
             Lines::Hlo { computations, .. } => Some(self.shown_line(computations.get(node)?.line())),
+            Lines::Source(listing) => listing.line_of(listing.costs.hlo.computations()?.get(node)?),
             Lines::Text | Lines::Passes(_) => None,
         }
     }

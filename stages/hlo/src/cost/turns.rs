@@ -1,13 +1,19 @@
 //! How many turns a loop takes.
 
+use itertools::Itertools;
+
 use crate::Instruction;
 
-/// A constant is looked for behind this many copies and reshapes.
-const MAX_STEPS: usize = 16;
+/// A value is followed through no more copies, calls and tuples than this, and a test through no more `and`s.
+const MAX_STEPS: usize = 32;
+const MAX_DEPTH: usize = 4;
 
 /// `None` where that depends on the data, or is not written in a form that is known here.
 pub fn turns(while_loop: Instruction) -> Option<u64> {
-    annotated(while_loop).or_else(|| counted(while_loop))
+    annotated(while_loop).or_else(|| {
+        let counters = Counters { start: while_loop.operands().next()?, next: while_loop.callee("body")?.root()? };
+        counters.turns_until(while_loop.callee("condition")?.root()?, 0)
+    })
 }
 
 /// XLA's own finding, such as `"known_trip_count":{"n":"12"}`. Older releases put the whole config into a string.
@@ -18,62 +24,102 @@ fn annotated(while_loop: Instruction) -> Option<u64> {
     if digits.is_empty() { Some(0) } else { digits.parse().ok() }
 }
 
-/// The same value under another name.
-fn origin(value: Instruction) -> Instruction {
-    let before = |each: &Instruction<'_>| matches!(each.opcode(), "copy" | "reshape" | "bitcast");
-    let mut value = value;
+/// What a value is under other names: behind copies, inside calls and fusions, and through tuples.
+///
+/// It comes with the indices that are still to be taken of it, the first of them last.
+fn origin(mut value: Instruction, mut indices: Vec<usize>) -> (Instruction, Vec<usize>) {
     for _ in 0..MAX_STEPS {
-        match value.operands().next().filter(|_| before(&value)) {
-            Some(operand) => value = operand,
-            None => break,
+        let first = value.operands().next();
+        let before = match value.opcode() {
+            "copy" | "reshape" | "bitcast" => first,
+            "get-tuple-element" => value.number("index").zip(first).map(|(index, tuple)| {
+                indices.push(index);
+                tuple
+            }),
+            "tuple" => indices.last().and_then(|&index| value.operands().nth(index)).inspect(|_| _ = indices.pop()),
+            "call" | "fusion" => value.callees().next().and_then(|(_, callee)| callee.root()),
+            "parameter" => {
+                let caller = value.computation().callers().exactly_one().ok();
+                let caller = caller.filter(|caller| matches!(caller.opcode(), "call" | "fusion"));
+                caller.zip(value.parameter_number()).and_then(|(caller, number)| caller.operands().nth(number))
+            }
+            _ => None,
+        };
+        let Some(before) = before else { break };
+        value = before;
+    }
+    (value, indices)
+}
+
+/// What a scalar is, as far as counting goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scalar {
+    Integer(i128),
+    /// An element of the loop's state.
+    State(usize),
+}
+
+fn scalar(value: Instruction, indices: Vec<usize>) -> Option<Scalar> {
+    let (value, indices) = origin(value, indices);
+    match (value.opcode(), &indices[..]) {
+        ("constant", []) if value.shape().starts_with(['s', 'u']) => {
+            Some(Scalar::Integer(value.arguments().trim().parse::<i64>().ok()?.into()))
+        }
+        // A computation that several calls share has parameters that are no state.
+        ("parameter", &[index]) if value.computation().callers().all(|caller| caller.opcode() == "while") => {
+            Some(Scalar::State(index))
+        }
+        _ => None,
+    }
+}
+
+fn two_scalars(instruction: Instruction) -> Option<[Scalar; 2]> {
+    let [left, right] = instruction.operands().collect_array()?;
+    Some([scalar(left, Vec::new())?, scalar(right, Vec::new())?])
+}
+
+/// The state of a loop before its first turn, and after each.
+struct Counters<'m> {
+    start: Instruction<'m>,
+    next: Instruction<'m>,
+}
+
+impl Counters<'_> {
+    /// TensorFlow tests two counters, its own and the user's.
+    fn turns_until(&self, test: Instruction, depth: usize) -> Option<u64> {
+        let (test, _) = Some(origin(test, Vec::new())).filter(|(_, indices)| indices.is_empty())?;
+        if test.opcode() == "and" && depth < MAX_DEPTH {
+            let [left, right] = test.operands().collect_array()?;
+            return Some(self.turns_until(left, depth + 1)?.min(self.turns_until(right, depth + 1)?));
+        }
+        let [left, right] = two_scalars(test).filter(|_| test.opcode() == "compare")?;
+        let ((left, left_step), (right, right_step)) = (self.progression(left)?, self.progression(right)?);
+        let (gap, closing) = (right - left, left_step - right_step);
+        let (gap, closing) = match test.attribute("direction")? {
+            "LT" => (gap, closing),
+            "LE" => (gap + 1, closing),
+            "GT" => (-gap, -closing),
+            "GE" => (1 - gap, -closing),
+            _ => return None,
+        };
+        (closing > 0).then(|| ((gap.max(0) + closing - 1) / closing).try_into().ok())?
+    }
+
+    /// Its first value, and what each turn adds.
+    fn progression(&self, value: Scalar) -> Option<(i128, i128)> {
+        let index = match value {
+            Scalar::Integer(constant) => return Some((constant, 0)),
+            Scalar::State(index) => index,
+        };
+        let Scalar::Integer(first) = scalar(self.start, vec![index])? else { return None };
+        if scalar(self.next, vec![index]) == Some(value) {
+            return Some((first, 0));
+        }
+        let (update, _) = Some(origin(self.next, vec![index])).filter(|(_, indices)| indices.is_empty())?;
+        match (update.opcode(), two_scalars(update)?) {
+            ("add", [old, Scalar::Integer(step)] | [Scalar::Integer(step), old]) if old == value => Some((first, step)),
+            ("subtract", [old, Scalar::Integer(step)]) if old == value => Some((first, -step)),
+            _ => None,
         }
     }
-    value
-}
-
-fn integer(value: Instruction) -> Option<i128> {
-    let value = origin(value);
-    let is_integer = value.opcode() == "constant" && value.shape().starts_with(['s', 'u']);
-    value.arguments().trim().parse::<i64>().ok().filter(|_| is_integer).map(Into::into)
-}
-
-/// Which element of the loop's state it is.
-fn state_index(value: Instruction) -> Option<usize> {
-    let value = origin(value);
-    let is_state = value.opcode() == "get-tuple-element" && value.operands().next()?.opcode() == "parameter";
-    value.number("index").filter(|_| is_state)
-}
-
-fn element(tuple: Instruction, index: usize) -> Option<Instruction> {
-    tuple.operands().nth(index).filter(|_| tuple.opcode() == "tuple")
-}
-
-/// Before optimization: a counter that starts at a constant, and steps by a constant until it passes a constant.
-fn counted(while_loop: Instruction) -> Option<u64> {
-    let (start, next) = (origin(while_loop.operands().next()?), while_loop.callee("body")?.root()?);
-    let test = origin(while_loop.callee("condition")?.root()?);
-    let [counter, limit] =
-        itertools::Itertools::collect_array(test.operands()).filter(|_| test.opcode() == "compare")?;
-    let index = state_index(counter)?;
-    let limit = integer(limit).or_else(|| {
-        let unchanged = state_index(limit).filter(|&at| element(next, at).and_then(state_index) == Some(at))?;
-        integer(element(start, unchanged)?)
-    })?;
-    let update = origin(element(next, index)?);
-    let [old, by] = itertools::Itertools::collect_array(update.operands())?;
-    let step = match update.opcode() {
-        "add" if state_index(by) == Some(index) => integer(old)?,
-        "add" if state_index(old) == Some(index) => integer(by)?,
-        "subtract" if state_index(old) == Some(index) => -integer(by)?,
-        _ => return None,
-    };
-    let first = integer(element(start, index)?)?;
-    let (distance, step) = match test.attribute("direction")? {
-        "LT" => (limit - first, step),
-        "LE" => (limit - first + 1, step),
-        "GT" => (first - limit, -step),
-        "GE" => (first - limit + 1, -step),
-        _ => return None,
-    };
-    (step > 0).then(|| ((distance.max(0) + step - 1) / step).try_into().ok())?
 }

@@ -14,15 +14,11 @@ pub fn figure_text(figure: u64, text: fn(u64) -> String) -> String {
 
 /// Such as `7.45 G`, or `7.45 G + ?` where a custom call or a gap in the text hides some arithmetic.
 pub fn flops_text(cost: Cost) -> String {
-    match (is_whole(cost), cost.flops) {
+    match (cost.is_whole(), cost.flops) {
         (true, flops) => figure_text(flops, magnitude),
         (false, 0) => "unknown".into(),
         (false, flops) => format!("{} + ?", figure_text(flops, magnitude)),
     }
-}
-
-fn is_whole(cost: Cost) -> bool {
-    cost.opaque_calls == 0 && cost.uncounted == 0
 }
 
 pub(super) fn details(instruction: Instruction) -> Vec<Section> {
@@ -34,7 +30,7 @@ pub(super) fn details(instruction: Instruction) -> Vec<Section> {
         Some(row(instruction.opcode(), shape.into())),
         Some(row("size", if is_known(shape) { figure_text(size_of(shape), size) } else { "unknown".into() })),
         (padded > size_of(shape)).then(|| row("padded to", size(padded))),
-        (cost.flops > 0 || !is_whole(cost)).then(|| row("FLOPs", flops_text(cost))),
+        (cost.flops > 0 || !cost.is_whole()).then(|| row("FLOPs", flops_text(cost))),
         (cost.transcendentals > 0)
             .then(|| row("transcendentals", figure_text(cost.transcendentals, |count| count.to_string()))),
         (cost.bytes > 0).then(|| {

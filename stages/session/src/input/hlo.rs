@@ -84,6 +84,10 @@ impl HloInput {
         Self { modules: dump.modules.iter().map(DumpedModuleRef::new).collect(), units, groups, dump, recording }
     }
 
+    pub fn units(&self) -> &[Unit] {
+        &self.units
+    }
+
     pub(crate) fn read_file(source: &Source) -> Result<Dump, OpenError> {
         let read = |length| source.read_at(0, length).map_err(|_| OpenError::NotHlo);
         // Past protobuf's limit it can only be text, and its head tells whether to read on.

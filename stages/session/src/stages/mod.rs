@@ -4,5 +4,6 @@ mod graph;
 mod hlo;
 pub mod passes;
 pub mod request;
+pub mod source;
 pub mod stage;
 pub mod table;

@@ -19,6 +19,7 @@ use crate::target::{Program, Target};
 pub struct Stage(usize);
 
 impl Stage {
+    pub const SOURCE: Self = Self::named("source");
     pub const GRAPH: Self = Self::named("graph");
     pub const STABLEHLO: Self = Self::named("stablehlo");
     pub const HLO: Self = Self::named("hlo");
@@ -53,6 +54,7 @@ impl Stage {
     pub fn default_for(target: &Target) -> Self {
         match &target.program {
             Program::Function(_) => Self::GRAPH,
+            Program::Module(dump) if dump.recorded.is_some() => Self::SOURCE,
             Program::Module(dump) if dump.has(Artifact::OptimizedText) => Self::OPTIMIZED_HLO,
             Program::Module(dump) if dump.has_passes() => Self::PASSES,
             Program::Module(dump) if dump.has(Artifact::Text) => Self::HLO_DOT,

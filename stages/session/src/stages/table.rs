@@ -5,9 +5,10 @@ use tfx_hlo::{Artifact, DumpedModule};
 use tfx_ir::{Grammar, Hint, Suggestion};
 
 use crate::content::Graphs;
+use crate::engine::RunMode;
 use crate::stages::hlo::Message;
 use crate::stages::request::{Produced, Request};
-use crate::stages::{graph, hlo, passes};
+use crate::stages::{graph, hlo, passes, source};
 use crate::store::{Result, Task};
 use crate::target::Target;
 
@@ -72,6 +73,11 @@ const fn row(
 
 /// In the order of the pipeline.
 pub(super) const STAGES: &[StageDef] = &[
+    StageDef {
+        // Scripts step through the other stages with `next` and `prev`.
+        is_tab: |target| target.engine().mode == RunMode::Interactive,
+        ..row("source", "source", Grammar::Source, "your own code, with the work of each line", source::produce)
+    },
     StageDef {
         starts_drawn: true,
         produce_graphs: Some(graph::graphs),

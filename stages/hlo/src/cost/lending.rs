@@ -1,36 +1,37 @@
-//! The op of the source program that each instruction's cost belongs to. Many passes drop an instruction's metadata.
+//! Many passes drop an instruction's metadata. Such an instruction borrows that of a neighbour.
 
 use rustc_hash::FxHashMap;
 
 use super::Costs;
 use crate::{Computation, Instruction};
 
+/// The instruction whose metadata stands for that of another, or for its own.
 #[derive(Clone, Copy)]
-pub struct SourceOp<'m> {
-    pub name: &'m str,
-    /// It is taken from a neighbour.
+pub struct Lender<'m> {
+    pub instruction: Instruction<'m>,
+    /// It is a neighbour.
     pub is_inferred: bool,
 }
 
-fn inferred(op: SourceOp) -> SourceOp {
-    SourceOp { is_inferred: true, ..op }
+fn inferred(lender: Lender) -> Lender {
+    Lender { is_inferred: true, ..lender }
 }
 
 /// TensorFlow's names for the edges of a function, which do no work.
-fn is_edge(name: &str) -> bool {
-    matches!(name, "XLA_Args" | "XLA_Retvals")
+fn is_edge(instruction: Instruction) -> bool {
+    matches!(instruction.metadata("op_name"), Some("XLA_Args" | "XLA_Retvals"))
 }
 
 /// By instruction.
-struct Ops<'m>(Vec<Option<SourceOp<'m>>>);
+struct Lenders<'m>(Vec<Option<Lender<'m>>>);
 
-impl<'m> Ops<'m> {
-    fn fill(&mut self, instruction: Instruction, op: Option<SourceOp<'m>>) {
+impl<'m> Lenders<'m> {
+    fn fill(&mut self, instruction: Instruction, op: Option<Lender<'m>>) {
         self.0[instruction.index] = self.0[instruction.index].or(op);
     }
 
-    fn lent_by(&self, neighbour: Instruction) -> Option<SourceOp<'m>> {
-        self.0[neighbour.index].filter(|op| !is_edge(op.name)).map(inferred)
+    fn lent_by(&self, neighbour: Instruction) -> Option<Lender<'m>> {
+        self.0[neighbour.index].filter(|op| !is_edge(op.instruction)).map(inferred)
     }
 
     /// A pass that rewrites an op as several leaves the metadata on the last of them, which may since have been fused.
@@ -54,14 +55,14 @@ impl<'m> Ops<'m> {
 }
 
 impl<'m> Costs<'m> {
-    /// By instruction.
-    pub fn source_ops(&self) -> Vec<Option<SourceOp<'m>>> {
+    /// By instruction. `has_own` tells which instructions have the metadata that is wanted.
+    pub fn lenders(&self, has_own: impl Fn(Instruction<'m>) -> bool) -> Vec<Option<Lender<'m>>> {
         let written = |each: Instruction<'m>| {
             // A fusion's parameter stands for its users.
             let is_fused_parameter = each.opcode() == "parameter" && each.computation().fusion().is_some();
-            Some(SourceOp { name: each.metadata("op_name").filter(|_| !is_fused_parameter)?, is_inferred: false })
+            (has_own(each) && !is_fused_parameter).then_some(Lender { instruction: each, is_inferred: false })
         };
-        let mut ops = Ops(self.module.instructions().map(written).collect());
+        let mut ops = Lenders(self.module.instructions().map(written).collect());
         let bottom_up = self.module.bottom_up();
         let fusions = || bottom_up.iter().filter_map(|&body| Some((body.fusion()?, body, body.root()?)));
         for (fusion, body, root) in fusions() {
