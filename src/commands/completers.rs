@@ -4,9 +4,10 @@ use itertools::Itertools;
 use rustyline::completion::FilenameCompleter;
 use tfx_compile::Device;
 use tfx_model::{Function, Port, without_calls};
-use tfx_session::{Graphs, GraphsOf, Poll, Stage, SubgraphOf};
+use tfx_session::{Graphs, GraphsOf, Poll, Stage};
 
 use crate::commands::context::Context;
+use crate::commands::settings;
 
 /// Nobody steps through more names than this.
 const MOST_NODES: usize = 2000;
@@ -24,7 +25,9 @@ pub fn devices(_: &Context, _: &str) -> Vec<String> {
 }
 
 pub fn inputs(context: &Context, typed: &str) -> Vec<String> {
-    tensors(context, |function| &function.inputs, typed).into_iter().map(|name| name + "=").collect()
+    let names =
+        settings::parameter_names(context).unwrap_or_else(|| tensors(context, |function| &function.inputs, typed));
+    names.into_iter().map(|name| name + "=").collect()
 }
 
 pub fn outputs(context: &Context, typed: &str) -> Vec<String> {
@@ -67,8 +70,7 @@ fn graphs(context: &Context) -> Option<Graphs> {
 }
 
 pub fn dims(context: &Context, _: &str) -> Vec<String> {
-    let subgraph = context.function("dim").ok().and_then(|function| context.task.need(&SubgraphOf(function)).ok());
-    subgraph.iter().flat_map(|subgraph| subgraph.open_dims()).map(|name| name + "=").collect()
+    settings::open_dims(context).into_iter().flatten().map(|name| name + "=").collect()
 }
 
 pub fn dims_and_inputs(context: &Context, typed: &str) -> Vec<String> {

@@ -5,9 +5,9 @@ use itertools::Itertools;
 use serde::Serialize;
 use tfx_compile::{Argument, Device, Measured, Role, Trial};
 use tfx_ir::Diagnostic;
-use tfx_ir::text::count;
-use tfx_model::{DType, Shape, Value};
-use tfx_session::{SubgraphOf, plan_of};
+use tfx_ir::text::{count, elide};
+use tfx_model::{DType, Shape, Value, some_of};
+use tfx_session::{DumpedModuleRef, FunctionRef, Program, SubgraphOf, Target, module_plan, plan_of};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
@@ -18,6 +18,8 @@ use crate::commands::report::Report;
 
 /// The elements of each result that JSON has.
 const ELEMENTS: usize = 4096;
+/// A module can have thousands of parameters.
+const LONGEST_HEADING: usize = 240;
 
 #[derive(Serialize)]
 struct RunJson<'a> {
@@ -26,6 +28,8 @@ struct RunJson<'a> {
     outputs: Vec<OutputJson<'a>>,
     random: Vec<&'a str>,
     without_tensorflow: Option<&'a str>,
+    assumed: &'a [String],
+    notes: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -47,21 +51,57 @@ struct OutputJson<'a> {
     difference_is_infinite: bool,
 }
 
-pub fn run(context: &mut Context, call: &Call) -> Result<Report> {
-    let (function, backend) = (context.function(call.name)?, &context.choices.backend);
+/// What a run was given, and what it gave.
+struct Outcome {
+    heading: String,
+    random: Vec<Argument>,
+    assumed: Vec<String>,
+    notes: Vec<String>,
+    measured: Measured,
+    /// Whether plain TensorFlow could run it too.
+    is_function: bool,
+}
+
+pub fn run(context: &mut Context, _: &Call) -> Result<Report> {
+    let Target { program, backend } = context.target();
     let is_cpu = backend.chosen_device.as_ref().is_none_or(|device| *device == Device::Cpu);
     ensure!(is_cpu, "tfx runs only on the CPU. Choose {}", context.option("device", "cpu"));
     context.task.set_label("running");
     context.if_outdated("the run stopped, since the model or its settings changed");
     // The user has not asked to run the next save of the model.
     context.do_not_repeat();
+    let outcome = match &program {
+        Program::Function(function) => run_function(context, function),
+        Program::Module(module) => run_module(context, module),
+    }?;
+    context.report(|| page(&outcome), || as_json(&outcome))
+}
+
+fn run_function(context: &Context, function: &FunctionRef) -> Result<Outcome, Diagnostic> {
     let subgraph = context.task.need(&SubgraphOf(function.clone()))?;
-    let trial =
-        Trial::new(plan_of(context.task, &function)?, function.function(), &subgraph).map_err(Diagnostic::from)?;
-    let (heading, random) = (trial.plan.signature.brief(), trial.random.clone());
-    let measured =
-        backend.engine.ask(context.task, |compiler, progress| compiler.measure(trial, &backend.xla_flags, progress))?;
-    context.report(|| page(&heading, &random, &measured), || as_json(&random, &measured))
+    let trial = Trial::new(plan_of(context.task, function)?, function.function(), &subgraph)?;
+    let flags = &context.choices.backend.xla_flags;
+    Ok(Outcome {
+        heading: trial.plan.signature.brief(),
+        random: trial.random.clone(),
+        assumed: trial.plan.assumed.clone(),
+        notes: Vec::new(),
+        is_function: true,
+        measured: context.engine().ask(context.task, |compiler, progress| compiler.measure(trial, flags, progress))?,
+    })
+}
+
+fn run_module(context: &Context, module: &DumpedModuleRef) -> Result<Outcome, Diagnostic> {
+    let (task, engine, flags) = (context.task, context.engine(), &context.choices.backend.xla_flags);
+    let trial = Trial::of_module(module_plan(task, engine, module, &Device::Cpu)?)?;
+    Ok(Outcome {
+        heading: elide(&trial.plan.whole_signature().brief(), LONGEST_HEADING).into(),
+        random: trial.random.clone(),
+        assumed: trial.plan.assumed(),
+        notes: trial.plan.caveats.iter().map(|caveat| caveat.worded(context.wording())).collect(),
+        is_function: false,
+        measured: engine.ask(task, |compiler, progress| compiler.measure_module(trial, flags, progress))?,
+    })
 }
 
 fn numbers(value: &Value) -> Option<serde_json::Value> {
@@ -84,7 +124,8 @@ fn difference(xla: &Value, plain: &Value) -> Option<f64> {
     Some(xla.floats()?.into_iter().zip(plain.floats()?).map(apart).fold(0.0, f64::max))
 }
 
-fn page(heading: &str, random: &[Argument], Measured { latencies, results, without_plain }: &Measured) -> Page {
+fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Outcome) -> Page {
+    let Measured { latencies, results, without_plain } = measured;
     let ways = [("XLA", &latencies.xla), ("TensorFlow", &latencies.plain)];
     let rows = ways.iter().filter_map(|(name, calls)| {
         let steady = Steady::of(calls);
@@ -105,6 +146,7 @@ fn page(heading: &str, random: &[Argument], Measured { latencies, results, witho
     let gaps = results.iter().map(|(_, xla, plain)| difference(xla, plain.as_ref()?)).collect_vec();
     let rows = results.iter().zip(&gaps).map(|((name, xla, _), gap)| {
         let gap = match gap {
+            None if !is_function => elements(xla),
             None => "not compared".into(),
             Some(0.0) => "the same".into(),
             Some(f64::INFINITY) => "differs by an infinity or a NaN".into(),
@@ -113,15 +155,22 @@ fn page(heading: &str, random: &[Argument], Measured { latencies, results, witho
         [name.clone(), format!("{}{}", xla.dtype, Shape::of(&xla.dims)), gap]
     });
     page.section(
-        "Results, beside plain TensorFlow's, op by op",
+        if *is_function { "Results, beside plain TensorFlow's, op by op" } else { "Results" },
         table([('<', theme::PLAIN), ('<', theme::FAINT), ('<', theme::PLAIN)], rows),
     );
     let (variables, inputs): (Vec<_>, Vec<_>) = random.iter().partition(|argument| argument.role == Role::Resource);
     let unsaved =
         (!variables.is_empty()).then(|| format!("{} that no checkpoint has", count(variables.len(), "variable")));
-    let seeded = inputs.iter().map(|input| format!("`{}`", input.name)).chain(unsaved).join(", ");
+    let seeded = (!inputs.is_empty()).then(|| some_of(inputs.iter().map(|input| &input.name)));
+    let seeded = seeded.into_iter().chain(unsaved).join(", ");
     if !seeded.is_empty() {
         page.remark(format!("Seeded random values stand for {seeded}."));
+    }
+    if !assumed.is_empty() {
+        page.remark(format!("tfx assumed {}.", assumed.join(", ")));
+    }
+    for note in notes {
+        page.remark(format!("Note: {note}."));
     }
     if let Some(cause) = without_plain {
         page.remark(format!("Plain TensorFlow {}.", cause.trim_end_matches('.')));
@@ -129,7 +178,18 @@ fn page(heading: &str, random: &[Argument], Measured { latencies, results, witho
     page
 }
 
-fn as_json<'a>(random: &'a [Argument], Measured { latencies, results, without_plain }: &'a Measured) -> RunJson<'a> {
+/// The first few, where tfx can read their type.
+fn elements(value: &Value) -> String {
+    let first = value.words().next();
+    if first.is_some_and(|word| word.starts_with("0x")) || value.dtype == DType::UNKNOWN {
+        String::new()
+    } else {
+        value.to_string()
+    }
+}
+
+fn as_json(Outcome { random, assumed, notes, measured, is_function, .. }: &Outcome) -> RunJson<'_> {
+    let Measured { latencies, results, without_plain } = measured;
     let summary = |calls: &[u64]| {
         let steady = Steady::of(calls);
         Some(CallsJson {
@@ -155,6 +215,8 @@ fn as_json<'a>(random: &'a [Argument], Measured { latencies, results, without_pl
         tensorflow: summary(&latencies.plain),
         outputs: outputs.collect(),
         random: random.iter().map(|argument| argument.name.as_str()).collect(),
-        without_tensorflow: without_plain.as_deref(),
+        without_tensorflow: if *is_function { without_plain.as_deref() } else { Some("runs no HLO or StableHLO") },
+        assumed,
+        notes,
     }
 }

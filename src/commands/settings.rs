@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use serde::Serialize;
-use tfx_compile::stray_word;
-use tfx_ir::Versioned;
+use tfx_compile::{ModulePlan, stray_word};
 use tfx_ir::text::count;
+use tfx_ir::{Diagnostic, Versioned};
 use tfx_model::{DType, did_you_mean};
-use tfx_session::{FunctionRef, SubgraphOf};
+use tfx_session::{Program, SubgraphOf, Target, module_plan, source_of};
 use tfx_shapes::{Binding, Dim, InputValue, Settings, Subgraph, parse_dim};
 
 use crate::commands::command::Call;
@@ -39,7 +39,7 @@ struct FunctionJson<'a> {
 struct InputJson<'a> {
     name: &'a str,
     dtype: DType,
-    shape: Option<&'a [Dim]>,
+    shape: Option<Vec<Dim>>,
     variable: bool,
     value: Option<String>,
 }
@@ -47,46 +47,74 @@ struct InputJson<'a> {
 pub fn input(context: &mut Context, call: &Call) -> Result<Report> {
     let mut settings = context.function(call.name)?.settings();
     if assign(&mut settings.inputs, call, "x=8,128", str::parse)? {
-        set_settings(context, call, settings)?;
+        set_settings(context, settings)?;
     }
     confirm(context)
 }
 
 pub fn value(context: &mut Context, call: &Call) -> Result<Report> {
-    let mut settings = context.function(call.name)?.settings();
+    let mut settings = match context.target().program {
+        Program::Function(function) => function.settings(),
+        Program::Module(module) => module.settings(),
+    };
+    let before = settings.values.keys().cloned().collect_vec();
     if assign(&mut settings.values, call, "size=4,32", InputValue::parse)? {
-        set_settings(context, call, settings)?;
+        forget_other_names(context, &mut settings, &before)?;
+        set_settings(context, settings)?;
     }
-    confirm(context)
+    confirm_inputs(context)
+}
+
+/// A module's parameter has several names, of which the one that was used last holds.
+fn forget_other_names(context: &Context, settings: &mut Settings, older: &[String]) -> Result<()> {
+    let Program::Module(module) = context.target().program else { return Ok(()) };
+    let source = source_of(context.task, context.engine(), &module)?;
+    let interface = source.interface().map_err(Diagnostic::from)?;
+    let newer =
+        settings.values.keys().filter(|name| !older.contains(name)).map(|name| interface.find(name)).collect_vec();
+    settings.values.retain(|name, _| !older.contains(name) || !newer.contains(&interface.find(name)));
+    Ok(())
 }
 
 pub fn dim(context: &mut Context, call: &Call) -> Result<Report> {
-    let function = context.function(call.name)?;
-    let mut dims = BTreeMap::clone(&function.dims);
+    let mut dims = BTreeMap::clone(&context.choices.dims);
     if assign(&mut dims, call, "batch=8", parse_dim)? {
-        ensure_open(context, &function, dims.keys().filter(|name| !function.dims.contains_key(*name)))?;
+        for name in dims.keys().filter(|name| !context.choices.dims.contains_key(*name)) {
+            let open = open_dims(context)?;
+            let advice = || did_you_mean(name, open.iter().map(String::as_str));
+            ensure!(
+                open.contains(name),
+                "`{}` has no open dimension `{name}`. {}",
+                context.choices.unit().name,
+                advice()
+            );
+        }
         let dims = Versioned::new(dims);
         context.change_choices(move |choices| choices.dims = dims.clone());
     }
-    confirm(context)
+    confirm_inputs(context)
 }
 
-fn ensure_open<'a>(
-    context: &Context,
-    function: &FunctionRef,
-    mut dims: impl Iterator<Item = &'a String>,
-) -> Result<()> {
-    let open = context.task.need(&SubgraphOf(function.clone()))?.open_dims();
-    let Some(name) = dims.find(|name| !open.contains(name)) else { return Ok(()) };
-    let advice = did_you_mean(name, open.iter().map(String::as_str));
-    bail!("`{}` has no open dimension `{name}`. {advice}", function.function().name)
+/// The names of all dimensions that can be given a size.
+pub fn open_dims(context: &Context) -> Result<Vec<String>> {
+    Ok(match context.target().program {
+        Program::Function(function) => context.task.need(&SubgraphOf(function))?.open_dims(),
+        Program::Module(module) => source_of(context.task, context.engine(), &module)?.open_dims(),
+    })
+}
+
+/// `None` unless a module is open.
+pub fn parameter_names(context: &Context) -> Option<Vec<String>> {
+    let Program::Module(module) = context.target().program else { return None };
+    let source = source_of(context.task, context.engine(), &module).ok()?;
+    Some(source.interface().ok()?.parameters.iter().map(|parameter| parameter.name.clone()).collect())
 }
 
 pub fn output(context: &mut Context, call: &Call) -> Result<Report> {
     let settings = context.function(call.name)?.settings();
     if call.forced || !call.arguments.is_empty() {
         let names = call.arguments.iter().flat_map(|names| names.split_terminator(','));
-        set_settings(context, call, Settings { outputs: names.map(Into::into).collect(), ..settings })?;
+        set_settings(context, Settings { outputs: names.map(Into::into).collect(), ..settings })?;
     }
     confirm(context)
 }
@@ -95,17 +123,23 @@ pub fn config(context: &mut Context, call: &Call) -> Result<Report> {
     context.function(call.name)?;
     let settings = Settings::from_config(&expand_home(call.required())).map_err(|error| anyhow!(error))?;
     context.change_choices(|choices| choices.choose_unit(0));
-    set_settings(context, call, settings)?;
+    set_settings(context, settings)?;
     confirm(context)
 }
 
 /// Changes nothing if the settings do not fit the function, unless the present ones do not either.
-fn set_settings(context: &mut Context, call: &Call, settings: Settings) -> Result<()> {
+fn set_settings(context: &mut Context, settings: Settings) -> Result<()> {
     let settings = Versioned::new(settings);
     let mut changed = context.choices.clone();
     changed.set_settings(settings.clone());
-    if let Err(error) = context.task.need(&SubgraphOf(changed.tensorflow(call.name)?.1))
-        && context.task.need(&SubgraphOf(context.function(call.name)?)).is_ok()
+    let fit = |target: Target| match target.program {
+        Program::Function(function) => context.task.need(&SubgraphOf(function)).map(drop),
+        Program::Module(module) => {
+            module_plan(context.task, context.engine(), &module, target.backend.device()).map(drop)
+        }
+    };
+    if let Err(error) = fit(changed.target())
+        && fit(context.target()).is_ok()
     {
         return Err(error.into());
     }
@@ -182,14 +216,42 @@ pub fn confirm(context: &Context) -> Result<Report> {
     };
     let subgraph = context.task.need(&SubgraphOf(function))?;
     let outputs = subgraph.outputs.iter().map(|output| output.name.as_str()).collect_vec();
-    let results = if (1..=3).contains(&outputs.len()) { outputs.join(", ") } else { count(outputs.len(), "result") };
+    let results = results_text(&outputs);
     let inputs = subgraph.inputs.iter().map(|input| InputJson {
         name: &input.name,
         dtype: input.dtype,
-        shape: input.dims.as_deref(),
+        shape: input.dims.as_deref().map(Vec::from),
         variable: input.is_variable,
         value: input.value.as_ref().map(ToString::to_string),
     });
     let json = FunctionJson { function: name, inputs: inputs.collect(), dims: &subgraph.bindings, outputs };
     context.note(format!("{name}: {} → {results}", inputs_line(&subgraph)), json)
+}
+
+/// The same, for a module too.
+fn confirm_inputs(context: &Context) -> Result<Report> {
+    let Target { program: Program::Module(module), backend } = context.target() else { return confirm(context) };
+    let ModulePlan { source, bindings, arguments, .. } =
+        &module_plan(context.task, context.engine(), &module, backend.device())?;
+    let interface = source.interface().map_err(Diagnostic::from)?;
+    let mut described = interface.parameters.iter().zip(arguments).map(|(parameter, (_, value))| {
+        let value = value.as_ref().map(|value| format!(" {value}"));
+        format!("{} = {}{}", parameter.name, parameter.describe(bindings), value.unwrap_or_default())
+    });
+    let line = if arguments.is_empty() { "no inputs".into() } else { described.join(" · ") };
+    let inputs = arguments.iter().map(|(argument, value)| InputJson {
+        name: &argument.name,
+        dtype: argument.dtype,
+        shape: Some(argument.shape.iter().map(|&size| size.into()).collect()),
+        variable: false,
+        value: value.as_ref().map(ToString::to_string),
+    });
+    let outputs = interface.results.iter().map(String::as_str).collect_vec();
+    let results = if outputs.is_empty() { String::new() } else { format!(" → {}", results_text(&outputs)) };
+    let json = FunctionJson { function: &module.name, inputs: inputs.collect(), dims: bindings, outputs };
+    context.note(format!("{}: {line}{results}", module.name), json)
+}
+
+fn results_text(names: &[&str]) -> String {
+    if (1..=3).contains(&names.len()) { names.join(", ") } else { count(names.len(), "result") }
 }

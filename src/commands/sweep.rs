@@ -88,35 +88,38 @@ pub fn sweep(context: &mut Context, call: &Call) -> Result<Report> {
         compiles.push((point, context.task.need(&Compile::new(&target, Goal::Compiled))?));
     }
     let signatures = compiles.iter().map(|(_, record)| record.signature.key()).unique().count();
+    let megamorphic = signatures > MEGAMORPHIC_COMPILES && context.target().function().is_some();
     let json = || SweepJson {
         compiles: compiles
             .iter()
             .map(|(point, record)| PointJson { record: as_json(context, record), point })
             .collect(),
         signatures,
-        megamorphic: signatures > MEGAMORPHIC_COMPILES,
+        megamorphic,
     };
-    let report = context.report(|| page(context, &compiles, signatures), json)?;
+    let report = context.report(|| page(context, &compiles, megamorphic.then_some(signatures)), json)?;
     Ok(report.finding_if(compiles.iter().any(|(_, record)| record.outcome.is_err())))
 }
 
 /// For each name, the steps that it takes.
 fn axes(context: &Context, call: &Call) -> Result<Vec<Vec<(String, Step)>>> {
-    let function = context.function(call.name)?;
     let mut typed = BTreeMap::new();
     settings::assign(&mut typed, call, "batch=1,8,64", |list| Ok(items(list)))?;
     ensure!(
         !typed.is_empty() && typed.values().all(|items| !items.is_empty()),
         "name a dimension and its sizes, or an input and its values: `:sweep batch=1,8,64`"
     );
-    let subgraph = context.task.need(&SubgraphOf(function.clone()))?;
-    let dims = subgraph.open_dims();
-    let inputs = || subgraph.inputs.iter().map(|input| input.name.as_str());
+    let dims = settings::open_dims(context)?;
+    // Only TensorFlow compiles a value in.
+    let subgraph =
+        context.target().function().map(|function| context.task.need(&SubgraphOf(function.clone()))).transpose()?;
+    let inputs = || subgraph.iter().flat_map(|subgraph| &subgraph.inputs).map(|input| input.name.as_str());
     let axis = |(name, items): (String, Vec<String>)| {
         let is_dim = dims.contains(&name);
         if !is_dim && !inputs().contains(name.as_str()) {
             let advice = did_you_mean(&name, dims.iter().map(String::as_str).chain(inputs()));
-            bail!("`{}` has no open dimension `{name}`, and no such input. {advice}", function.function().name);
+            let nor = if subgraph.is_some() { ", and no such input" } else { "" };
+            bail!("`{}` has no open dimension `{name}`{nor}. {advice}", context.choices.unit().name);
         }
         let step = |item: String| match is_dim {
             true => parse_dim(&item).map(Step::Size),
@@ -154,7 +157,7 @@ fn target_at(context: &Context, point: &Point) -> Result<Target> {
     Ok(choices.target())
 }
 
-fn page(context: &Context, compiles: &[(Point, Arc<Record>)], signatures: usize) -> Page {
+fn page(context: &Context, compiles: &[(Point, Arc<Record>)], too_many: Option<usize>) -> Page {
     let rows = compiles.iter().map(|(point, record)| {
         let compilation = record.compilation();
         let memory = compilation.and_then(|compilation| compilation.dump.peak_bytes());
@@ -178,7 +181,7 @@ fn page(context: &Context, compiles: &[(Point, Arc<Record>)], signatures: usize)
     lines[0].style = theme::FAINT;
     let mut page = Page::new("Sweep");
     page.section(&context.choices.unit().name, lines);
-    if signatures > MEGAMORPHIC_COMPILES {
+    if let Some(signatures) = too_many {
         let warning = format!(
             "  An auto-cluster that compiles over {MEGAMORPHIC_COMPILES} times, with under {MEGAMORPHIC_RUNS} runs for \
              each, is marked megamorphic and never compiled again. Pad the inputs to a few sizes."

@@ -61,6 +61,15 @@ impl Cache {
         Ok(folder)
     }
 
+    /// For an entry of one file, which can be made again if this fails.
+    pub(crate) fn insert_file(&self, key: &Hash, name: &str, bytes: &[u8]) {
+        let _ = self.scratch().and_then(|scratch| {
+            fs::create_dir(scratch.dump())?;
+            fs::write(scratch.dump().join(name), bytes)?;
+            self.insert(key, &scratch.dump())
+        });
+    }
+
     pub(crate) fn remove(&self, key: &Hash) {
         self.discard(&self.entries().join(key.to_string()));
     }

@@ -1,5 +1,6 @@
 //! Takes a job from the cache, or through a worker.
 
+mod conversions;
 mod engine_tasks;
 mod notes;
 mod plugins;
@@ -23,6 +24,9 @@ use crate::{Cache, Compilation, Device, Error, Goal, Input, Job, Plan, Progress,
 
 /// Changes when an entry of the cache is to hold something else.
 const CACHE_FORMAT: &str = "5";
+
+/// Added to the flags of a worker that times runs.
+const NO_DUMP: &str = " --xla_dump_hlo_module_re=^$";
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -180,11 +184,20 @@ impl Compiler {
         }
     }
 
-    /// Installs one if there is none.
-    fn engine(&self, package: &Package, TaskContext { cancelled, report }: &mut TaskContext) -> Result<Engine, Error> {
+    fn engine(&self, package: &Package, context: &mut TaskContext) -> Result<Engine, Error> {
+        self.engine_where(package, Engine::is_usable, context)
+    }
+
+    /// The first that will do. Installs one if there is none.
+    fn engine_where(
+        &self,
+        package: &Package,
+        will_do: fn(&Engine) -> bool,
+        TaskContext { cancelled, report }: &mut TaskContext,
+    ) -> Result<Engine, Error> {
         flags::check_environment()?;
         let name = package.name;
-        match (self.config.search.best(package)?, package.terms) {
+        match (self.config.search.all(package)?.into_iter().find(will_do), package.terms) {
             (Some(engine), _) => Ok(engine),
             (None, Some(terms)) => Err(Error::NoEngine(format!(
                 "there is no {name} engine. `tfx engine install {name}` fetches it. {terms}"

@@ -33,6 +33,11 @@ impl Device {
         word == "cpu" || word.starts_with("cuda:") || word.starts_with("tpu:")
     }
 
+    /// JAX's name for its kind.
+    pub(crate) fn platform(&self) -> &'static str {
+        if *self == Self::Cpu { "cpu" } else { "cuda" }
+    }
+
     pub fn memory_bytes(&self) -> Option<u64> {
         match self {
             Self::Cpu => None,

@@ -7,7 +7,7 @@ use tfx_hlo::{Artifact, DumpedModule};
 
 use crate::engine::Installing;
 use crate::flags::Flags;
-use crate::{Device, Plan, Timeline};
+use crate::{Device, ModulePlan, Plan, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Goal {
@@ -25,8 +25,8 @@ pub enum Goal {
 #[derive(Clone, Debug)]
 pub enum Input {
     Plan(Arc<Plan>),
-    /// StableHLO, or an HLO proto.
-    Module(DumpedModule),
+    /// StableHLO or HLO.
+    Module(Arc<ModulePlan>),
 }
 
 #[derive(Clone, Debug)]

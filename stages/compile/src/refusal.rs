@@ -62,7 +62,7 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
     Error::refused(message, Some(hint), node)
 }
 
-fn captures<'t, const GROUPS: usize>(pattern: &str, text: &'t str) -> Option<[&'t str; GROUPS]> {
+pub(crate) fn captures<'t, const GROUPS: usize>(pattern: &str, text: &'t str) -> Option<[&'t str; GROUPS]> {
     Some(Regex::new(pattern).ok()?.captures(text)?.extract().1)
 }
 

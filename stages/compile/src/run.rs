@@ -82,18 +82,12 @@ impl<'a> Run<'a> {
         Ok(program)
     }
 
-    pub fn compile_program(&mut self, worker: &mut Worker, job: Job) -> Result<(), Error> {
+    /// The inner error is the plugin's own.
+    pub fn compile_program(&mut self, worker: &mut Worker, job: Job) -> Result<Result<(), String>, Error> {
         self.recorder.enter(Phase::Lowering, SystemTime::now());
         let reply = self.ask(worker, job)?;
         self.recorder.log(&Entry::Compiled, SystemTime::now());
-        reply.map(drop).map_err(|error| {
-            let cause = error.lines().next().unwrap_or_default();
-            if cause.contains("No FFI handler") {
-                Error::NoEngine(format!("the engine lacks a custom call that the program's framework brings: {cause}"))
-            } else {
-                Error::refused(format!("the device's compiler refuses it: {cause}"), None, None)
-            }
-        })
+        Ok(reply.map(drop))
     }
 
     /// The inner error is the engine's own.

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use tfx_ir::text::elide;
 use tfx_model::{Checkpoint, DType, Function, Model, Value};
 use tfx_shapes::Subgraph;
 
-use crate::{Argument, Error, Plan};
+use crate::{Argument, Error, ModulePlan, Plan};
 
 /// A plan with a value for each argument.
-pub struct Trial {
-    pub plan: Plan,
+pub struct Trial<Program> {
+    pub plan: Program,
     /// The arguments that got random values.
     pub random: Vec<Argument>,
     pub(crate) contents: Vec<Vec<u8>>,
@@ -30,28 +31,27 @@ pub struct Measured {
     pub without_plain: Option<String>,
 }
 
-impl Trial {
-    pub fn new(plan: Plan, function: &Function, subgraph: &Subgraph) -> Result<Self, Error> {
-        let bytes = plan.signature.arguments.iter().filter_map(Argument::bytes).fold(0, u64::saturating_add);
+impl<Program> Trial<Program> {
+    /// `known` gives the value of an argument, by its place, where there is one.
+    fn filled(
+        plan: Program,
+        arguments: &[Argument],
+        known: impl Fn(&Program, usize) -> Result<Option<Value>, Error>,
+    ) -> Result<Self, Error> {
+        let bytes = arguments.iter().map(|argument| argument.bytes().unwrap_or(u64::MAX)).fold(0, u64::saturating_add);
         if bytes > tfx_proto::MAX_MESSAGE_BYTES {
             return Err(Error::BadInput(
                 format!("its arguments take {bytes} bytes, past the limit of 2 GiB for a run").into(),
             ));
         }
-        let checkpoint = Checkpoint::of(&plan.model, function);
         let mut generator = fastrand::Rng::with_seed(0);
         let mut random = Vec::new();
         let mut contents = Vec::new();
-        for argument in &plan.signature.arguments {
-            let input = subgraph.inputs.iter().find(|input| input.name == argument.name);
-            let given = argument.value.clone().or_else(|| input?.value.clone()).map(Arc::unwrap_or_clone);
-            let known = match input {
-                Some(input) if input.is_variable => given.or_else(|| checkpoint.as_ref()?.value(input.tensor.node)),
-                Some(_) => given,
-                None => captured(&plan.model, function, &argument.name)?,
-            };
+        for (index, argument) in arguments.iter().enumerate() {
             contents.push(
-                match known.filter(|value| (value.dtype, &value.dims) == (argument.dtype, &argument.shape)) {
+                match known(&plan, index)?
+                    .filter(|value| (value.dtype, &value.dims) == (argument.dtype, &argument.shape))
+                {
                     Some(value) => value.bytes,
                     None => {
                         random.push(argument.clone());
@@ -61,6 +61,36 @@ impl Trial {
             );
         }
         Ok(Self { plan, random, contents })
+    }
+}
+
+impl Trial<ModulePlan> {
+    pub fn of_module(plan: ModulePlan) -> Result<Self, Error> {
+        if let Some(odd) =
+            plan.source.interface()?.parameters.iter().find(|parameter| parameter.dtype == DType::UNKNOWN)
+        {
+            let message = format!("tfx cannot make a value for `{}`, which is {}", odd.name, elide(&odd.written, 80));
+            return Err(Error::BadInput(message.into()));
+        }
+        let arguments = plan.whole_signature().arguments;
+        Self::filled(plan, &arguments, |plan, index| Ok(plan.arguments[index].1.clone()))
+    }
+}
+
+impl Trial<Plan> {
+    pub fn new(plan: Plan, function: &Function, subgraph: &Subgraph) -> Result<Self, Error> {
+        let checkpoint = Checkpoint::of(&plan.model, function);
+        let arguments = plan.signature.arguments.clone();
+        Self::filled(plan, &arguments, |plan, index| {
+            let argument = &arguments[index];
+            let input = subgraph.inputs.iter().find(|input| input.name == argument.name);
+            let given = argument.value.clone().or_else(|| input?.value.clone()).map(Arc::unwrap_or_clone);
+            match input {
+                Some(input) if input.is_variable => Ok(given.or_else(|| checkpoint.as_ref()?.value(input.tensor.node))),
+                Some(_) => Ok(given),
+                None => captured(&plan.model, function, &argument.name),
+            }
+        })
     }
 }
 
@@ -78,7 +108,12 @@ fn random_content(argument: &Argument, generator: &mut fastrand::Rng) -> Result<
         dtype if dtype.is_integer() => vec!["0".into(), "1".into()],
         _ => (0..1024).map(|step| (f64::from(step) / 1024.0).to_string()).collect(),
     };
-    let choices = Value::parse(argument.dtype, Vec::new(), words.iter().map(String::as_str)).map_err(|_| {
+    let part = match argument.dtype {
+        DType::C64 => DType::F32,
+        DType::C128 => DType::F64,
+        whole => whole,
+    };
+    let choices = Value::parse(part, Vec::new(), words.iter().map(String::as_str)).map_err(|_| {
         Error::BadInput(format!("tfx has no random values of type {} for `{}`", argument.dtype, argument.name).into())
     })?;
     let choices: Vec<&[u8]> = choices.bytes.chunks(choices.bytes.len() / words.len()).collect();

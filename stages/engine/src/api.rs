@@ -145,12 +145,22 @@ impl Api {
         unsafe {
             let status = (self.TF_NewStatus)();
             let value = call(status);
-            let result = match (self.TF_GetCode)(status) {
-                0 => Ok(value),
-                _ => Err(CStr::from_ptr((self.TF_Message)(status)).to_string_lossy().into_owned()),
-            };
+            let result = self.outcome(status).map(|()| value);
             (self.TF_DeleteStatus)(status);
             result
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `status` is live.
+    pub unsafe fn outcome(&self, status: *const Status) -> Result<(), String> {
+        // SAFETY: the caller's promise. The message is a C string that the status owns.
+        unsafe {
+            match (self.TF_GetCode)(status) {
+                0 => Ok(()),
+                _ => Err(CStr::from_ptr((self.TF_Message)(status)).to_string_lossy().into_owned()),
+            }
         }
     }
 }

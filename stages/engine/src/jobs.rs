@@ -9,6 +9,7 @@ use tfx_proto::worker::{Argument, Compile, Job, Reply};
 
 use crate::api::Api;
 use crate::call::Call;
+use crate::cxx::{hlo, mlir};
 use crate::eager::Context;
 use crate::session::Session;
 use crate::stop::Stop;
@@ -24,6 +25,7 @@ pub fn start(api: &'static Api, op_libraries: &[PathBuf]) -> Result<(), String> 
 }
 
 pub fn run(api: &'static Api, stop: &Stop, job: &Job) -> Result<Reply, String> {
+    let with_data = |data| Reply { data, ..Reply::default() };
     match job {
         Job::Compile(request) if request.as_call => stop.compile(api, request).map(|()| Reply::default()),
         Job::ProveStop(_) => stop.prove(api).map(|()| Reply::default()),
@@ -34,13 +36,14 @@ pub fn run(api: &'static Api, stop: &Stop, job: &Job) -> Result<Reply, String> {
         Job::ListKernels(_) => {
             // XLA registers its kernels when it first looks for one. An op that has none spares the rest of a compile.
             let _ = compile_op(api, "Spence");
-            Ok(Reply { data: api.kernels()?, ..Reply::default() })
+            api.kernels().map(with_data)
         }
-        Job::Execute(request) => {
-            Ok(Reply { data: crate::timed::run(api, request)?.encode_to_vec(), ..Reply::default() })
-        }
-        Job::Pjrt(_) => Err("TensorFlow is no PJRT plugin".into()),
-        Job::ListOps(_) => Ok(Reply { data: api.ops(), ..Reply::default() }),
+        Job::Execute(request) => Ok(with_data(crate::timed::run(api, request)?.encode_to_vec())),
+        Job::Pjrt(_) | Job::PjrtExecute(_) => Err("TensorFlow is no PJRT plugin".into()),
+        Job::ListOps(_) => Ok(with_data(api.ops())),
+        Job::ParseHlo(text) => hlo::parse(api, text).map(with_data),
+        Job::PrintStableHlo(bytecode) => mlir::Module::parse(api, bytecode)?.text().map(with_data),
+        Job::RefineStableHlo(text) => mlir::Module::parse(api, text)?.refine()?.text().map(with_data),
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod api;
 mod call;
+mod cxx;
 mod eager;
 mod jobs;
 mod pjrt;
@@ -20,7 +21,8 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::{io, thread};
 
-use tfx_proto::worker::{self, END_OF_JOB, Job, Reply, Request};
+use prost::Message;
+use tfx_proto::worker::{self, END_OF_JOB, Job, Outputs, Reply, Request};
 
 use crate::api::Api;
 use crate::pjrt::Plugin;
@@ -48,7 +50,11 @@ pub fn serve(library: &Path, is_plugin: bool, op_libraries: &[PathBuf]) -> io::R
         answer(Ok(Reply::default()))?;
         Box::new(move |job| match job {
             Job::Pjrt(request) => plugin.compile(request).map(|()| Reply::default()),
-            _ => Err("a plugin only compiles".into()),
+            Job::PjrtExecute(request) => {
+                let outputs = Outputs { xla: plugin.execute(request)?, ..Outputs::default() };
+                Ok(Reply { data: outputs.encode_to_vec(), ..Reply::default() })
+            }
+            _ => Err("this is a job for TensorFlow, and not for a plugin".into()),
         })
     } else {
         let api = match Api::load(library) {

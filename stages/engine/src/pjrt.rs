@@ -1,4 +1,6 @@
-//! A PJRT plugin, of which only the compiler is used. The structs are those of `pjrt_c_api.h`.
+//! A PJRT plugin, and its compiler. The structs are those of `pjrt_c_api.h`.
+
+mod execute;
 
 use std::ffi::{c_int, c_void};
 use std::path::Path;
@@ -17,11 +19,23 @@ enum Function {
     ErrorDestroy = 0,
     ErrorMessage = 1,
     PluginInitialize = 3,
+    EventDestroy = 5,
+    EventAwait = 8,
     ClientCreate = 10,
     ClientDestroy = 11,
+    ClientAddressableDevices = 16,
     ClientCompile = 20,
+    ClientBufferFromHostBuffer = 22,
     ExecutableDestroy = 40,
+    ExecutableNumOutputs = 44,
     LoadedExecutableDestroy = 50,
+    LoadedExecutableGetExecutable = 51,
+    LoadedExecutableExecute = 55,
+    BufferDestroy = 58,
+    BufferElementType = 59,
+    BufferUnpaddedDimensions = 61,
+    BufferIsDeleted = 68,
+    BufferToHostBuffer = 70,
     TopologyCreate = 82,
     TopologyDestroy = 83,
     Compile = 89,
@@ -89,7 +103,25 @@ fn borrowed<T>(items: &[T]) -> Slice<T> {
     Slice(items.as_ptr(), items.len())
 }
 
+fn program(request: &PjrtCompile) -> Versioned<Program> {
+    versioned(Program { code: borrowed(&request.program), format: borrowed(request.format.as_bytes()) })
+}
+
 pub struct Plugin(&'static Api);
+
+/// An object of a plugin, with the function that destroys it.
+struct Owned<'p> {
+    plugin: &'p Plugin,
+    raw: Opaque,
+    destroy: Function,
+}
+
+impl Drop for Owned<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the promise that `Plugin::own` was given.
+        let _ = unsafe { self.plugin.call(self.destroy, self.raw) };
+    }
+}
 
 impl Plugin {
     pub fn load(path: &Path) -> Result<Self, String> {
@@ -113,37 +145,47 @@ impl Plugin {
 
     /// XLA leaves the results in its dump folder.
     pub fn compile(&self, request: &PjrtCompile) -> Result<(), String> {
+        let Some(card) = &request.card else { return self.load_program(&self.client()?, request).map(drop) };
         let null = ptr::null_mut();
-        let program =
-            versioned(Program { code: borrowed(&request.program), format: borrowed(request.format.as_bytes()) });
-        let options = borrowed(&request.options);
         let text =
             |name: &str, value: &str| versioned(NamedValue(borrowed(name.as_bytes()), 0, borrowed(value.as_bytes())));
-        // SAFETY: each struct is that of its function, all that it points to outlives the call, and each object is
-        // destroyed once, after its last use.
+        let settings = [text("target_config", card), text("topology", &request.topology)];
+        let create = CreateTopology { name: borrowed(b""), options: borrowed(&settings), topology: null };
+        let (program, options) = (&program(request), borrowed(&request.options));
+        // SAFETY: each struct is that of its function, all that it points to outlives the call, and what it gives is ours.
         unsafe {
-            if let Some(card) = &request.card {
-                let settings = [text("target_config", card), text("topology", &request.topology)];
-                let create = CreateTopology { name: borrowed(b""), options: borrowed(&settings), topology: null };
-                let target = self.call(Function::TopologyCreate, create)?.topology;
-                let done =
-                    self.call(Function::Compile, Compile { target, program: &program, options, results: [null; 2] });
-                let done = done.and_then(|done| self.call(Function::ExecutableDestroy, done.results[1]));
-                done.and(self.call(Function::TopologyDestroy, target)).map(drop)
-            } else {
-                let create = CreateClient {
-                    options: borrowed(&[]),
-                    store_callbacks: [null; 4],
-                    client: null,
-                    later_callback: [null; 2],
-                };
-                let target = self.call(Function::ClientCreate, create)?.client;
-                let done =
-                    self.call(Function::ClientCompile, Compile { target, program: &program, options, results: [null] });
-                let done = done.and_then(|done| self.call(Function::LoadedExecutableDestroy, done.results[0]));
-                done.and(self.call(Function::ClientDestroy, target)).map(drop)
-            }
+            let topology = self.own(self.call(Function::TopologyCreate, create)?.topology, Function::TopologyDestroy);
+            let compile = Compile { target: topology.raw, program, options, results: [null; 2] };
+            self.call(Function::ExecutableDestroy, self.call(Function::Compile, compile)?.results[1]).map(drop)
         }
+    }
+
+    fn client(&self) -> Result<Owned<'_>, String> {
+        let null = ptr::null_mut();
+        let create = CreateClient {
+            options: borrowed(&[]),
+            store_callbacks: [null; 4],
+            client: null,
+            later_callback: [null; 2],
+        };
+        // SAFETY: the struct is that of the function, and the client is ours.
+        unsafe { Ok(self.own(self.call(Function::ClientCreate, create)?.client, Function::ClientDestroy)) }
+    }
+
+    /// Compiles it for the client's own devices.
+    fn load_program<'c>(&'c self, client: &'c Owned, request: &PjrtCompile) -> Result<Owned<'c>, String> {
+        let (program, options) = (&program(request), borrowed(&request.options));
+        let compile = Compile { target: client.raw, program, options, results: [ptr::null_mut()] };
+        // SAFETY: the struct is that of the function, all that it points to outlives the call, and the executable is ours.
+        unsafe {
+            Ok(self.own(self.call(Function::ClientCompile, compile)?.results[0], Function::LoadedExecutableDestroy))
+        }
+    }
+
+    /// # Safety
+    /// `raw` has no other owner, and `destroy` is the function for its type.
+    unsafe fn own(&self, raw: Opaque, destroy: Function) -> Owned<'_> {
+        Owned { plugin: self, raw, destroy }
     }
 
     /// # Safety

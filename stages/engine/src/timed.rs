@@ -34,14 +34,23 @@ fn calls(api: &'static Api, function: &Compile, is_xla: bool) -> Result<Vec<Argu
     let timed = || {
         let start = Instant::now();
         let results = if is_xla { call.with_xla() } else { call.without_xla(&[]) }?;
-        eprintln!("{LATENCY}{is_xla} {}", start.elapsed().as_nanos());
-        Ok::<_, String>(results)
+        Ok((results, start.elapsed()))
     };
-    let first = timed()?.iter().map(Handle::read).collect();
+    repeat(is_xla, timed, Handle::read)
+}
+
+/// `call` gives its results and its time. Those of the first call are read.
+pub fn repeat<T>(
+    is_xla: bool,
+    mut call: impl FnMut() -> Result<(Vec<T>, Duration), String>,
+    read: impl Fn(&T) -> Result<Argument, String>,
+) -> Result<Vec<Argument>, String> {
+    let mut logged = || call().inspect(|(_, time)| eprintln!("{LATENCY}{is_xla} {}", time.as_nanos()));
+    let first = logged()?.0.iter().map(read).collect();
     let start = Instant::now();
     (0..MOST_CALLS)
         .take_while(|&done| done < FEWEST_CALLS || start.elapsed() < BUDGET)
-        .try_for_each(|_| timed().map(drop))?;
+        .try_for_each(|_| logged().map(drop))?;
     first
 }
 

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use tfx_proto::bytecode::Bytecode;
 
 pub use self::names::function_of;
 use self::names::{FileName, file_name};
@@ -46,6 +47,10 @@ pub struct DumpedModule {
     pub(crate) held_proto: Option<(Artifact, Arc<Vec<u8>>)>,
     /// The lines of its file that come before it.
     pub first_line: usize,
+    /// Whether its file has it as a string, whose lines are not the file's.
+    pub(crate) is_quoted: bool,
+    /// StableHLO that only an engine can turn into text.
+    pub bytecode: Option<Arc<Bytecode>>,
 }
 
 /// Looks at the file's own name, since the user names the folders above it.
@@ -148,18 +153,35 @@ impl DumpedModule {
     pub fn has(&self, artifact: Artifact) -> bool {
         self.held(artifact).is_some()
             || self.file(artifact).is_some()
+            || artifact == Artifact::StableHlo && self.bytecode.is_some()
             || source_proto(artifact).is_some_and(|proto| self.has(proto))
+    }
+
+    /// What a compile starts from: the earliest form that it has, and of that the one with whole constants.
+    pub fn source(&self) -> Option<Artifact> {
+        let forms =
+            [Artifact::StableHlo, Artifact::Proto, Artifact::Text, Artifact::OptimizedProto, Artifact::OptimizedText];
+        forms.into_iter().find(|&artifact| self.has(artifact))
     }
 
     /// Why a device's compiler cannot take it, and what to do instead.
     pub fn why_not_compilable(&self) -> Option<String> {
-        (!self.has(Artifact::StableHlo) && !self.has(Artifact::Proto)).then(|| {
+        self.source().is_none().then(|| {
             format!(
-                "`{}` has no StableHLO and no proto from before optimization, and a device's compiler takes no HLO text. \
-                 Dump with `--xla_dump_hlo_as_proto` to get one, or open the program's StableHLO",
+                "the dump has only single passes of `{}`. Open one of their files, or dump with `--xla_dump_hlo_as_text` too",
                 self.name
             )
         })
+    }
+
+    /// Where the user finds a line of one of its texts, which counts from 1. `None` if no file has that text.
+    pub fn place_of(&self, artifact: Artifact, line: usize) -> Option<String> {
+        match self.file(artifact) {
+            Some(file) => Some(format!("line {line} of {}", file_name(file))),
+            None if self.held(artifact).is_none() => None,
+            None if self.is_quoted => Some(format!("line {line} of the string on line {}", self.first_line + 1)),
+            None => Some(format!("line {}", self.first_line.saturating_add(line))),
+        }
     }
 
     /// `None` if the dump has no such file. Text is made from a proto where there is only that.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use itertools::Itertools;
+use tfx_proto::bytecode::Bytecode;
 
 use crate::dump::{name_contains, read_file, unpacked};
 use crate::paste::{self, Found, Language};
@@ -74,6 +75,12 @@ impl Dump {
     pub fn file(path: &Path, bytes: Vec<u8>) -> Result<Self, OpenError> {
         let is_packed = PACKED.iter().any(|suffix| name_contains(path, suffix));
         let bytes = if is_packed { unpacked(bytes)? } else { bytes };
+        let cut_short = |_| OpenError::Damaged("it is an export of JAX that is cut short".into());
+        if let Some(bytecode) = Bytecode::read(&bytes).map_err(cut_short)? {
+            let name = bytecode.export.as_ref().map_or("main", |export| &export.function).into();
+            let module = DumpedModule { name, bytecode: Some(Arc::new(bytecode)), ..DumpedModule::default() };
+            return Ok(Self::of(vec![module], false));
+        }
         let is_named_optimized = name_contains(path, "after_optimizations");
         let from_proto = |bytes: Vec<u8>| {
             let (name, is_scheduled) = proto::describe(&bytes);
@@ -108,7 +115,7 @@ impl Dump {
     }
 }
 
-fn from_text(Found { language, text, first_line }: Found, is_named_optimized: bool) -> DumpedModule {
+fn from_text(Found { language, text, first_line, is_quoted }: Found, is_named_optimized: bool) -> DumpedModule {
     let (name, artifact) = match language {
         Language::StableHlo => {
             let name = paste::head(&text).split_once("module @").and_then(|(_, rest)| rest.split_whitespace().next());
@@ -121,5 +128,5 @@ fn from_text(Found { language, text, first_line }: Found, is_named_optimized: bo
             (name, if header.is_scheduled() || is_named_optimized { Artifact::OptimizedText } else { Artifact::Text })
         }
     };
-    DumpedModule { name, held_text: Some((artifact, text)), first_line, ..DumpedModule::default() }
+    DumpedModule { name, held_text: Some((artifact, text)), first_line, is_quoted, ..DumpedModule::default() }
 }

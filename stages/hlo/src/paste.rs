@@ -43,6 +43,8 @@ pub(crate) struct Found {
     pub text: Arc<String>,
     /// The lines that come before it.
     pub first_line: usize,
+    /// Whether it was a string, whose lines are not those of the text.
+    pub is_quoted: bool,
 }
 
 pub(crate) fn modules(text: String) -> Vec<Found> {
@@ -55,7 +57,7 @@ pub(crate) fn modules(text: String) -> Vec<Found> {
     // Logs quote single instructions, so those count only where there is no whole module.
     let mut searches = [Wanted::Modules, Wanted::Fragments].into_iter();
     let found = searches.find_map(|wanted| Some(search(&text, wanted, NESTED_STRINGS)).filter(|all| !all.is_empty()));
-    let whole = |language| vec![Found { language, text: text.clone(), first_line: 0 }];
+    let whole = |language| vec![Found { language, text: text.clone(), first_line: 0, is_quoted: false }];
     match found {
         Some(found) if Arc::ptr_eq(&found[0].text, &text) => found,
         _ if is_one_sound_module(&text) => whole(Language::Hlo),
@@ -136,13 +138,13 @@ fn search(text: &Arc<String>, wanted: Wanted, nesting: usize) -> Vec<Found> {
             let (decoded, length) = strings::decode(&text[line.start..], start.at);
             let first_line = line_of(line.start);
             let inner = decoded.into_iter().flat_map(|each| search(&Arc::new(plain(each)), wanted, nesting - 1));
-            found.extend(inner.map(|each| Found { first_line, ..each }));
+            found.extend(inner.map(|each| Found { first_line, is_quoted: true, ..each }));
             (at, taken) = (line.start + length, line.start + length);
         } else {
             let (module, range) = cut_out(text, taken, line, start);
             let first_line = line_of(range.start);
             (at, taken) = (range.end, range.end);
-            found.extend(module.map(|text| Found { language: start.language, text, first_line }));
+            found.extend(module.map(|text| Found { language: start.language, text, first_line, is_quoted: false }));
         }
         has_wanted |= !(start.is_fragment && start.language == Language::Hlo) && found.len() > earlier;
     }

@@ -1,5 +1,6 @@
 //! TensorFlow's and XLA's schemas, and the messages between tfx and its worker.
 
+pub mod bytecode;
 pub mod slim;
 pub mod text;
 pub mod worker;
@@ -19,3 +20,17 @@ pub const MAX_DEPTH: usize = 100;
 
 /// The device type under which TensorFlow registers XLA's kernels for the CPU.
 pub const XLA_CPU: &str = "XLA_CPU_JIT";
+
+/// A serialized message less one field. The others stay as they were written, those that tfx does not know included.
+pub fn without_field(mut message: &[u8], number: u32) -> Result<Vec<u8>, prost::DecodeError> {
+    let mut kept = Vec::with_capacity(message.len());
+    while !message.is_empty() {
+        let field = message;
+        let (tag, wire_type) = prost::encoding::decode_key(&mut message)?;
+        prost::encoding::skip_field(wire_type, tag, &mut message, Default::default())?;
+        if tag != number {
+            kept.extend(&field[..field.len() - message.len()]);
+        }
+    }
+    Ok(kept)
+}

@@ -13,6 +13,15 @@ pub const LATENCY: &str = "tfx: latency ";
 /// Leads an error that is the machine's, and no refusal of XLA's.
 pub const NO_ROOM: &str = "there is no address space";
 
+/// Leads the error of a plugin that has compiled a program, and cannot run it.
+pub const RUN_FAILED: &str = "the run failed: ";
+
+/// The one version of TensorFlow whose C++ functions the worker calls.
+pub const CXX_VERSION: &str = "2.22.0";
+
+/// Leads the error of a job that needs such a function, and cannot have it.
+pub const NO_EXPORT: &str = "this TensorFlow cannot serve";
+
 /// The placeholder that the worker adds to a graph for a dry run.
 pub const TRIPWIRE: &str = "tfx.tripwire";
 
@@ -22,7 +31,7 @@ pub const NOWHERE: &str = "/dev/null/tfx";
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Request {
-    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9")]
+    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13")]
     pub job: Option<Job>,
 }
 
@@ -44,7 +53,7 @@ pub enum Job {
     /// Pays for what XLA and LLVM set up in their first compile.
     #[prost(bool, tag = "6")]
     WarmUp(bool),
-    /// The only job of a plugin.
+    /// For a plugin.
     #[prost(message, tag = "7")]
     Pjrt(PjrtCompile),
     /// The reply's data is an [`Outputs`].
@@ -53,6 +62,26 @@ pub enum Job {
     /// Shows on a harmless function that a call ends at [`NOWHERE`]. Until then, the worker compiles nothing as a call.
     #[prost(bool, tag = "9")]
     ProveStop(bool),
+    /// For a plugin. The reply's data is an [`Outputs`].
+    #[prost(message, tag = "10")]
+    PjrtExecute(PjrtExecute),
+    /// Takes HLO text. The reply's data is an `HloProto`.
+    #[prost(bytes = "vec", tag = "11")]
+    ParseHlo(Vec<u8>),
+    /// Takes StableHLO bytecode. The reply's data is its text.
+    #[prost(bytes = "vec", tag = "12")]
+    PrintStableHlo(Vec<u8>),
+    /// Takes StableHLO whose `main` has arguments of fixed sizes. The reply's data is its text, with all sizes fixed.
+    #[prost(bytes = "vec", tag = "13")]
+    RefineStableHlo(Vec<u8>),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct PjrtExecute {
+    #[prost(message, tag = "1")]
+    pub program: Option<PjrtCompile>,
+    #[prost(message, repeated, tag = "2")]
+    pub arguments: Vec<Argument>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -9,7 +9,7 @@ use tfx_ir::{Diagnostic, Hint, Suggestion, Versioned};
 use tfx_model::Function;
 use tfx_shapes::{Settings, Spec, Subgraph};
 
-use crate::dumped::DumpedModuleRef;
+use crate::dumped::{DumpedModuleRef, Given};
 use crate::input::Input;
 use crate::input::tensorflow::TensorFlowInput;
 use crate::input::unit::Unit;
@@ -79,7 +79,10 @@ impl Choices {
             Input::TensorFlow(input) => {
                 Target { program: Program::Function(self.function_in(input, unit)), backend: self.backend.clone() }
             }
-            Input::Hlo(input) => Target::of_module(&input.modules[unit], self.backend.clone()),
+            Input::Hlo(input) => {
+                let given = Given { dims: BTreeMap::clone(&self.dims), settings: self.settings.get(&unit).cloned() };
+                Target::of_module(&input.modules[unit], given, self.backend.clone())
+            }
         }
     }
 

@@ -4,11 +4,12 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use tfx_compile::{Goal, Input, Job, Plan, Signature};
+use tfx_compile::{Device, Goal, Input, Job, ModulePlan, Plan, Signature, Source};
 use tfx_ir::{Diagnostic, Kind};
 
 use crate::analysis::SubgraphOf;
-use crate::dumped::DumpedModuleRef;
+use crate::dumped::{DumpedModuleRef, Given};
+use crate::engine::Engine;
 use crate::record::{Compiled, Record};
 use crate::store::{Fingerprint, Key, Result, Task};
 use crate::target::{FunctionRef, Program, Target};
@@ -36,7 +37,9 @@ impl Compile {
 
     fn job(&self, task: &Task) -> Result<Job> {
         let input = match &self.target.program {
-            Program::Module(module) => Input::Module(tfx_hlo::DumpedModule::clone(module)),
+            Program::Module(module) => {
+                Input::Module(Arc::new(module_plan(task, self.target.engine(), module, self.target.backend.device())?))
+            }
             Program::Function(function) => Input::Plan(Arc::new(plan_of(task, function)?)),
         };
         Ok(Job {
@@ -52,7 +55,7 @@ impl Compile {
         let signature = signature_of(job);
         let (assumed, mut caveats) = match &job.input {
             Input::Plan(plan) => (plan.assumed.clone(), plan.caveats.clone()),
-            Input::Module(_) => Default::default(),
+            Input::Module(plan) => (plan.assumed(), plan.caveats.clone()),
         };
         caveats.extend(job.device.caveat().filter(|_| self.goal != Goal::Lowered).map(Diagnostic::from));
         caveats
@@ -81,10 +84,48 @@ pub fn plan_of(task: &Task, function: &FunctionRef) -> Result<Plan> {
     Ok(Plan::new(function.model.shared(), function.function(), &subgraph)?)
 }
 
+/// What a plugin is given to compile a module.
+pub fn module_plan(task: &Task, engine: &Arc<Engine>, module: &DumpedModuleRef, device: &Device) -> Result<ModulePlan> {
+    Ok(ModulePlan::new(source_of(task, engine, module)?, device, &module.given.dims, &module.settings().values)?)
+}
+
+/// The form of a module that a compile starts from. Only bytecode needs the engine.
+pub fn source_of(task: &Task, engine: &Arc<Engine>, module: &DumpedModuleRef) -> Result<Arc<Source>> {
+    task.need(&SourceOf { module: module.as_source().with(Given::default()), engine: engine.clone() })
+}
+
+#[derive(Clone)]
+struct SourceOf {
+    module: DumpedModuleRef,
+    engine: Arc<Engine>,
+}
+
+impl Hash for SourceOf {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.module.hash(hasher);
+    }
+}
+
+impl Key for SourceOf {
+    type Value = Arc<Source>;
+    const KEPT: usize = 2;
+
+    fn label(&self) -> String {
+        format!("reading {}", self.module.name)
+    }
+
+    fn produce(&self, task: &Task) -> Result<Self::Value> {
+        Ok(Arc::new(match self.module.bytecode {
+            Some(_) => self.engine.ask(task, |compiler, context| compiler.source(&self.module, context))?,
+            None => Source::new(&self.module, None)?,
+        }))
+    }
+}
+
 fn signature_of(job: &Job) -> Signature {
     match &job.input {
         Input::Plan(plan) => plan.signature.clone(),
-        Input::Module(module) => Signature { function: module.name.clone(), arguments: Vec::new() },
+        Input::Module(plan) => plan.signature(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads the files of one module of a dump. A user's dump and a compile of tfx's own are read alike.
 
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::io;
 use std::ops::Deref;
@@ -8,11 +9,12 @@ use std::sync::Arc;
 
 use tfx_hlo::{Artifact, DumpedModule, Module, Pipeline};
 use tfx_ir::{Diagnostic, Grammar, Kind, Version, Versioned};
+use tfx_shapes::Settings;
 
 use crate::content::Content;
 use crate::store::{Fingerprint, Key, Result, Task};
 
-/// What a compile of a dumped module reads.
+/// What a compile of a dumped module reads. Only one that has none of them starts from a later file.
 const SOURCES: [Artifact; 3] = [Artifact::StableHlo, Artifact::Proto, Artifact::Text];
 
 /// A module as part of a key. It hashes by the state of its files, so a reload that leaves them alone keeps its results.
@@ -21,6 +23,15 @@ pub struct DumpedModuleRef {
     module: Arc<DumpedModule>,
     files: Fingerprint,
     sources: Fingerprint,
+    pub(crate) given: Given,
+}
+
+/// What the user has said of a module's inputs.
+#[derive(Clone, Default, PartialEq, Hash)]
+pub(crate) struct Given {
+    /// The sizes of named dimensions.
+    pub dims: BTreeMap<String, i64>,
+    pub settings: Option<Versioned<Settings>>,
 }
 
 impl DumpedModuleRef {
@@ -29,10 +40,10 @@ impl DumpedModuleRef {
             let held_in_memory = Fingerprint::of(&Version::fresh());
             (held_in_memory, held_in_memory)
         } else {
-            let sources = SOURCES.into_iter().filter_map(|artifact| module.file(artifact));
+            let sources = SOURCES.into_iter().chain(module.source()).filter_map(|artifact| module.file(artifact));
             (fingerprint(module.files().iter().map(PathBuf::as_path)), fingerprint(sources))
         };
-        Self { module: Arc::new(module.clone()), files, sources }
+        Self { module: Arc::new(module.clone()), files, sources, given: Given::default() }
     }
 
     /// For a key that depends only on the files that a compile reads.
@@ -40,9 +51,22 @@ impl DumpedModuleRef {
         Self { files: self.sources, ..self.clone() }
     }
 
-    /// Whether it holds a program that a device's compiler takes.
+    pub(crate) fn with(&self, given: Given) -> Self {
+        Self { given, ..self.clone() }
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.given.settings.as_deref().cloned().unwrap_or_default()
+    }
+
+    /// What its results depend on. Only StableHLO can have a size that is left open.
+    fn identity(&self) -> (Fingerprint, Option<&Given>) {
+        (self.files, Some(&self.given).filter(|given| **given != Given::default() && self.has(Artifact::StableHlo)))
+    }
+
+    /// Whether it holds a program from before optimization.
     pub(crate) fn has_source(&self) -> bool {
-        self.has(Artifact::StableHlo) || self.has(Artifact::Proto)
+        SOURCES.into_iter().any(|artifact| self.has(artifact))
     }
 }
 
@@ -64,13 +88,13 @@ impl Deref for DumpedModuleRef {
 
 impl PartialEq for DumpedModuleRef {
     fn eq(&self, other: &Self) -> bool {
-        self.files == other.files
+        self.identity() == other.identity()
     }
 }
 
 impl Hash for DumpedModuleRef {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.files.hash(hasher);
+        self.identity().hash(hasher);
     }
 }
 

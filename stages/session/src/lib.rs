@@ -31,7 +31,7 @@ pub use analysis::{Analysis, AnalysisOf, SubgraphOf};
 pub use blockers::BlockersOf;
 pub use choices::{Choices, ComparedUnit};
 pub use clusters::ClustersOf;
-pub use compile::{Compile, compiled, dump_of, plan_of};
+pub use compile::{Compile, compiled, dump_of, module_plan, plan_of, source_of};
 pub use content::{Content, FoldedText, Folds, Graphs, Search};
 pub use drawing::{Drawable, Layout, Locate};
 pub use dumped::{DumpedModuleRef, dumped_module, pipeline_of};

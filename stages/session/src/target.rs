@@ -9,7 +9,7 @@ use tfx_ir::Versioned;
 use tfx_model::{Function, Model};
 use tfx_shapes::Settings;
 
-use crate::dumped::DumpedModuleRef;
+use crate::dumped::{DumpedModuleRef, Given};
 use crate::engine::Engine;
 
 #[derive(Clone, PartialEq, Hash)]
@@ -78,9 +78,9 @@ impl FunctionRef {
 }
 
 impl Target {
-    pub(crate) fn of_module(module: &DumpedModuleRef, backend: Versioned<Backend>) -> Self {
+    pub(crate) fn of_module(module: &DumpedModuleRef, given: Given, backend: Versioned<Backend>) -> Self {
         let module = if backend.compiles(module) { module.as_source() } else { module.clone() };
-        Self { program: Program::Module(module), backend }
+        Self { program: Program::Module(module.with(given)), backend }
     }
 
     pub fn name(&self) -> &str {

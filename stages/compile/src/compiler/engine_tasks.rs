@@ -8,13 +8,13 @@ use tfx_model::{DType, Value};
 use tfx_proto::tensorflow::KernelList;
 use tfx_proto::worker::{Argument, Execute, Job, Outputs};
 
-use super::Compiler;
+use super::{Compiler, NO_DUMP};
 use crate::clusters::{self, ClusterPlan, Clustering};
 use crate::engine::CPU;
 use crate::request::Program;
 use crate::run::Run;
 use crate::worker::Setup;
-use crate::{Error, Goal, Measured, TaskContext, Trial, refusal};
+use crate::{Error, Goal, Measured, Plan, TaskContext, Trial, refusal};
 
 const KERNELS: &str = "kernels.binpb";
 
@@ -34,23 +34,19 @@ impl Compiler {
         let list =
             with_xla(&bytes).ok_or_else(|| Error::NoEngine("the engine has no XLA kernels for the CPU".into()))?;
         if let Some(cache) = cache {
-            let _ = cache.scratch().and_then(|scratch| {
-                fs::create_dir(scratch.dump())?;
-                fs::write(scratch.dump().join(KERNELS), &bytes)?;
-                cache.insert(&key, &scratch.dump())
-            });
+            cache.insert_file(&key, KERNELS, &bytes);
         }
         self.release(worker);
         Ok(list)
     }
 
     /// Runs the function. Its worker dumps nothing, so that the first call costs what it does in a program.
-    pub fn measure(&mut self, trial: Trial, flags: &str, mut context: TaskContext) -> Result<Measured, Error> {
+    pub fn measure(&mut self, trial: Trial<Plan>, flags: &str, mut context: TaskContext) -> Result<Measured, Error> {
         let kernels = self.kernels(context.reborrow())?;
         let plan = &trial.plan;
         let program = Program::of(&trial.plan)?;
         let mut setup = Setup { graph_dumps: program.graph_dumps(), ..self.plain_setup(flags, &mut context)? };
-        setup.xla_flags += " --xla_dump_hlo_module_re=^$";
+        setup.xla_flags += NO_DUMP;
         // Auto-clustering would bring XLA into the plain run.
         setup.tf_xla_flags = "--tf_xla_auto_jit=-1".into();
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);

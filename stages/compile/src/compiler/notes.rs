@@ -12,7 +12,7 @@ use tfx_shapes::{Settings, Subgraph};
 
 use super::Compiler;
 use crate::flags::Flags;
-use crate::{Device, Input, Job, Plan, TaskContext};
+use crate::{Device, Input, Job, ModulePlan, Plan, TaskContext};
 
 /// XLA ignores a name in one of these that no pass has.
 const NAME_PASSES: [&str; 2] = ["--xla_disable_hlo_passes", "--xla_enable_hlo_passes_only"];
@@ -62,7 +62,7 @@ fn pass_names(flags: &Flags) -> Vec<&str> {
 fn small_input(job: &Job) -> Option<Input> {
     if !matches!((&job.input, &job.device), (Input::Plan(_), Device::Cpu)) {
         let dump = Dump::file(Path::new("small.mlir"), SMALL_STABLEHLO.into()).ok()?;
-        return dump.modules.into_iter().next().map(Input::Module);
+        return Some(Input::Module(ModulePlan::plain(dump.modules.first()?).ok()?.into()));
     }
     let file = tempfile::NamedTempFile::new().ok()?;
     fs::write(file.path(), SMALL_GRAPH).ok()?;

@@ -1,42 +1,149 @@
-//! Compiles through a PJRT plugin: for a card, or of a program that is no TensorFlow function.
+//! Compiles and runs through a PJRT plugin: for a card, or a program that is no TensorFlow function.
 
 use prost::Message;
-use tfx_hlo::{Artifact, DumpedModule, Module, Partitioning};
-use tfx_proto::worker::{self, PjrtCompile};
+use tfx_hlo::{Artifact, Module, Partitioning};
+use tfx_ir::{Diagnostic, Hint, Suggestion};
+use tfx_model::{DType, Value};
+use tfx_proto::worker::{self, Outputs, PjrtCompile, PjrtExecute};
 use tfx_proto::xla::{CompileOptionsProto, ExecutableBuildOptionsProto};
 
-use super::{Attempt, Compiler, host_cpu, key};
+use super::{Attempt, Compiler, NO_DUMP, host_cpu, key};
 use crate::engine::{CUDA, CUDA_DATA, Engine, PJRT_CPU, Package};
+use crate::module::Form;
 use crate::run::Run;
 use crate::worker::Setup;
-use crate::{Compilation, Device, Error, Goal, Input, Job, TaskContext};
+use crate::{Compilation, Device, Error, Goal, Input, Job, Measured, ModulePlan, Source, TaskContext, Trial, refusal};
+
+/// A field of `HloModuleProto`.
+const SCHEDULE: u32 = 7;
+
+/// A program in a form that a plugin takes.
+struct Program {
+    format: &'static str,
+    bytes: Vec<u8>,
+    partitioning: Partitioning,
+}
 
 impl Compiler {
     pub(super) fn through_plugin(&mut self, job: &Job, mut context: TaskContext) -> Result<Compilation, Error> {
         let package = package_for(&job.device);
         let engine = self.engine(package, &mut context)?;
-        let lowered = match &job.input {
-            Input::Module(module) => Compilation::stored(module),
+        let (plan, lowering) = match &job.input {
+            Input::Module(plan) => (plan.clone(), None),
             Input::Plan(_) => {
                 let lowering =
                     Job { goal: Goal::LoweredProto, device: Device::Cpu, xla_flags: String::new(), ..job.clone() };
-                self.compile(&lowering, context.reborrow())?
+                let lowered = self.compile(&lowering, context.reborrow())?;
+                (ModulePlan::plain(&lowered.dump)?.into(), Some(lowered.timeline).filter(|_| !lowered.cached))
             }
         };
-        let request = request(&lowered.dump, &job.device)?;
+        let mut run = Run::new(context, job.goal, self.config.timeout);
+        if let Some(timeline) = lowering {
+            run.recorder.carry(&timeline);
+        }
+        let request = self.program(&plan, &mut run)?.request(&job.device, false);
         let setup = setup(&engine, &job.device, &job.xla_flags, job.goal);
         let hardware = request.card.clone().unwrap_or_else(host_cpu);
         let key = key(&setup, job.goal, &[&request.program, &request.options, hardware.as_bytes()]);
         self.find_or_compile(job, &job.device, &[(job.goal, key)], |compiler| {
-            let mut run = Run::new(context, job.goal, compiler.config.timeout);
-            if !lowered.cached {
-                run.recorder.carry(&lowered.timeline);
-            }
             let mut worker = compiler.worker(setup, &mut run)?;
-            let outcome = run.compile_program(&mut worker, worker::Job::Pjrt(request));
+            let reply = run.compile_program(&mut worker, worker::Job::Pjrt(request));
+            let outcome = reply.and_then(|reply| reply.map_err(|error| plan.source.refused(&error)));
             let engine_version = engine.version.unwrap_or_default();
             Ok(Attempt { run, worker, outcome, engine_title: package.title, engine_version })
         })
+    }
+
+    /// Runs a module on the CPU. Its worker dumps nothing, so that the first call costs what it does in a program.
+    pub fn measure_module(
+        &mut self,
+        trial: Trial<ModulePlan>,
+        flags: &str,
+        mut context: TaskContext,
+    ) -> Result<Measured, Error> {
+        let Trial { plan, contents, .. } = trial;
+        let interface = plan.source.interface()?;
+        let engine = self.engine(&PJRT_CPU, &mut context)?;
+        let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
+        let program = self.program(&plan, &mut run)?;
+        if let devices @ 2.. = program.devices() {
+            let error =
+                Diagnostic::from(format!("`{}` is for {devices} devices, and tfx runs on one", plan.source.dump.name));
+            let hint = Hint::new("{} compiles it for all of them", [Suggestion::Subcommand("compile")]);
+            return Err(Error::BadInput(error.with_hint(hint)));
+        }
+        let arguments = plan.arguments.iter().zip(contents).map(|((argument, _), content)| worker::Argument {
+            dtype: argument.dtype.number(),
+            dims: argument.shape.clone(),
+            bytes: argument.bytes().unwrap_or_default(),
+            content,
+            is_variable: false,
+        });
+        let request = PjrtExecute {
+            program: Some(program.request(&Device::Cpu, interface.is_tupled)),
+            arguments: arguments.collect(),
+        };
+        let mut setup = setup(&engine, &Device::Cpu, flags, Goal::Compiled);
+        setup.xla_flags += NO_DUMP;
+        let mut worker = self.worker(setup, &mut run)?;
+        let reply = run.ask(&mut worker, worker::Job::PjrtExecute(request))?.map_err(|error| {
+            match error.strip_prefix(worker::RUN_FAILED) {
+                Some(cause) => {
+                    Error::BadInput(format!("the run failed on these inputs: {}", refusal::cause(cause)).into())
+                }
+                None => plan.source.refused(&error),
+            }
+        })?;
+        let outputs = Outputs::decode(reply.data.as_slice()).unwrap_or_default().xla;
+        let names = Some(&interface.results).filter(|names| names.len() == outputs.len());
+        let results = outputs.into_iter().enumerate().map(|(index, output)| {
+            let name = names.map(|names| names[index].clone()).filter(|name| !name.is_empty());
+            let value = Value { dtype: DType::from_proto(output.dtype), dims: output.dims, bytes: output.content };
+            (name.unwrap_or_else(|| format!("result[{index}]")), value, None)
+        });
+        Ok(Measured { latencies: run.latencies, results: results.collect(), without_plain: None })
+    }
+
+    fn program(&mut self, plan: &ModulePlan, run: &mut Run) -> Result<Program, Error> {
+        let source = &plan.source;
+        let (format, partitioning, bytes) = match &source.form {
+            Form::StableHlo { text, .. } => match plan.settled_text() {
+                Some(settled) => {
+                    let job = worker::Job::RefineStableHlo(settled.into_bytes());
+                    let refined = self.convert(job, run, |error| plan.unsettled(error))?;
+                    ("mlir", Partitioning::of_stablehlo(&String::from_utf8_lossy(&refined)), refined)
+                }
+                None => {
+                    // Unlike text, bytecode stays the same from one version of StableHLO to the next.
+                    let bytes = source.dump.bytecode.as_ref().map_or(text.as_bytes(), |bytecode| &bytecode.bytes);
+                    ("mlir", Partitioning::of_stablehlo(text), bytes.into())
+                }
+            },
+            Form::Hlo(module) => {
+                let bytes = self.module_proto(source, module, run)?;
+                ("hlo", Partitioning::of_hlo(module, &bytes), bytes)
+            }
+        };
+        let unclear = |cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", source.dump.name).into());
+        Ok(Program { format, bytes, partitioning: partitioning.map_err(unclear)? })
+    }
+
+    fn module_proto(&mut self, source: &Source, module: &Module, run: &mut Run) -> Result<Vec<u8>, Error> {
+        let proto = match source.artifact {
+            Artifact::Proto | Artifact::OptimizedProto => {
+                source.dump.read(source.artifact).map_err(Error::io("read the program"))?.unwrap_or_default()
+            }
+            _ => {
+                self.convert(worker::Job::ParseHlo(module.text.as_bytes().into()), run, |error| source.unparsed(error))?
+            }
+        };
+        let bytes = tfx_hlo::module_bytes(&proto);
+        // The passes do not keep a schedule up to date, and the compile makes a new one.
+        let bytes =
+            bytes.and_then(
+                |bytes| if source.is_optimized() { tfx_proto::without_field(&bytes, SCHEDULE) } else { Ok(bytes) },
+            );
+        bytes.map_err(|error| Error::BadInput(error.to_string().into()))
     }
 }
 
@@ -58,37 +165,36 @@ pub(super) fn setup(engine: &Engine, device: &Device, flags: &str, goal: Goal) -
     }
 }
 
-fn request(module: &DumpedModule, device: &Device) -> Result<PjrtCompile, Error> {
-    let unread = || Error::io("read the program");
-    let (format, partitioning, program) = if let Some(text) = module.text(Artifact::StableHlo).map_err(unread())? {
-        ("mlir", Partitioning::of_stablehlo(&text), text.as_bytes().to_vec())
-    } else if let Some(proto) = module.read(Artifact::Proto).map_err(unread())? {
-        let program = tfx_hlo::module_bytes(&proto).map_err(|error| Error::BadInput(error.to_string().into()))?;
-        let text = module.text(Artifact::Text).map_err(unread())?.unwrap_or_default();
-        ("hlo", Partitioning::of_hlo(&Module::parse(text), &program), program)
-    } else {
-        return Err(Error::BadInput(module.why_not_compilable().unwrap_or_default().into()));
-    };
-    let Partitioning { replicas, partitions, uses_shardy, free_parameters, free_results } = partitioning
-        .map_err(|cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", module.name).into()))?;
-    let num_replicas = i64::from(replicas);
-    let num_partitions = i64::from(partitions);
-    let build = ExecutableBuildOptionsProto {
-        device_ordinal: -1,
-        num_replicas,
-        num_partitions,
-        use_spmd_partitioning: num_partitions > 1,
-        allow_spmd_sharding_propagation_to_output: free_results,
-        allow_spmd_sharding_propagation_to_parameters: free_parameters,
-        use_shardy_partitioner: uses_shardy,
-        ..ExecutableBuildOptionsProto::default()
-    };
-    let options = CompileOptionsProto { executable_build_options: Some(build), ..CompileOptionsProto::default() };
-    Ok(PjrtCompile {
-        format: format.into(),
-        options: options.encode_to_vec(),
-        card: if let Device::Cuda { description, .. } = device { Some(description.to_string()) } else { None },
-        topology: format!("1x1x{}", num_replicas * num_partitions),
-        program,
-    })
+impl Program {
+    fn devices(&self) -> i64 {
+        i64::from(self.partitioning.replicas) * i64::from(self.partitioning.partitions)
+    }
+
+    /// With `is_tupled`, a run passes the elements of the one parameter.
+    fn request(self, device: &Device, is_tupled: bool) -> PjrtCompile {
+        let topology = format!("1x1x{}", self.devices());
+        let Partitioning { replicas, partitions, uses_shardy, free_parameters, free_results } = self.partitioning;
+        let build = ExecutableBuildOptionsProto {
+            device_ordinal: -1,
+            num_replicas: replicas.into(),
+            num_partitions: partitions.into(),
+            use_spmd_partitioning: partitions > 1,
+            allow_spmd_sharding_propagation_to_output: free_results,
+            allow_spmd_sharding_propagation_to_parameters: free_parameters,
+            use_shardy_partitioner: uses_shardy,
+            ..ExecutableBuildOptionsProto::default()
+        };
+        let options = CompileOptionsProto {
+            executable_build_options: Some(build),
+            parameter_is_tupled_arguments: is_tupled,
+            ..CompileOptionsProto::default()
+        };
+        PjrtCompile {
+            format: self.format.into(),
+            options: options.encode_to_vec(),
+            card: if let Device::Cuda { description, .. } = device { Some(description.to_string()) } else { None },
+            topology,
+            program: self.bytes,
+        }
+    }
 }

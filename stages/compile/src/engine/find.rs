@@ -105,6 +105,11 @@ impl Engine {
         self.is_plugin || self.origin == Origin::Given || self.minor().is_some_and(|minor| SUPPORTED.contains(&minor))
     }
 
+    /// Whether the worker may call its C++ functions.
+    pub(crate) fn has_tested_exports(&self) -> bool {
+        self.version.as_deref() == Some(tfx_proto::worker::CXX_VERSION)
+    }
+
     /// The 22 of TensorFlow 2.22.
     pub(crate) fn minor(&self) -> Option<u32> {
         self.version.as_ref()?.strip_prefix("2.")?.split('.').next()?.parse().ok()

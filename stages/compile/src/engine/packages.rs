@@ -31,7 +31,7 @@ pub const PACKAGES: [&Package; 3] = [&CPU, &CUDA, &PJRT_CPU];
 pub const CPU: Package = Package {
     name: "cpu",
     title: "TensorFlow",
-    version: "2.22.0",
+    version: tfx_proto::worker::CXX_VERSION,
     library: LIBRARY,
     terms: None,
     wheels: &[Wheel {

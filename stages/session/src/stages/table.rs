@@ -95,9 +95,7 @@ pub(super) const STAGES: &[StageDef] = &[
             }
             .into()
         },
-        ..row("stablehlo", "hlo", Grammar::Mlir, "StableHLO, as JAX and PyTorch export it", |task, request| {
-            hlo::own_file(task, request.target, Artifact::StableHlo, request.grammar)
-        })
+        ..row("stablehlo", "hlo", Grammar::Mlir, "StableHLO, as JAX and PyTorch export it", hlo::stablehlo)
     },
     StageDef {
         is_hlo: true,
@@ -198,10 +196,10 @@ pub(super) const STAGES: &[StageDef] = &[
         },
         is_in_dump: |dump| dump.has(Artifact::Ptx),
         advice: |target| {
-            match target.own_files().is_none_or(|dump| dump.has_source()) {
-            true => Hint::new("Only a compile for CUDA has it, such as with {}", [Suggestion::option("device", "cuda:h100")]),
-            false => "Only a compile for CUDA has it. Dump on a card, or with `--xla_dump_hlo_as_proto` so that tfx can compile it".into(),
-        }
+            match target.own_files().and_then(|dump| dump.why_not_compilable()) {
+                None => Hint::new("Only a compile for CUDA has it, such as with {}", [Suggestion::option("device", "cuda:h100")]),
+                Some(_) => "Only a compile for CUDA has it. Dump on a card, or with `--xla_dump_hlo_as_text` so that tfx can compile it".into(),
+            }
         },
         ..row("ptx", "optimized_hlo", Grammar::Assembly, "the PTX of a compile for CUDA", |task, request| {
             hlo::dumped(task, request, Artifact::Ptx, Goal::Compiled)
@@ -215,7 +213,11 @@ fn has(target: &Target, artifact: Artifact) -> bool {
 }
 
 fn if_dumped(target: &Target, advice: &str) -> Hint {
-    if target.is_compiled() { "This device's compiler does not dump it" } else { advice }.into()
+    match target.as_dumped() {
+        None => "This device's compiler does not dump it".into(),
+        Some(dump) if dump.source().is_none() => advice.into(),
+        Some(_) => Hint::new(format!("{advice}. Or compile it here, with {{}}"), [Suggestion::option("device", "cpu")]),
+    }
 }
 
 fn needs_protos(target: &Target) -> Hint {
