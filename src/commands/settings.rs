@@ -81,7 +81,7 @@ pub fn dim(context: &mut Context, call: &Call) -> Result<Report> {
     if assign(&mut dims, call, "batch=8", parse_dim)? {
         for name in dims.keys().filter(|name| !context.choices.dims.contains_key(*name)) {
             let open = open_dims(context)?;
-            let advice = || did_you_mean(name, open.iter().map(String::as_str));
+            let advice = || advice_on_dims(context, name, open.iter().map(String::as_str));
             ensure!(
                 open.contains(name),
                 "`{}` has no open dimension `{name}`. {}",
@@ -101,6 +101,15 @@ pub fn open_dims(context: &Context) -> Result<Vec<String>> {
         Program::Function(function) => context.task.need(&SubgraphOf(function))?.open_dims(),
         Program::Module(module) => source_of(context.task, context.engine(), &module)?.open_dims(),
     })
+}
+
+/// For a name that is not one of these.
+pub fn advice_on_dims<'a>(context: &Context, name: &str, names: impl Iterator<Item = &'a str>) -> String {
+    let names = names.collect_vec();
+    match names.is_empty() && context.target().function().is_none() {
+        true => "Its shapes, which `:dim` lists, are fixed. `jax.export` makes StableHLO with symbolic ones".into(),
+        false => did_you_mean(name, names),
+    }
 }
 
 /// `None` unless a module is open.

@@ -10,7 +10,6 @@ use serde::Serialize;
 use tfx_compile::{Goal, Role};
 use tfx_ir::text::{count, duration, size};
 use tfx_ir::{Kind, Versioned};
-use tfx_model::did_you_mean;
 use tfx_session::{Compile, Record, SubgraphOf, Target};
 use tfx_shapes::{InputValue, parse_dim};
 use tfx_views::text::table;
@@ -117,7 +116,7 @@ fn axes(context: &Context, call: &Call) -> Result<Vec<Vec<(String, Step)>>> {
     let axis = |(name, items): (String, Vec<String>)| {
         let is_dim = dims.contains(&name);
         if !is_dim && !inputs().contains(name.as_str()) {
-            let advice = did_you_mean(&name, dims.iter().map(String::as_str).chain(inputs()));
+            let advice = settings::advice_on_dims(context, &name, dims.iter().map(String::as_str).chain(inputs()));
             let nor = if subgraph.is_some() { ", and no such input" } else { "" };
             bail!("`{}` has no open dimension `{name}`{nor}. {advice}", context.choices.unit().name);
         }

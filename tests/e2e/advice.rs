@@ -210,16 +210,17 @@ fn check_passes_on_what_a_compile_still_needs() {
 }
 
 #[test]
-fn a_device_is_advised_only_for_what_it_can_compile() {
+fn the_device_that_is_advised_compiles_text_and_protos() {
     let home = Home::with_plugins();
     home.write("m.pbtxt", graphs::unary("Sin"));
     for (stage, file) in [("hlo", "m.hlo"), ("hlo_serialized", "m.pb")] {
         home.run(&["ir", "m.pbtxt", "--stage", stage, "-o", file]).ok();
     }
     for command in [&["compile"][..], &["ir", "--stage", "ptx"]] {
-        let device = advised(&home.run(&[command, &["m.pb"]].concat()).err, "--device", "");
-        home.run(&[command, &["m.pb", &device[0]]].concat()).ok();
-        home.run(&[command, &["m.hlo"]].concat()).fails(2, &["`--xla_dump_hlo_as_proto`"]);
+        for file in ["m.pb", "m.hlo"] {
+            let device = advised(&home.run(&[command, &[file]].concat()).err, "--device", "");
+            home.run(&[command, &[file, &device[0]]].concat()).ok();
+        }
     }
 }
 

@@ -55,7 +55,7 @@ fn devices_are_compared_and_a_compile_is_exported() {
 }
 
 #[test]
-fn stablehlo_and_protos_compile_and_text_says_how() {
+fn stablehlo_and_protos_compile() {
     let home = Home::with_plugins();
     home.write("m.mlir", program(8, 2));
     for device in ["cpu", "cuda:h100"] {
@@ -65,7 +65,6 @@ fn stablehlo_and_protos_compile_and_text_says_how() {
     assert!(home.run(&["ir", "m.mlir", "--stage", "optimized_hlo"]).ok().contains("f32[4,1024]"));
     home.run(&["ir", &sample("mlp.pb"), "--stage", "hlo_serialized", "-o", "m.pb"]).ok();
     assert_eq!(home.json(&["compile", "m.pb", "--device", "cuda:h100"])["fits"], true);
-    home.run(&["compile", &sample("jax_dump"), "--device", "cpu"]).fails(2, &["--xla_dump_hlo_as_proto"]);
     home.write("bad.mlir", program(8, 1).replace("stablehlo.add", "stablehlo.nope"));
     home.run(&["compile", "bad.mlir"]).fails(1, &["refuses"]);
 }
@@ -106,4 +105,81 @@ fn the_session_outlives_a_plugin_that_aborts() {
     tell(Signal::ABORT);
     tell(Signal::CONT);
     pty.sees("the engine crashed").send("c").sees(".target sm_80").send("q").exits(0);
+}
+
+fn paste(name: &str) -> String {
+    format!("{}/tests/cases/paste/{name}.hlo", env!("CARGO_MANIFEST_DIR"))
+}
+
+#[test]
+fn hlo_text_compiles_for_the_device_that_compile_advises() {
+    let (home, plain) = (Home::with_plugins(), paste("plain"));
+    home.run(&["compile", &plain]).fails(2, &["`--device cpu` compiles it"]);
+    // The two arguments and the result take 4 × (128 + 64 + 8) bytes.
+    assert!(home.json(&["compile", &plain, "--device", "cpu"])["peak_bytes"].as_u64() >= Some(800));
+    let ptx = home.run(&["ir", &paste("log_prefix"), "--device", "cuda:h100", "--stage", "ptx"]).ok();
+    assert!(ptx.contains(".target sm_90"));
+
+    home.run(&["ir", &plain, "--device", "cpu", "--stage", "optimized_hlo", "-o", "again.hlo"]).ok();
+    let notes = home.json(&["compile", "again.hlo", "--device", "cpu"])["notes"].to_string();
+    assert!(notes.contains("optimized before"), "{notes}");
+
+    // More devices than the plugin has unasked, and no header that counts them.
+    let sharded =
+        "a = f32[8] parameter(0), sharding={devices=[8]<=[8]}\nROOT b = f32[8] negate(a), sharding={replicated}";
+    home.write("sharded.hlo", format!("HloModule m\nENTRY e {{\n{sharded}\n}}"));
+    assert_eq!(home.json(&["compile", "sharded.hlo", "--device", "cpu"])["collectives"], json!({ "all-gather": 1 }));
+    home.run(&["run", "sharded.hlo"]).fails(2, &["8 devices"]);
+}
+
+#[test]
+fn a_mistake_in_pasted_text_leads_to_its_line() {
+    let home = Home::with_plugins();
+    let module = |root: &str| format!("HloModule m\nENTRY e {{\n  a = f32[6] parameter(0)\n  ROOT b = {root}\n}}\n");
+    let logged = |text: String| text.lines().map(|line| format!("I0101 12:00:00 a.cc:1] {line}\n")).collect::<String>();
+    let cases = [
+        (logged(module("f32[6] add(a, c)")), "parse line 6, at `c)`"),
+        (module("f32[7] reshape(a)"), "parse line 6: expects the same number of elements"),
+        (module("f32[5] add(a, a)"), "refuses line 6: Expected instruction to have shape"),
+        (format!("{:?}", module("f32[6] add(a, c)")), "parse line 4 of the string on line 3"),
+        (program(8, 1).replace("stablehlo.constant", "stablehlo.nope"), "refuses line 5: custom op"),
+    ];
+    for (text, expected) in cases {
+        home.write("report.md", format!("It fails with this module.\n```\n{text}\n```\n"));
+        home.run(&["compile", "report.md", "--device", "cpu"]).fails(1, &[expected]);
+    }
+}
+
+#[test]
+fn an_export_compiles_at_the_least_size_or_at_those_given() {
+    let (home, layer) = (Home::with_plugins(), sample("layer.jax"));
+    let report = home.json(&["compile", &layer]);
+    assert_eq!([&report["assumed"], &report["arguments"][0]["shape"]], [&json!(["batch=2"]), &json!([2, 2])]);
+    home.run(&["compile", &layer, "--dim", "batch=1"]).fails(1, &["needs batch >= 2", "`--dim batch=SIZE`"]);
+    home.run(&["compile", &layer, "--dim", "btach=1"]).fails(2, &["Did you mean `batch`?"]);
+    let sweep = home.json(&["explore", &layer, "-c", ":sweep batch=100,200"]);
+    let peak = |index: usize| sweep["compiles"][index]["peak_bytes"].as_u64().unwrap();
+    // A row has 2 floats of input and 3 of output.
+    assert!(sweep["signatures"] == 2 && peak(1) - peak(0) >= 100 * 20, "{sweep}");
+
+    let whole = std::fs::read(&layer).unwrap();
+    home.write("cut", &whole[..whole.len() / 2]);
+    home.run(&["info", "cut"]).fails(2, &["cut short"]);
+    home.write("cut", &whole[whole.windows(3).position(|bytes| bytes == b"ML\xef").unwrap()..][..200]);
+    home.run(&["ir", "cut"]).fails(2, &["cannot read its StableHLO bytecode"]);
+}
+
+#[test]
+fn another_tensorflow_loses_only_what_needs_the_tested_one() {
+    let engines = Home::with_plugins().json(&["engine", "list"])["engines"].take();
+    let library = |index: usize| engines[index]["library"].as_str().unwrap();
+    let home = Home::without_engine();
+    home.write("old/tensorflow-2.19.1.dist-info/METADATA", "");
+    std::os::unix::fs::symlink(std::path::Path::new(library(0)).parent().unwrap(), home.path("old/tensorflow"))
+        .unwrap();
+    let plugin = format!("--plugin=pjrt-cpu={}", library(2));
+    let compile = |path: &str| home.run(&["compile", path, "--device=cpu", "--offline", "--engine=old", &plugin]);
+    compile(&paste("plain")).fails(2, &["compiling HLO text needs TensorFlow 2.22.0", "`tfx engine install`"]);
+    home.write("m.mlir", program(8, 1));
+    compile("m.mlir").ok();
 }

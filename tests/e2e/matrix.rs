@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use tfx_proto::bytecode::Bytecode;
 
 use crate::support::graphs::{FLOAT, node, placeholder};
 use crate::support::{Home, sample};
@@ -16,11 +17,11 @@ const SCRIPT: &str = "info; fn; help; shapes; node NODE; find a; draw; fold; unf
     STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; open; quit";
 
 /// These always work, so that refusing everything is no way to pass.
-const FOR_ALL: &str = "info fn help cancel timing split watch device open quit";
+const FOR_ALL: &str = "info fn help cancel timing split watch value dim device open quit";
 
 /// So do these, once there is a device.
 const FOR_COMPILED: &str = "node find draw fold unfold around path compare compile pass history cost memory export";
-const FOR_TENSORFLOW: &str = "shapes colour why signature check clusters sweep input value dim output config";
+const FOR_TENSORFLOW: &str = "shapes colour why signature check clusters sweep input output config";
 
 /// Each line of a script is followed by this command, so that its note tells how far the script got.
 const MARK: (&str, &str) = ("flags", "no flags are added to XLA_FLAGS");
@@ -29,9 +30,15 @@ struct Subject<'a> {
     path: &'a str,
     /// One in the stage that is shown first.
     node: &'a str,
-    is_tensorflow: bool,
-    /// Whether it has the program in a form that a device's compiler takes.
-    compiles: bool,
+    kind: Kind,
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    TensorFlow,
+    /// It is shown as it was written until there is a device.
+    Hlo,
+    StableHlo,
 }
 
 /// Runs all lines, and gives the error of each that is refused. A script ends at a refusal, so the rest starts anew.
@@ -66,10 +73,11 @@ fn try_everything(home: &Home, subject: &Subject) {
     let tried: BTreeSet<String> = script.split([';', '\n']).chain([MARK.0]).map(name).collect();
     assert_eq!(tried, commands.map(String::from).collect(), "each command of the table has a line in SCRIPT");
 
+    let is_tensorflow = subject.kind == Kind::TensorFlow;
     let mut faults = Vec::new();
     for (index, device) in [None].into_iter().chain(DEVICES.map(Some)).enumerate() {
         // With no device, these are compiled for the CPU.
-        if device.is_none() && (subject.is_tensorflow || subject.path.ends_with(".mlir")) {
+        if device.is_none() && subject.kind != Kind::Hlo {
             continue;
         }
         let option = device.map(|device| format!("--device={device}"));
@@ -83,13 +91,13 @@ fn try_everything(home: &Home, subject: &Subject) {
 
         let musts = [
             (true, FOR_ALL),
-            (subject.compiles && device.is_some(), FOR_COMPILED),
-            (subject.is_tensorflow, FOR_TENSORFLOW),
+            (device.is_some(), FOR_COMPILED),
+            (device != Some("cuda:h100"), "run"),
+            (is_tensorflow, FOR_TENSORFLOW),
         ];
         let musts = musts.iter().filter(|(holds, _)| *holds).flat_map(|(_, names)| names.split(' ')).collect_vec();
         for (line, error) in refusals(home, &arguments, &lines) {
-            let must_work =
-                musts.contains(&name(&line).as_str()) && (subject.is_tensorflow || !line.starts_with("colour"));
+            let must_work = musts.contains(&name(&line).as_str()) && (is_tensorflow || !line.starts_with("colour"));
             if must_work || !has_next_step(&error) {
                 faults.push(format!("{arguments:?} :{line}: {error}"));
             }
@@ -108,44 +116,56 @@ fn home() -> Home {
 
 #[test]
 fn a_graph_def() {
-    try_everything(&home(), &Subject { path: "m.pbtxt", node: "y", is_tensorflow: true, compiles: true });
+    try_everything(&home(), &Subject { path: "m.pbtxt", node: "y", kind: Kind::TensorFlow });
 }
 
 #[test]
 fn a_saved_model() {
     let home = home();
     home.write("config.pbtxt", r#"fetch { id { node_name: "StatefulPartitionedCall" } }"#);
-    try_everything(&home, &Subject { path: &sample("cnn"), node: "image", is_tensorflow: true, compiles: true });
+    try_everything(&home, &Subject { path: &sample("cnn"), node: "image", kind: Kind::TensorFlow });
 }
 
 #[test]
 fn hlo_text() {
     let home = home();
     home.write("m.hlo", "HloModule m\nENTRY e {\n  a = f32[6] parameter(0)\n  ROOT b = f32[6] add(a, a)\n}\n");
-    try_everything(&home, &Subject { path: "m.hlo", node: "a", is_tensorflow: false, compiles: false });
+    try_everything(&home, &Subject { path: "m.hlo", node: "a", kind: Kind::Hlo });
 }
 
 #[test]
 fn an_hlo_proto() {
     let home = home();
     home.run(&["ir", "m.pbtxt", "--stage", "hlo_serialized", "-o", "m.hlo.pb"]).ok();
-    try_everything(&home, &Subject { path: "m.hlo.pb", node: "arg0.1", is_tensorflow: false, compiles: true });
+    try_everything(&home, &Subject { path: "m.hlo.pb", node: "arg0.1", kind: Kind::Hlo });
 }
 
 #[test]
 fn stablehlo() {
     let path = format!("{}/tests/released/inputs/negate.mlir", env!("CARGO_MANIFEST_DIR"));
-    try_everything(&home(), &Subject { path: &path, node: "Arg_0.1", is_tensorflow: false, compiles: true });
+    try_everything(&home(), &Subject { path: &path, node: "Arg_0.1", kind: Kind::StableHlo });
+}
+
+#[test]
+fn stablehlo_bytecode() {
+    let (home, export) = (home(), std::fs::read(sample("layer.jax")).unwrap());
+    home.write("m.mlirbc", Bytecode::read(&export).unwrap().unwrap().bytes);
+    try_everything(&home, &Subject { path: "m.mlirbc", node: "x.1", kind: Kind::StableHlo });
+}
+
+#[test]
+fn an_export_of_jax() {
+    try_everything(&home(), &Subject { path: &sample("layer.jax"), node: "x.1", kind: Kind::StableHlo });
 }
 
 #[test]
 fn a_dump_folder() {
-    try_everything(&home(), &Subject { path: &sample("jax_dump"), node: "x.1", is_tensorflow: false, compiles: false });
+    try_everything(&home(), &Subject { path: &sample("jax_dump"), node: "x.1", kind: Kind::Hlo });
 }
 
 #[test]
 fn an_exported_folder() {
     let home = home();
     home.run(&["explore", "m.pbtxt", "-c", ":export exported/"]).ok();
-    try_everything(&home, &Subject { path: "exported", node: "arg0.1", is_tensorflow: false, compiles: false });
+    try_everything(&home, &Subject { path: "exported", node: "arg0.1", kind: Kind::Hlo });
 }

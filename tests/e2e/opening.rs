@@ -43,13 +43,6 @@ fn fenced_stablehlo_compiles() {
 }
 
 #[test]
-fn compile_advises_no_device_for_hlo_text() {
-    let ran = Home::without_engine().run(&["compile", &case("paste/plain.hlo")]);
-    assert!(!ran.err.contains("--device"), "{}", ran.err);
-    ran.fails(2, &["takes no HLO text", "--xla_dump_hlo_as_proto"]);
-}
-
-#[test]
 fn info_says_why_a_function_was_compiled_again() {
     let home = Home::without_engine();
     let causes = |name: &str| -> Value {

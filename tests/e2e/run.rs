@@ -67,3 +67,44 @@ fn large_integers_stay_exact_and_xla_stands_where_tensorflow_fails() {
     let report = gather("at=5");
     assert!(report["xla"].is_object() && report["without_tensorflow"].as_str().unwrap().contains("is not in"));
 }
+
+#[test]
+fn hlo_runs_on_values_that_go_by_name_or_number() {
+    let home = Home::with_plugins();
+    let text = "HloModule m, input_output_alias={ {0}: (0, {}, must-alias) }
+ENTRY e {
+  x.1 = f32[2] parameter(0)
+  y = f32[2] parameter(1)
+  elided = f32[2] constant({...})
+  sum = f32[2] add(x.1, y)
+  same = f32[2] add(y, elided)
+  small = s4[2] convert(y)
+  ROOT t = (f32[2], f32[2], s4[2]) tuple(sum, same, small)
+}";
+    home.write("m.hlo", text);
+    let script = ":value 0=9,9 1=3,-4\n:value x=1,2\n:run";
+    let printed = home.pipe(&["explore", "m.hlo", "--json"], script).ok();
+    let report: serde_json::Value = serde_json::from_str(printed.lines().last().unwrap()).unwrap();
+    let results =
+        Vec::from_iter(report["outputs"].as_array().unwrap().iter().map(|each| [&each["name"], &each["values"]]));
+    assert_eq!(json!(results), json!([["sum", [4.0, -2.0]], ["same", [3.0, -4.0]], ["small", [3, -4]]]));
+    assert!(report["xla"]["calls"].as_u64() >= Some(5) && report["tensorflow"].is_null());
+    assert!(report["notes"][0].as_str().unwrap().contains("zeros stand for 1 constant"), "{report}");
+    home.run(&["run", "m.hlo", "--value", "2=1,2"]).fails(2, &["no parameter `2`"]);
+    home.run(&["run", "m.hlo", "--value", "y=1,2,3"]).fails(2, &["3 values do not fill its shape [2]"]);
+}
+
+#[test]
+fn values_are_in_row_major_order_whatever_the_layout_or_the_tuple() {
+    let home = Home::with_plugins();
+    let array = "tensor<2x3xf32>";
+    let columns = format!(r#"{array} {{mhlo.layout_mode = "{{0,1}}"}}"#);
+    let body = format!("%sum = stablehlo.add %a, %b : {array}\nreturn %sum : {array}");
+    home.write("m.mlir", format!("func.func @main(%a: {columns}, %b: {array}) -> ({columns}) {{\n{body}\n}}"));
+    let entry = "p = (f32[2,3]{0,1}, f32[2,3]) parameter(0)\nROOT sum = f32[2,3]{0,1} add(p#0, p#1)";
+    home.write("m.hlo", format!("HloModule m\nENTRY e {{\n{entry}\n}}"));
+    for path in ["m.mlir", "m.hlo"] {
+        let report = home.json(&["run", path, "--value", "0=1,2,3,4,5,6", "--value", "1=10,20,30,40,50,60"]);
+        assert_eq!(report["outputs"][0]["values"], json!([11.0, 22.0, 33.0, 44.0, 55.0, 66.0]), "{path}");
+    }
+}

@@ -17,6 +17,7 @@ use tfx_shapes::{Binding, InputValue};
 
 pub use self::interface::{Interface, Parameter};
 use self::main_function::Main;
+use self::size::Sizes;
 use crate::{Argument, Device, Error, Role, Signature};
 
 /// The form of a module that a compile starts from.
@@ -184,19 +185,27 @@ impl ModulePlan {
     /// For StableHLO that leaves a size or its platform open, the text in which `main` does not.
     pub(crate) fn settled_text(&self) -> Option<String> {
         let Form::StableHlo { text, main: Some(main) } = &self.source.form else { return None };
-        let shapes = self.arguments.iter().map(|(argument, _)| &argument.shape[..]);
-        (self.platform.is_some() || !self.bindings.is_empty()).then(|| main.settle(text, shapes, self.platform))
+        let given = self.arguments.iter().map(|(argument, _)| (argument.name.as_str(), &argument.shape[..]));
+        (self.platform.is_some() || !self.bindings.is_empty()).then(|| main.settle(text, given, self.platform))
     }
 
-    /// For an error of the engine's about [`ModulePlan::settled_text`].
+    /// For an error of the engine's about [`ModulePlan::settled_text`]. A size that breaks a constraint can fail before XLA checks that.
     pub(crate) fn unsettled(&self, error: &str) -> Error {
-        let sizes = self.bindings.iter().map(|(name, binding)| format!("{name}={}", binding.size)).join(", ");
-        let message = match mistakes::broken_constraint(error) {
-            Some(constraint) => format!("`{}` does not allow {sizes}: {constraint}", self.source.dump.name),
-            None => format!("XLA cannot fix the shapes of `{}`: {}", self.source.dump.name, mistakes::in_mlir(error)),
+        let sizes: Sizes = self.bindings.iter().map(|(name, binding)| (name.clone(), binding.size)).collect();
+        let listed = sizes.iter().map(|(name, size)| format!("{name}={size}")).join(", ");
+        let mut constraints = self.source.interface.iter().flat_map(|interface| &interface.constraints);
+        let broken = constraints.find(|constraint| !constraint.holds(&sizes));
+        let module = &self.source.dump.name;
+        let message = match broken {
+            Some(constraint) => format!("`{module}` needs {}, and gets {listed}", constraint.rule),
+            None if sizes.is_empty() => {
+                format!("XLA cannot fix the platform of `{module}`: {}", mistakes::in_mlir(error))
+            }
+            None => format!("XLA refuses `{module}` at {listed}: {}", mistakes::in_mlir(error)),
         };
-        let named = self.bindings.keys().find(|name| mistakes::names(&message, name)).or(self.bindings.keys().next());
-        let hint = named.map(|name| Hint::new("{} gives a size", [Suggestion::option("dim", format!("{name}=SIZE"))]));
+        let culprit = broken.and_then(|constraint| constraint.size.names().first().copied());
+        let name = culprit.or_else(|| sizes.keys().next().map(String::as_str));
+        let hint = name.map(|name| Hint::new("{} gives a size", [Suggestion::option("dim", format!("{name}=SIZE"))]));
         Error::refused(message, hint, None)
     }
 }

@@ -72,6 +72,10 @@ impl Trial<ModulePlan> {
             let message = format!("tfx cannot make a value for `{}`, which is {}", odd.name, elide(&odd.written, 80));
             return Err(Error::BadInput(message.into()));
         }
+        if plan.source.interface()?.has_odd_result {
+            let message = "tfx cannot read a result that is a token, or a tuple in a tuple. Return only the arrays";
+            return Err(Error::BadInput(message.into()));
+        }
         let arguments = plan.whole_signature().arguments;
         Self::filled(plan, &arguments, |plan, index| Ok(plan.arguments[index].1.clone()))
     }

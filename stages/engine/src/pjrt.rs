@@ -61,9 +61,12 @@ struct Slice<T>(*const T, usize);
 #[repr(C)]
 struct Message(Opaque, Slice<u8>);
 
-/// A name, a type of which 0 is a string, and a value.
+/// A name, a type, and a value with its length.
 #[repr(C)]
-struct NamedValue(Slice<u8>, c_int, Slice<u8>);
+struct NamedValue<Value>(Slice<u8>, c_int, Value);
+
+const STRING: c_int = 0;
+const INTEGER: c_int = 1;
 
 #[repr(C)]
 struct Program {
@@ -74,13 +77,13 @@ struct Program {
 #[repr(C)]
 struct CreateTopology {
     name: Slice<u8>,
-    options: Slice<Versioned<NamedValue>>,
+    options: Slice<Versioned<NamedValue<Slice<u8>>>>,
     topology: Opaque,
 }
 
 #[repr(C)]
 struct CreateClient {
-    options: Slice<Versioned<NamedValue>>,
+    options: Slice<Versioned<NamedValue<[i64; 2]>>>,
     store_callbacks: [Opaque; 4],
     client: Opaque,
     later_callback: [Opaque; 2],
@@ -145,10 +148,13 @@ impl Plugin {
 
     /// XLA leaves the results in its dump folder.
     pub fn compile(&self, request: &PjrtCompile) -> Result<(), String> {
-        let Some(card) = &request.card else { return self.load_program(&self.client()?, request).map(drop) };
+        let Some(card) = &request.card else {
+            return self.load_program(&self.client(request.devices)?, request).map(drop);
+        };
         let null = ptr::null_mut();
-        let text =
-            |name: &str, value: &str| versioned(NamedValue(borrowed(name.as_bytes()), 0, borrowed(value.as_bytes())));
+        let text = |name: &str, value: &str| {
+            versioned(NamedValue(borrowed(name.as_bytes()), STRING, borrowed(value.as_bytes())))
+        };
         let settings = [text("target_config", card), text("topology", &request.topology)];
         let create = CreateTopology { name: borrowed(b""), options: borrowed(&settings), topology: null };
         let (program, options) = (&program(request), borrowed(&request.options));
@@ -160,10 +166,12 @@ impl Plugin {
         }
     }
 
-    fn client(&self) -> Result<Owned<'_>, String> {
+    /// The CPU plugin's has only a few devices, unless it is asked for more.
+    fn client(&self, devices: i64) -> Result<Owned<'_>, String> {
         let null = ptr::null_mut();
+        let count = (devices > 1).then(|| versioned(NamedValue(borrowed(b"cpu_device_count"), INTEGER, [devices, 1])));
         let create = CreateClient {
-            options: borrowed(&[]),
+            options: borrowed(count.as_slice()),
             store_callbacks: [null; 4],
             client: null,
             later_callback: [null; 2],

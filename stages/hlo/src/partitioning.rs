@@ -1,7 +1,8 @@
 //! How a program is spread over devices, which its compiler has to be told.
 
 use crate::Module;
-use crate::scan::{split, unbraced};
+use crate::scan::{numbers, split, unbraced};
+use crate::shape::product;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Partitioning {
@@ -38,20 +39,22 @@ impl Partitioning {
         })
     }
 
-    /// Only the header of a text has the counts. A proto does not.
+    /// Only the header of a text has the counts. Without it, a sharding tells the partitions, since its tiles take them all.
     pub fn of_hlo(module: &Module, proto: &[u8]) -> Result<Self, String> {
         let header = |key| module.header().find(|(name, _)| *name == key).map(|(_, value)| value);
         let holds = |text: &str| memchr::memmem::find(proto, text.as_bytes()).is_some();
-        let mut shardings = module.instructions().filter_map(|each| each.attribute("sharding"));
-        if header("num_partitions").is_none()
-            && (holds("#sdy.mesh<[\"") || shardings.any(|each| each.contains("devices=")))
-        {
-            return Err("it is sharded, and a proto does not say over how many devices. Open its StableHLO, or a dump that has its text too".into());
+        let shardings = module.instructions().filter_map(|each| each.attribute("sharding"));
+        let tiles =
+            shardings.flat_map(|each| each.split("devices=[").skip(1)).filter_map(|rest| rest.split(']').next());
+        let tiled = tiles.map(|sizes| product(numbers(sizes))).max().map(|devices| devices.to_string());
+        let partitions = header("num_partitions").or(tiled.as_deref());
+        if partitions.is_none() && holds("#sdy.mesh<[\"") {
+            return Err("it is sharded, and does not say over how many devices. Open its StableHLO, or HLO text with `num_partitions=N` in its header".into());
         }
         let free = |key| split(unbraced(header(key).unwrap_or_default()), b',').map(|each| each == "true").collect();
         Ok(Self {
             replicas: count("replica_count", header("replica_count"))?,
-            partitions: count("num_partitions", header("num_partitions"))?,
+            partitions: count("num_partitions", partitions)?,
             uses_shardy: holds("xla.sdy."),
             free_parameters: free("allow_spmd_sharding_propagation_to_parameters"),
             free_results: free("allow_spmd_sharding_propagation_to_output"),
@@ -75,12 +78,13 @@ mod tests {
     }
 
     #[test]
-    fn a_sharded_module_needs_its_header() {
-        let body = "\nENTRY e {\n  ROOT a = f32[8] parameter(0), sharding={devices=[4]<=[4]}\n}";
+    fn a_sharding_stands_in_for_the_header() {
+        let body =
+            "\nENTRY e {\n  ROOT a = f32[8] parameter(0), sharding={devices=[2,2]<=[4] last_tile_dim_replicate}\n}";
         let partitions = |header: &str| {
             Partitioning::of_hlo(&Module::parse(format!("{header}{body}")), b"").map(|each| each.partitions)
         };
-        assert_eq!(partitions("HloModule m, num_partitions=4"), Ok(4));
-        assert!(partitions("HloModule m").is_err());
+        assert_eq!(partitions("HloModule m, num_partitions=8"), Ok(8));
+        assert_eq!(partitions("HloModule m"), Ok(4));
     }
 }

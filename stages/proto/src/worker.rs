@@ -119,6 +119,9 @@ pub struct PjrtCompile {
     pub card: Option<String>,
     #[prost(string, tag = "5")]
     pub topology: String,
+    /// How many the program is spread over.
+    #[prost(int64, tag = "6")]
+    pub devices: i64,
 }
 
 /// Has a session optimize and cluster a graph as for a run, and then fail, before any op runs.

@@ -48,7 +48,8 @@ impl Compiler {
         self.find_or_compile(job, &job.device, &[(job.goal, key)], |compiler| {
             let mut worker = compiler.worker(setup, &mut run)?;
             let reply = run.compile_program(&mut worker, worker::Job::Pjrt(request));
-            let outcome = reply.and_then(|reply| reply.map_err(|error| plan.source.refused(&error)));
+            let outcome = reply.map_err(|error| plan.source.crashed(error));
+            let outcome = outcome.and_then(|reply| reply.map_err(|error| plan.source.refused(&error)));
             let engine_version = engine.version.unwrap_or_default();
             Ok(Attempt { run, worker, outcome, engine_title: package.title, engine_version })
         })
@@ -65,7 +66,7 @@ impl Compiler {
         let interface = plan.source.interface()?;
         let engine = self.engine(&PJRT_CPU, &mut context)?;
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
-        let program = self.program(&plan, &mut run)?;
+        let program = self.program(&plan, &mut run)?.in_row_major(&plan.source);
         if let devices @ 2.. = program.devices() {
             let error =
                 Diagnostic::from(format!("`{}` is for {devices} devices, and tfx runs on one", plan.source.dump.name));
@@ -170,9 +171,18 @@ impl Program {
         i64::from(self.partitioning.replicas) * i64::from(self.partitioning.partitions)
     }
 
+    /// A run passes and reads its arrays in row-major order, and the plugin does not check them against another layout.
+    fn in_row_major(self, source: &Source) -> Self {
+        const LAYOUT: &str = "mhlo.layout_mode";
+        let Some(own) = source.stablehlo().filter(|text| text.contains(LAYOUT)) else { return self };
+        // Bytecode is no UTF-8.
+        let bytes = str::from_utf8(&self.bytes).unwrap_or(own).replace(LAYOUT, "tfx.layout_mode").into_bytes();
+        Self { bytes, ..self }
+    }
+
     /// With `is_tupled`, a run passes the elements of the one parameter.
     fn request(self, device: &Device, is_tupled: bool) -> PjrtCompile {
-        let topology = format!("1x1x{}", self.devices());
+        let devices = self.devices();
         let Partitioning { replicas, partitions, uses_shardy, free_parameters, free_results } = self.partitioning;
         let build = ExecutableBuildOptionsProto {
             device_ordinal: -1,
@@ -193,7 +203,8 @@ impl Program {
             format: self.format.into(),
             options: options.encode_to_vec(),
             card: if let Device::Cuda { description, .. } = device { Some(description.to_string()) } else { None },
-            topology,
+            topology: format!("1x1x{devices}"),
+            devices,
             program: self.bytes,
         }
     }

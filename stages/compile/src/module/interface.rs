@@ -19,6 +19,8 @@ pub struct Interface {
     pub(super) hides_platform: bool,
     /// Whether the parameters are the elements of one tuple.
     pub(crate) is_tupled: bool,
+    /// Whether its result has a token or a tuple in a tuple, which a plugin does not hand over.
+    pub(crate) has_odd_result: bool,
 }
 
 #[derive(Debug)]
@@ -45,7 +47,15 @@ impl Interface {
             "tuple" => root.operands().collect(),
             _ => vec![root],
         });
-        Self { parameters, results: results.map(|each| each.name().into()).collect(), is_tupled, ..Self::default() }
+        let result = entry.root().map_or("", Instruction::shape);
+        let has_odd_result = result.contains("token[") || result.strip_prefix('(').is_some_and(nests);
+        Self {
+            has_odd_result,
+            parameters,
+            results: results.map(|each| each.name().into()).collect(),
+            is_tupled,
+            ..Self::default()
+        }
     }
 
     pub(super) fn open_dims(&self) -> Vec<String> {
@@ -144,7 +154,7 @@ impl Parameter {
     pub(super) fn fit(&self, value: &InputValue, dims: &[i64]) -> Result<Value, String> {
         let shape = Shape::of(dims);
         let parse = |words: &[String]| Value::parse(self.dtype, dims.into(), words.iter().map(String::as_str));
-        match value {
+        let fitted = match value {
             _ if self.dtype == DType::UNKNOWN => Err(format!("a value of type {} cannot be given", self.written)),
             InputValue::Words(words) if shape.elements() == Some(words.len() as u64) => parse(words),
             InputValue::Words(words) => Err(format!("{} values do not fill its shape {shape}", words.len())),
@@ -154,6 +164,18 @@ impl Parameter {
             InputValue::Array(array) if array.dtype == self.dtype => Ok(Value::clone(array)),
             // NumPy makes 64-bit numbers unless told otherwise.
             InputValue::Array(array) => parse(&array.words().collect_vec()),
+        }?;
+        // Such an integer takes a whole byte here, of which XLA would drop the upper bits.
+        let range = match self.dtype.python_name() {
+            "int4" => -8..8,
+            "uint4" => 0..16,
+            "int2" => -2..2,
+            "uint2" => 0..4,
+            _ => return Ok(fitted),
+        };
+        match fitted.integers().into_iter().flatten().find(|number| !range.contains(number)) {
+            Some(number) => Err(format!("`{number}` is no value of type {}", self.dtype)),
+            None => Ok(fitted),
         }
     }
 }

@@ -20,6 +20,7 @@ pub struct Main {
     list: Range<usize>,
     arguments: Vec<Argument>,
     results: Vec<String>,
+    has_odd_result: bool,
     /// Just past the brace that opens its body.
     body: usize,
 }
@@ -123,7 +124,8 @@ impl Main {
         })?;
         let offset = |rest: &str| text.len() - rest.len();
         let signature = text[at + symbol.len()..].trim_start();
-        let (list, mut rest) = enclosed(signature)?;
+        let (list, tail) = enclosed(signature)?;
+        let mut rest = tail;
         let mut results = Vec::new();
         if let Some((types, after)) =
             rest.trim_start().strip_prefix("->").and_then(|types| enclosed(types.trim_start()))
@@ -137,11 +139,14 @@ impl Main {
         if let Some(attributes) = brace(rest).filter(|&at| rest[..at].trim_end().ends_with("attributes")) {
             rest = enclosed(&rest[attributes..])?.1;
         }
+        let body = offset(rest) + brace(rest)? + 1;
+        let gives = &text[offset(tail)..body];
         Some(Self {
+            has_odd_result: gives.contains(".token") || gives.matches("tuple<").count() > 1,
             list: offset(signature) + 1..offset(signature) + 1 + list.len(),
             arguments: items(list).into_iter().map(Argument::parse).collect::<Option<_>>()?,
             results,
-            body: offset(rest) + brace(rest)? + 1,
+            body,
         })
     }
 
@@ -176,18 +181,33 @@ impl Main {
             Parameter { name: name.into(), aliases, dtype: dtype(element), written, dims: dims.collect() }
         });
         let (parameters, results) = (parameters.collect(), self.results.clone());
-        Interface { parameters, results, constraints: constraints(text), hides_platform, is_tupled: false }
+        Interface {
+            parameters,
+            results,
+            constraints: constraints(text),
+            hides_platform,
+            has_odd_result: self.has_odd_result,
+            is_tupled: false,
+        }
     }
 
-    /// Gives the arguments these shapes and makes the platform a constant, as a caller would. No line moves.
-    pub fn settle<'s>(&self, text: &str, shapes: impl Iterator<Item = &'s [i64]>, platform: Option<usize>) -> String {
+    /// Gives the arguments these names and shapes and makes the platform a constant, as a caller would. No line moves.
+    pub fn settle<'s>(
+        &self,
+        text: &str,
+        given: impl Iterator<Item = (&'s str, &'s [i64])>,
+        platform: Option<usize>,
+    ) -> String {
         let mut arguments = self.arguments.iter();
         let constant = platform.and_then(|index| Some((index, arguments.next()?)));
         let constant = constant
             .map(|(index, first)| format!(" {} = stablehlo.constant dense<{index}> : {}", first.value, first.r#type));
         let mut prologue = constant.unwrap_or_default();
-        let mut list = arguments.zip(shapes).enumerate().map(|(index, (argument, shape))| {
+        let mut list = arguments.zip(given).enumerate().map(|(index, (argument, (name, shape)))| {
             let Argument { value, r#type, rest } = argument;
+            // XLA names a parameter after its location.
+            let unnamed = rest.strip_suffix("loc(unknown)").filter(|_| !name.contains('\\'));
+            let rest = unnamed.map_or(rest.clone(), |attributes| format!("{attributes}loc(\"{name}\")"));
             let Some((_, element)) = argument.tensor().filter(|_| argument.is_open()) else {
                 return format!("{value}: {type}{rest}");
             };
@@ -213,12 +233,13 @@ fn specs(text: &str) -> Vec<Vec<(String, Size)>> {
     shapes.filter(|dims| dims.iter().any(|(_, size)| !size.names().is_empty())).collect()
 }
 
-/// An export holds its constraints only as assertions: "Expected 'b - 4' to be greater or equal to 0".
+/// An export holds its constraints only in the messages of its assertions:
+/// "… symbolic shape constraint b >= 4. Expected 'b - 4' to be greater or equal to 0".
 fn constraints(text: &str) -> Vec<Constraint> {
-    let each = text.split(". Expected '").skip(1).filter_map(|rest| {
-        let (size, rest) = rest.split_once('\'')?;
-        let is_equality = rest.strip_prefix(" to be ")?.starts_with("equal");
-        Some(Constraint { size: Size::parse(size)?, is_equality })
+    let each = text.split("symbolic shape constraint ").skip(1).filter_map(|rest| {
+        let (rule, rest) = rest.split('"').next()?.split_once(". Expected '")?;
+        let (size, rest) = rest.split_once("' to be ")?;
+        Some(Constraint { size: Size::parse(size)?, is_equality: rest.starts_with("equal"), rule: rule.into() })
     });
     each.take(MOST_CONSTRAINTS).collect()
 }
@@ -240,7 +261,7 @@ func.func @main(%p: tensor<i32> {jax.global_constant = "_platform_index"},
         let parameters = interface.parameters.iter().map(|each| (each.name.as_str(), each.dtype)).collect_vec();
         assert_eq!(parameters, [("x", DType::C64), ("b", DType::UNKNOWN)]);
         assert_eq!(interface.open_dims(), ["batch", "x_2"]);
-        let settled = main.settle(TEXT, [&[3, 2, 5][..], &[]].into_iter(), Some(1));
+        let settled = main.settle(TEXT, [("x", &[3, 2, 5][..]), ("b", &[])].into_iter(), Some(1));
         assert!(settled.contains("@main(%tfx.0: tensor<3x2x5xcomplex<f32>> {note"), "{settled}");
         assert!(settled.lines().nth(3).unwrap().contains("i1} { %p = stablehlo.constant dense<1> : tensor<i32> %a ="));
     }

@@ -25,6 +25,8 @@ pub enum Size {
 pub struct Constraint {
     pub size: Size,
     pub is_equality: bool,
+    /// As the user wrote it, such as `b >= 4`.
+    pub rule: String,
 }
 
 /// Python's, which rounds down.
@@ -115,7 +117,15 @@ impl Size {
 
 impl Constraint {
     pub fn equal(size: Size, number: i64) -> Self {
-        Self { size: Size::Fold(i64::checked_sub, vec![size, Size::Number(number)]), is_equality: true }
+        Self {
+            size: Size::Fold(i64::checked_sub, vec![size, Size::Number(number)]),
+            is_equality: true,
+            rule: String::new(),
+        }
+    }
+
+    pub fn holds(&self, sizes: &Sizes) -> bool {
+        self.accepts(self.size.at(&|name| sizes.get(name).copied()))
     }
 
     fn accepts(&self, value: Option<i64>) -> bool {
@@ -143,8 +153,7 @@ impl Constraint {
 pub fn raise_to_meet(constraints: &[Constraint], sizes: &mut Sizes, is_free: impl Fn(&str) -> bool) {
     let start = sizes.clone();
     for _ in 0..ROUNDS {
-        let mut broken =
-            constraints.iter().filter(|each| !each.accepts(each.size.at(&|name| sizes.get(name).copied())));
+        let mut broken = constraints.iter().filter(|each| !each.holds(sizes));
         let step = broken.find_map(|constraint| {
             let free = constraint.size.names().into_iter().filter(|name| is_free(name));
             free.filter_map(|name| Some((constraint.raise(name, sizes)?, name))).min()
@@ -170,8 +179,11 @@ mod tests {
     #[test]
     fn free_names_get_the_least_sizes_that_are_allowed() {
         let least = |texts: &[(&str, bool)]| {
-            let each =
-                texts.iter().map(|&(text, is_equality)| Constraint { size: Size::parse(text).unwrap(), is_equality });
+            let each = texts.iter().map(|&(text, is_equality)| Constraint {
+                size: Size::parse(text).unwrap(),
+                is_equality,
+                rule: text.into(),
+            });
             let mut sizes = Sizes::from([("a".into(), 1), ("b".into(), 1), ("given".into(), 10)]);
             raise_to_meet(&Vec::from_iter(each), &mut sizes, |name| name != "given");
             Vec::from_iter(sizes.into_values())

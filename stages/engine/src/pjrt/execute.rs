@@ -65,7 +65,7 @@ struct Download {
 impl Plugin {
     /// Times its calls, and gives the results of the first, whose time includes the compile.
     pub fn execute(&self, request: &PjrtExecute) -> Result<Vec<Argument>, String> {
-        let client = self.client()?;
+        let client = self.client(1)?;
         let start = Instant::now();
         let executable = self.load_program(&client, request.program.as_ref().ok_or("there is no program to run")?)?;
         self.time(&client, &executable, &request.arguments, start.elapsed())
@@ -171,6 +171,15 @@ impl Plugin {
             let mut content = vec![0; if dtype == DtInvalid { 0 } else { copy(ptr::null_mut(), 0)?.bytes }];
             if !content.is_empty() {
                 self.await_event(copy(content.as_mut_ptr(), content.len())?.done)?;
+            }
+            // A small integer comes in a byte of its own, without its sign.
+            let spare_bits = match dtype {
+                DtInt4 => 4,
+                DtInt2 => 6,
+                _ => 0,
+            };
+            for byte in content.iter_mut().filter(|_| spare_bits > 0) {
+                *byte = ((*byte << spare_bits).cast_signed() >> spare_bits).cast_unsigned();
             }
             Ok(Argument { dtype: dtype.into(), dims: items(&dims).into(), content, ..Argument::default() })
         }
