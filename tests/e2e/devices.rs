@@ -183,3 +183,21 @@ fn another_tensorflow_loses_only_what_needs_the_tested_one() {
     home.write("m.mlir", program(8, 1));
     compile("m.mlir").ok();
 }
+
+#[test]
+fn collectives_keep_their_groups_and_no_module_is_partitioned_twice() {
+    let home = Home::with_plugins();
+    let gather =
+        "a = f32[2] parameter(0)\nROOT b = f32[4] all-gather(a), dimensions={0}, replica_groups=[3,2]<=[2,3]T(1,0)";
+    home.write("m.hlo", format!("HloModule m, replica_count=6\nENTRY e {{\n{gather}\n}}"));
+    let optimized = |path, device| home.run(&["ir", path, "--device", device, "--stage", "optimized_hlo"]).ok();
+    assert!(optimized("m.hlo", "cpu").contains("replica_groups={{0,3},{1,4},{2,5}}"));
+
+    let negate = "a = f32[4,1024] parameter(0), sharding={devices=[2,1]<=[2]}\nROOT b = f32[4,1024] negate(a)";
+    home.write(
+        "partitioned.hlo",
+        format!("HloModule m, is_scheduled=true, num_partitions=2\nENTRY e {{\n{negate}\n}}"),
+    );
+    let again = optimized("partitioned.hlo", "cuda:h100");
+    assert!(again.contains("f32[4,1024]") && !again.contains("f32[2,1024]"), "{again}");
+}

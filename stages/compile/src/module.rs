@@ -3,6 +3,7 @@
 mod interface;
 mod main_function;
 mod mistakes;
+pub(crate) mod replica_groups;
 mod size;
 
 use std::collections::BTreeMap;
@@ -94,6 +95,12 @@ impl Source {
 
     pub(crate) fn is_optimized(&self) -> bool {
         text_of(self.artifact) == Artifact::OptimizedText
+    }
+
+    /// Whether its shapes are those of one device already. XLA's partitioner marks the entry's name.
+    pub(crate) fn is_partitioned(&self) -> bool {
+        let Form::Hlo(module) = &self.form else { return false };
+        self.is_optimized() || module.entry().is_some_and(|entry| entry.name().contains("_spmd"))
     }
 
     fn caveats(&self) -> Vec<String> {

@@ -38,7 +38,8 @@ impl Compile {
     fn job(&self, task: &Task) -> Result<Job> {
         let input = match &self.target.program {
             Program::Module(module) => {
-                Input::Module(Arc::new(module_plan(task, self.target.engine(), module, self.target.backend.device())?))
+                let plan = module_plan(task, self.target.engine(), &module.as_keyed(), self.target.backend.device())?;
+                Input::Module(Arc::new(plan))
             }
             Program::Function(function) => Input::Plan(Arc::new(plan_of(task, function)?)),
         };

@@ -64,6 +64,11 @@ impl DumpedModuleRef {
         (self.files, Some(&self.given).filter(|given| **given != Given::default() && self.has(Artifact::StableHlo)))
     }
 
+    /// For a compile, which is to depend on nothing that its key leaves out.
+    pub(crate) fn as_keyed(&self) -> Self {
+        self.with(self.identity().1.cloned().unwrap_or_default())
+    }
+
     /// Whether it holds a program from before optimization.
     pub(crate) fn has_source(&self) -> bool {
         SOURCES.into_iter().any(|artifact| self.has(artifact))

@@ -9,7 +9,7 @@ use tfx_proto::xla::{CompileOptionsProto, ExecutableBuildOptionsProto};
 
 use super::{Attempt, Compiler, NO_DUMP, host_cpu, key};
 use crate::engine::{CUDA, CUDA_DATA, Engine, PJRT_CPU, Package};
-use crate::module::Form;
+use crate::module::{Form, replica_groups};
 use crate::run::Run;
 use crate::worker::Setup;
 use crate::{Compilation, Device, Error, Goal, Input, Job, Measured, ModulePlan, Source, TaskContext, Trial, refusal};
@@ -22,6 +22,7 @@ struct Program {
     format: &'static str,
     bytes: Vec<u8>,
     partitioning: Partitioning,
+    is_partitioned: bool,
 }
 
 impl Compiler {
@@ -41,7 +42,7 @@ impl Compiler {
         if let Some(timeline) = lowering {
             run.recorder.carry(&timeline);
         }
-        let request = self.program(&plan, &mut run)?.request(&job.device, false);
+        let request = self.program(&plan, &job.device, &mut run)?.request(&job.device, false);
         let setup = setup(&engine, &job.device, &job.xla_flags, job.goal);
         let hardware = request.card.clone().unwrap_or_else(host_cpu);
         let key = key(&setup, job.goal, &[&request.program, &request.options, hardware.as_bytes()]);
@@ -66,7 +67,7 @@ impl Compiler {
         let interface = plan.source.interface()?;
         let engine = self.engine(&PJRT_CPU, &mut context)?;
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
-        let program = self.program(&plan, &mut run)?.in_row_major(&plan.source);
+        let program = self.program(&plan, &Device::Cpu, &mut run)?.in_row_major(&plan.source);
         if let devices @ 2.. = program.devices() {
             let error =
                 Diagnostic::from(format!("`{}` is for {devices} devices, and tfx runs on one", plan.source.dump.name));
@@ -105,8 +106,9 @@ impl Compiler {
         Ok(Measured { latencies: run.latencies, results: results.collect(), without_plain: None })
     }
 
-    fn program(&mut self, plan: &ModulePlan, run: &mut Run) -> Result<Program, Error> {
+    fn program(&mut self, plan: &ModulePlan, device: &Device, run: &mut Run) -> Result<Program, Error> {
         let source = &plan.source;
+        let unclear = |cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", source.dump.name).into());
         let (format, partitioning, bytes) = match &source.form {
             Form::StableHlo { text, .. } => match plan.settled_text() {
                 Some(settled) => {
@@ -122,11 +124,17 @@ impl Compiler {
             },
             Form::Hlo(module) => {
                 let bytes = self.module_proto(source, module, run)?;
+                let bytes =
+                    if *device == Device::Cpu { replica_groups::spelled_out(bytes).map_err(unclear)? } else { bytes };
                 ("hlo", Partitioning::of_hlo(module, &bytes), bytes)
             }
         };
-        let unclear = |cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", source.dump.name).into());
-        Ok(Program { format, bytes, partitioning: partitioning.map_err(unclear)? })
+        Ok(Program {
+            format,
+            bytes,
+            partitioning: partitioning.map_err(unclear)?,
+            is_partitioned: source.is_partitioned(),
+        })
     }
 
     fn module_proto(&mut self, source: &Source, module: &Module, run: &mut Run) -> Result<Vec<u8>, Error> {
@@ -188,7 +196,7 @@ impl Program {
             device_ordinal: -1,
             num_replicas: replicas.into(),
             num_partitions: partitions.into(),
-            use_spmd_partitioning: partitions > 1,
+            use_spmd_partitioning: partitions > 1 && !self.is_partitioned,
             allow_spmd_sharding_propagation_to_output: free_results,
             allow_spmd_sharding_propagation_to_parameters: free_parameters,
             use_shardy_partitioner: uses_shardy,

@@ -106,7 +106,7 @@ fn hlo_parameters(parameter: Instruction, is_tupled: bool) -> Vec<Parameter> {
         written: shape.into(),
         dims: Vec::new(),
     };
-    if shape.starts_with('(') && !is_tupled || arrays(shape).next().is_none() && !is_tupled {
+    if !is_tupled && (shape.starts_with('(') || arrays(shape).next().is_none()) {
         return vec![opaque(name.into())];
     }
     // XLA numbers the names that JAX gives, and keeps the whole name in the metadata.

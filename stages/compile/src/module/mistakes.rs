@@ -63,7 +63,7 @@ impl Source {
         let subject = self.place_of(error).unwrap_or("it".into());
         Error::refused(
             format!("the device's compiler refuses {subject}: {cause}"),
-            self.is_optimized().then(|| OPTIMIZED.into()),
+            self.is_partitioned().then(|| OPTIMIZED.into()),
             None,
         )
     }
