@@ -27,7 +27,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Step through a model or a running program in the terminal UI, in a REPL, or by a script
-    #[command(mut_arg("path", |path| path.required(false).required_unless_present("program")))]
+    #[command(mut_arg("path", |path| path.index(1).required(false).required_unless_present("program")))]
     #[command(override_usage = "tfx explore [OPTIONS] <PATH>\n       tfx explore [OPTIONS] -- <COMMAND>...")]
     Explore {
         #[command(flatten)]
@@ -45,7 +45,7 @@ pub enum Command {
         #[arg(long, requires = "program")]
         passes: bool,
         /// A program to run, such as `python train.py`. Its modules appear as it compiles them
-        #[arg(last = true, value_name = "COMMAND", conflicts_with = "path")]
+        #[arg(index = 2, last = true, value_name = "COMMAND", conflicts_with = "path")]
         program: Vec<OsString>,
     },
     /// Run a program, and keep what XLA compiles for it in a folder that the other commands open
@@ -102,7 +102,7 @@ pub enum Command {
         #[command(flatten)]
         target: TargetOptions,
     },
-    /// Run a function on the CPU, and time it beside plain TensorFlow
+    /// Run a function or a module on the CPU, and time it
     Run {
         #[command(flatten)]
         target: TargetOptions,
@@ -168,7 +168,7 @@ pub struct TargetOptions {
     /// A concrete input, such as size=4,32 or x=@file.npy
     #[arg(long, value_name = "NAME=VALUES", help_heading = WHAT)]
     value: Vec<String>,
-    /// The size of a named dimension, such as batch=8; one that is left open compiles as 1
+    /// The size of a named dimension, such as batch=8; one that is left open compiles as 1, or the least that an export allows
     #[arg(long, value_name = "NAME=SIZE", help_heading = WHAT)]
     dim: Vec<String>,
     /// A tensor to return, in place of the function's own results

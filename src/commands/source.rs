@@ -160,7 +160,7 @@ fn page(name: &str, content: &Content, listing: &Listing) -> Page {
     for line in (0..content.document.line_count()).filter(is_printed) {
         let text = printable(content.document.line(line));
         page.lines
-            .extend((line > next && !text.is_empty()).then(|| Line::styled(format!("{:>29}", "⋮"), theme::FAINT)));
+            .extend((line > next && !text.is_empty()).then(|| Line::styled(format!("{:>24}", "⋮"), theme::FAINT)));
         let coloured = highlight(content.document.grammar_of(line), &text).spans.into_iter();
         page.lines.push(coloured.map(|span| Span::styled(span.content.into_owned(), span.style)).collect());
         next = line + 1;

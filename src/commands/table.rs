@@ -195,12 +195,7 @@ pub static COMMANDS: &[Command] = &[
         run: devices::device,
         ..PLAIN
     },
-    Command {
-        name: "run",
-        summary: "Run the function on the CPU, and time it beside plain TensorFlow",
-        run: run::run,
-        ..PLAIN
-    },
+    Command { name: "run", summary: "Run the function or the module on the CPU, and time it", run: run::run, ..PLAIN },
     Command {
         name: "compare",
         arguments: &[AnyNumber("DEVICE")],

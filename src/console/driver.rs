@@ -58,6 +58,14 @@ impl<'s> Console<'s> {
                 }
             }
         };
+        let input = state.choices.input().as_hlo().filter(|input| !input.dump.is_folder && input.modules.len() > 1);
+        if let Some(input) = input.filter(|_| startup.options.function.is_none() && !startup.options.json) {
+            let (modules, name) = (input.modules.len(), &state.choices.unit().name);
+            print::note(&format!(
+                "{} holds {modules} modules. The current one is `{name}`, and `--fn` names another",
+                startup.origin
+            ));
+        }
         let runner =
             Runner::new(startup.store.clone(), state, if startup.options.json { Output::Json } else { Output::Text });
         Ok(Self { startup, runner, lines: VecDeque::new(), has_quit: false, has_finding: false })

@@ -54,6 +54,21 @@ pub fn magnitude(count: u64) -> String {
     }
 }
 
+/// In five columns at most, such as `371 M` or `6.9 k`.
+pub fn short_magnitude(count: u64) -> String {
+    let (mut value, mut power) = (count as f64, 0);
+    while value >= 999.5 {
+        (value, power) = (value / 1000.0, power + 1);
+    }
+    let decimals = usize::from(power > 0 && value < 9.95);
+    format!("{value:.decimals$} {}", ["", "k", "M", "G", "T", "P", "E"][power])
+}
+
+/// Such as `44 MB`.
+pub fn short_size(bytes: u64) -> String {
+    short_magnitude(bytes) + "B"
+}
+
 /// Cuts the middle out of `text` if it is too wide, since names differ most at their two ends.
 pub fn elide(text: &str, width: usize) -> Cow<'_, str> {
     if text.width() <= width {
@@ -78,6 +93,14 @@ mod tests {
         assert_eq!(
             [999, 1_440, 9_960, 999_499, 999_500].map(duration),
             ["999 µs", "1.4 ms", "10 ms", "999 ms", "1.00 s"]
+        );
+    }
+
+    #[test]
+    fn short_figures_round_into_the_next_unit() {
+        assert_eq!(
+            [12, 6_930, 9_960, 999_600, u64::MAX].map(short_size),
+            ["12 B", "6.9 kB", "10 kB", "1.0 MB", "18 EB"]
         );
     }
 

@@ -9,8 +9,8 @@ use tfx_ir::{Diagnostic, Hint, Suggestion, Versioned};
 use tfx_model::Function;
 use tfx_shapes::{Settings, Spec, Subgraph};
 
-use crate::engine::RunMode;
 use crate::dumped::{DumpedModuleRef, Given};
+use crate::engine::RunMode;
 use crate::input::Input;
 use crate::input::tensorflow::TensorFlowInput;
 use crate::input::unit::Unit;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use tfx_hlo::{Cost, Instruction, Phase};
-use tfx_ir::text::{SOURCE_DIVIDER, magnitude, size};
+use tfx_ir::text::{SOURCE_DIVIDER, short_magnitude, short_size};
 use tfx_ir::{Document, Grammar, SourceLoc, Versioned};
 
 use crate::content::{Content, Lines};
@@ -14,7 +14,7 @@ use crate::source_costs::{LineWork, SourceCosts, SourceCostsOf, Work};
 use crate::stages::request::{Produced, Request};
 use crate::store::Task;
 
-const BAR_CELLS: usize = 6;
+const BAR_CELLS: usize = 5;
 
 /// In the order of `Phase`. They differ without colour too.
 pub const PHASE_MARKS: [char; 3] = ['█', '▓', '░'];
@@ -129,7 +129,7 @@ impl Writer {
             self.push("", None);
         }
         self.push(
-            &format!("{:BAR_CELLS$} {:>9} {:>9} {:digits$}   {title}", "", "FLOPs", "bytes", "", digits = self.digits),
+            &format!("{:BAR_CELLS$} {:>6}{:>8} {:digits$}   {title}", "", "FLOPs", "bytes", "", digits = self.digits),
             None,
         );
     }
@@ -177,12 +177,12 @@ impl Writer {
             let cost = work.cost();
             [
                 self.bar(work),
-                at_least_text(work, cost.flops, cost.is_whole(), magnitude),
-                at_least_text(work, cost.bytes, cost.uncounted == 0, size),
+                at_least_text(work, cost.flops, cost.is_whole(), |flops| short_magnitude(flops).trim_end().into()),
+                at_least_text(work, cost.bytes, cost.uncounted == 0, short_size),
             ]
         });
         let (number, digits) = (number.map(|number| number.to_string()).unwrap_or_default(), self.digits);
-        self.push(&format!("{bar:BAR_CELLS$} {flops:>9} {bytes:>9} {number:>digits$}{SOURCE_DIVIDER}{code}"), row);
+        self.push(&format!("{bar:BAR_CELLS$} {flops:>6}{bytes:>8} {number:>digits$}{SOURCE_DIVIDER}{code}"), row);
     }
 
     /// The phases in their order, each with the cells whose middle falls into it.
