@@ -81,6 +81,14 @@ pub enum Command {
         #[command(flatten)]
         target: TargetOptions,
     },
+    /// Tell which functions of a recording or a dump compiled again, at what cost, and why
+    Recompiles {
+        #[command(flatten)]
+        target: TargetOptions,
+        /// List each compile of this function, and no other function
+        #[arg(id = "only", value_name = "FUNCTION")]
+        function: Option<String>,
+    },
     /// Compare two HLO files, dumps or models, by structure
     Diff {
         #[command(flatten)]

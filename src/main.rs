@@ -52,6 +52,7 @@ fn run(command: Command) -> Result<()> {
         Command::Clusters { target } => once(&target, named("clusters")),
         Command::Compile { target } => once(&target, named("compile")),
         Command::Run { target } => once(&target, named("run")),
+        Command::Recompiles { target, function } => once(&target, subcommands::recompiles(function)),
         Command::Ir { target, stage, output_file } => once(&target, subcommands::ir(stage, output_file)),
         Command::Diff { target, other, stage, split } => once(&target, subcommands::diff(other, stage, split)),
         Command::Engine { action } => engines::run(&action),

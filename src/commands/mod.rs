@@ -21,6 +21,7 @@ pub(crate) mod latencies;
 pub(crate) mod line;
 mod model_info;
 mod navigate;
+mod recompiles;
 mod reload;
 pub(crate) mod report;
 mod run;

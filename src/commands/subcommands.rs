@@ -32,6 +32,12 @@ pub fn ir(stage: Option<Stage>, file: Option<PathBuf>) -> Job {
     })
 }
 
+pub fn recompiles(function: Option<String>) -> Job {
+    Job::new("running recompiles", Order::Blocking, move |context| {
+        line::call(context, "recompiles", function.as_slice())
+    })
+}
+
 pub fn diff(other: String, stage: Option<Stage>, split: bool) -> Job {
     // A file called `hlo` is no stage.
     let other = if other.parse::<Stage>().is_ok() { format!("./{other}") } else { other };

@@ -4,8 +4,8 @@ use crate::commands::command::Argument::{AnyNumber, OneOrMore, Optional, Require
 use crate::commands::command::Command;
 use crate::commands::job::Order;
 use crate::commands::{
-    check, clusters, colour, compile, completers, devices, draw, export, find, help, hlo, info, inspect, navigate, run,
-    settings, shapes, signature, stage, sweep, why,
+    check, clusters, colour, compile, completers, devices, draw, export, find, help, hlo, info, inspect, navigate,
+    recompiles, run, settings, shapes, signature, stage, sweep, why,
 };
 
 const PLAIN: Command = Command {
@@ -245,6 +245,14 @@ pub static COMMANDS: &[Command] = &[
         aliases: &["sig"],
         summary: "Show the cluster signature, and what forces a recompile",
         run: signature::signature,
+        ..PLAIN
+    },
+    Command {
+        name: "recompiles",
+        arguments: &[Optional("FUNCTION")],
+        summary: "Tell which functions of a recording or a dump compiled again, and why",
+        complete: recompiles::names,
+        run: recompiles::recompiles,
         ..PLAIN
     },
     Command {

@@ -15,6 +15,7 @@ mod formats;
 mod hlo;
 mod matrix;
 mod opening;
+mod recompiles;
 mod released;
 mod repl;
 mod run;

@@ -29,5 +29,5 @@ pub use open::{Dump, OpenError};
 pub use partitioning::Partitioning;
 pub use passes::{Event, Pipeline, Step};
 pub use proto::{Summary, module_bytes};
-pub use recompile::Compiled;
+pub use recompile::{Call, Cause, Compiled, Compiles, Reason};
 pub use shape::{Array, arrays, is_known, size_of};

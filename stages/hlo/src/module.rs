@@ -216,7 +216,7 @@ impl Module {
         .collect()
     }
 
-    fn row(&self, table: usize, id: &str) -> Option<&str> {
+    pub(crate) fn row(&self, table: usize, id: &str) -> Option<&str> {
         Some(self.at(*self.tables[table].get(id.parse::<usize>().ok()?.checked_sub(1)?)?).trim_matches('"'))
     }
 }

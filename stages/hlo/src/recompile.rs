@@ -1,24 +1,37 @@
-//! Why a function was compiled again, from two of its modules.
+//! Why a function was compiled again. This file reads one compile, and tells how it differs from the one before.
+
+mod arguments;
+mod call;
+mod cause;
+mod closest;
+mod functions;
+mod origin;
+mod program;
 
 use std::cell::OnceCell;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use memchr::{memchr, memmem, memrchr};
-use tfx_ir::text::{count, elide};
+use tfx_ir::text::count;
 
-use crate::{Artifact, DumpedModule, Instruction, Module, fingerprint};
+use self::arguments::{Argument, Change};
+pub use self::call::Call;
+pub use self::cause::{Cause, Reason};
+pub use self::functions::Compiles;
+use self::program::{Difference, Program};
+use crate::{Artifact, DumpedModule, Module};
 
 /// What a small module takes of a budget, since thousands of them are slow to read too.
 const LEAST_BYTES: u64 = 1 << 18;
 
-/// One compile of a function. Each part of it is read when it is first needed.
+/// One compile of a function. Each part of it is read when it is first needed, and its text is not kept.
 pub struct Compiled<'m> {
     dump: &'m DumpedModule,
     shapes: Option<Vec<String>>,
     may_read: bool,
-    text: OnceCell<Option<Arc<String>>>,
-    program: OnceCell<Option<(Module, u64)>>,
+    arguments: OnceCell<Vec<Argument>>,
+    program: OnceCell<Option<Program>>,
 }
 
 impl<'m> Compiled<'m> {
@@ -28,13 +41,11 @@ impl<'m> Compiled<'m> {
         let left = budget
             .checked_sub(file.and_then(|file| file.metadata().ok()).map_or(0, |file| file.len()).max(LEAST_BYTES));
         *budget = left.unwrap_or(*budget);
-        Self {
-            dump,
-            shapes: dump.arguments(),
-            may_read: left.is_some(),
-            text: OnceCell::new(),
-            program: OnceCell::new(),
-        }
+        Self { may_read: left.is_some(), ..Self::whole(dump) }
+    }
+
+    fn whole(dump: &'m DumpedModule) -> Self {
+        Self { dump, shapes: dump.arguments(), may_read: true, arguments: OnceCell::new(), program: OnceCell::new() }
     }
 
     /// How its arguments differ from those of `old`, by their places.
@@ -47,74 +58,79 @@ impl<'m> Compiled<'m> {
         Some(changed.map(|(index, (old, new))| format!("argument {index}: {old} -> {new}")).collect())
     }
 
-    /// What differs from `old`: its arguments, by name where they have names, or else its program.
+    /// Each thing that differs from `old`: its arguments, by name where they have names, or else its program.
     pub fn causes(&self, old: &Self) -> Option<Vec<String>> {
         let changes = self.changes_from(old)?;
-        let by_name = || Some(named_changes(&old.named_arguments()?, &self.named_arguments()?));
-        Some(match by_name().filter(|named| !named.is_empty()) {
-            Some(named) => named,
-            None if changes.is_empty() => self.program_changes(old),
-            None => changes,
+        let named = arguments::changes(old.arguments(), self.arguments()).into_iter().map(|change| match change {
+            Change::Altered(old, new) if old.shape == new.shape => None,
+            Change::Altered(old, new) => Some(format!("{}: {} -> {}", new.name, old.shape, new.shape)),
+            Change::Added(new) => Some(format!("a new argument, {}: {}", new.name, new.shape)),
+            Change::Removed(old) => Some(format!("{} is no longer an argument", old.name)),
+            Change::Count(..) => None,
+        });
+        let are_named = [old, self].iter().all(|each| arguments::are_named(each.arguments()));
+        Some(match named.flatten().collect_vec() {
+            named if are_named && !named.is_empty() => named,
+            _ if changes.is_empty() => self.program_changes(old),
+            _ => changes,
         })
     }
 
-    fn text(&self) -> Option<&Arc<String>> {
-        self.text.get_or_init(|| self.may_read.then(|| self.dump.text(Artifact::Text).ok()?)?).as_ref()
+    fn program_changes(&self, old: &Self) -> Vec<String> {
+        match self.difference(old) {
+            None => vec!["the same arguments; the programs were not compared, which `:diff` does".into()],
+            Some(Difference::None { hides_values }) => vec![program::same(hides_values).into()],
+            Some(Difference::Constants(changed)) => changed.into_iter().map(|(change, _)| change).collect(),
+            Some(Difference::Other(_)) => vec!["the program differs, as when a static argument changes".into()],
+        }
     }
 
-    /// JAX gives each parameter its name in Python. TensorFlow gives all the same one.
-    fn named_arguments(&self) -> Option<Vec<(String, &str)>> {
-        let (text, shapes) = (self.text()?, self.shapes.as_ref()?);
-        let entry = &text[memmem::rfind(text.as_bytes(), b"\nENTRY ")?..];
-        let lines = memmem::find_iter(entry.as_bytes(), " parameter(").map(|at| {
-            let start = memrchr(b'\n', &entry.as_bytes()[..at]).unwrap_or(0);
-            start..memchr(b'\n', &entry.as_bytes()[at..]).map_or(entry.len(), |length| at + length)
-        });
-        let parameters = Module::parse(lines.dedup().map(|line| &entry[line]).collect::<String>());
-        let name = |each: Instruction| Some((each.parameter_number()?, each.metadata("op_name")?.replace('\\', "")));
-        let names = parameters.instructions().filter_map(name).sorted().map(|(_, name)| name).collect_vec();
-        let are_names =
-            names.len() == shapes.len() && names.iter().all_unique() && !names.iter().any(|name| name == "XLA_Args");
-        are_names.then(|| names.into_iter().zip(shapes.iter().map(String::as_str)).collect())
+    fn text(&self) -> Option<Arc<String>> {
+        self.may_read.then(|| self.dump.text(Artifact::Text).ok()?)?
     }
 
-    fn program(&self) -> Option<&(Module, u64)> {
+    fn arguments(&self) -> &[Argument] {
+        self.arguments.get_or_init(|| {
+            let mut all = arguments::read(self.shapes.as_deref().unwrap_or_default(), self.text().as_deref());
+            arguments::name_after(self.call().map_or(&[], |call| &call.inputs), &mut all);
+            all
+        })
+    }
+
+    /// The arguments as JAX's cache sees them, which is more than XLA does.
+    fn called_with(&self) -> Option<&'m [Argument]> {
+        Some(&self.call()?.arguments[..]).filter(|arguments| !arguments.is_empty())
+    }
+
+    fn call(&self) -> Option<&'m Call> {
+        None
+    }
+
+    fn program(&self) -> Option<&Program> {
         let read = || {
-            let module = Some(Module::parse(self.text()?.clone())).filter(|module| module.damage().is_none())?;
-            let print = fingerprint(&module);
-            Some((module, print))
+            let module = Some(Module::parse(self.text()?)).filter(|module| module.damage().is_none())?;
+            Some(Program::new(&module, self.dump.text(Artifact::StableHlo).ok().flatten().as_deref()))
         };
         self.program.get_or_init(read).as_ref()
     }
 
-    fn program_changes(&self, old: &Self) -> Vec<String> {
-        let Some(((old, old_print), (new, new_print))) = old.program().zip(self.program()) else {
-            return vec!["the same arguments; the programs were not compared, which `:diff` does".into()];
-        };
-        let is_constant = |each: &Instruction| each.opcode() == "constant";
-        if old_print == new_print {
-            let hides_values = new.instructions().filter(is_constant).any(|each| each.arguments().contains("..."));
-            let caveat = if hides_values { ", unless a constant that the dump leaves out differs" } else { " again" };
-            return vec![format!("the same program{caveat}")];
-        }
-        let are_alike = old.instructions().map(Instruction::opcode).eq(new.instructions().map(Instruction::opcode));
-        let constants = old.instructions().zip(new.instructions()).filter(|(old, _)| are_alike && is_constant(old));
-        let values = constants.map(|(old, new)| (old.arguments(), new.arguments())).filter(|(old, new)| old != new);
-        let changed =
-            values.unique().map(|(old, new)| format!("a constant went from {} to {}", elide(old, 40), elide(new, 40)));
-        let changed = changed.collect_vec();
-        if changed.is_empty() { vec!["the program differs, as when a static argument changes".into()] } else { changed }
+    fn difference(&self, old: &Self) -> Option<Difference<'_>> {
+        Some(self.program()?.difference(old.program()?))
     }
 }
 
-fn named_changes(old: &[(String, &str)], new: &[(String, &str)]) -> Vec<String> {
-    let mut left: rustc_hash::FxHashMap<&str, &str> = old.iter().map(|(name, shape)| (name.as_str(), *shape)).collect();
-    let changed = new.iter().filter_map(|(name, shape)| match left.remove(name.as_str()) {
-        Some(before) => (before != *shape).then(|| format!("{name}: {before} -> {shape}")),
-        None => Some(format!("a new argument, {name}: {shape}")),
-    });
-    let mut changes = changed.collect_vec();
-    let gone = old.iter().filter(|(name, _)| left.contains_key(name.as_str()));
-    changes.extend(gone.map(|(name, _)| format!("{name} is no longer an argument")));
-    changes
+fn hash(parts: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    parts.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Such as `a, b and 3 more`.
+fn some(names: &[impl AsRef<str>], shown: usize) -> String {
+    let listed = |names: &[_]| names.iter().map(AsRef::<str>::as_ref).join(", ");
+    match names {
+        _ if names.len() > shown => format!("{} and {} more", listed(&names[..shown - 1]), names.len() + 1 - shown),
+        [first @ .., last] if !first.is_empty() => format!("{} and {}", listed(first), last.as_ref()),
+        _ => listed(names),
+    }
 }

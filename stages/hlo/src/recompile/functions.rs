@@ -1,0 +1,84 @@
+//! Sorts the modules of a dump by the function that they are compiles of.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::closest::Earlier;
+use super::origin;
+use super::{Cause, Compiled};
+use crate::{Artifact, DumpedModule, Module};
+
+/// A module that is larger is parsed only if it must be told from another of its name.
+const LARGE_BYTES: usize = 1 << 20;
+
+/// The compiles of one function in one process.
+pub struct Compiles<'m> {
+    pub function: &'m str,
+    /// What tells it from other functions of its name, such as `train.py:12`.
+    pub place: Option<String>,
+    pub process: Option<u32>,
+    /// It is one of the framework's own small functions, such as JAX compiles for an op outside any `jit`.
+    pub is_minor: bool,
+    /// In the order in which they were compiled. There is at least one.
+    pub modules: Vec<&'m DumpedModule>,
+}
+
+impl<'m> Compiles<'m> {
+    /// In the order of their first compiles. `check` is called before each module is read, and its error ends the work.
+    pub fn all<E>(modules: &[&'m DumpedModule], check: impl Fn() -> Result<(), E>) -> Result<Vec<Self>, E> {
+        let namesakes = modules.iter().counts_by(|module| module.function());
+        let (mut indices, mut runs) = (FxHashMap::default(), FxHashMap::default());
+        let mut all: Vec<Self> = Vec::new();
+        for &module in modules {
+            check()?;
+            let function = module.function();
+            let text = module.text(Artifact::Text).ok().flatten();
+            let parsed = text.filter(|text| namesakes[function] > 1 || text.len() < LARGE_BYTES).map(Module::parse);
+            let origin = parsed.as_ref().and_then(|parsed| origin::of(function, parsed));
+            let (identity, place) = origin.map(|origin| (origin.identity, origin.place)).unzip();
+            let is_minor = function.starts_with("jit_")
+                && identity.is_none()
+                && (is_small(module) || parsed.as_ref().is_some_and(origin::is_one_call));
+            let run = run_of(module, runs.entry((process(module), function)).or_default());
+            let index = *indices.entry((process(module), run, function, identity)).or_insert(all.len());
+            if index == all.len() {
+                all.push(Self { function, place, process: process(module), is_minor, modules: Vec::new() });
+            }
+            all[index].is_minor &= is_minor;
+            all[index].modules.push(module);
+        }
+        Ok(all)
+    }
+
+    /// One for each compile after the first. Each reads its module when it is asked for.
+    pub fn causes(&self) -> impl Iterator<Item = Cause<'m>> {
+        let mut earlier = Earlier::default();
+        let modules = if self.modules.len() > 1 { &self.modules[..] } else { &[] };
+        modules.iter().filter_map(move |module| earlier.add(Compiled::whole(module)))
+    }
+
+    /// Whether it is a loop or a branch of JAX's that was called outside any `jit`.
+    pub fn is_control_flow(&self) -> bool {
+        origin::CONTROL_FLOW.contains(&self.function)
+    }
+}
+
+/// Processes can share a folder. Each numbers its modules upwards, so a number that is no higher is another's.
+fn run_of(module: &DumpedModule, last_numbers: &mut Vec<u64>) -> usize {
+    let number = module.name.strip_prefix("module_").and_then(|rest| rest.split(['.', '#']).next()?.parse().ok());
+    let Some(number) = number else { return 0 };
+    let run = last_numbers.iter().rposition(|&last| last < number).unwrap_or_else(|| {
+        last_numbers.push(number);
+        last_numbers.len() - 1
+    });
+    last_numbers[run] = number;
+    run
+}
+
+fn is_small(module: &DumpedModule) -> bool {
+    module.file(Artifact::Text).and_then(|file| file.metadata().ok()).is_some_and(|file| file.len() < 1500)
+}
+
+fn process(_: &DumpedModule) -> Option<u32> {
+    None
+}
