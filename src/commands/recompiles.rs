@@ -56,7 +56,7 @@ pub fn recompiles(context: &mut Context, call: &Call) -> Result<Report> {
     let modules = chosen(&input.dump.modules, call.get(0))?;
     let mut functions = Vec::new();
     for compiles in Compiles::all(&modules, || context.task.check())? {
-        let causes = compiles.causes().map(|cause| context.task.check().map(|()| cause)).try_collect()?;
+        let causes = compiles.causes(|| context.task.check())?;
         functions.push(page::Function::new(compiles, causes));
     }
     functions.sort_by_key(|function| Reverse((function.time.micros, function.causes.len())));

@@ -11,7 +11,7 @@ const DEVICES: [&str; 2] = ["cpu", "cuda:h100"];
 
 /// In capitals are the names that differ from one input to the next. Those that change what is compiled come last.
 const SCRIPT: &str = "info; fn; help; shapes; node NODE; find a; draw; fold; unfold; around NODE; path NODE NODE; colour op
-    colour blocker; colour cluster; why NODE; run; compare DEVICE; compile; cancel; timing; signature; check; clusters; pass
+    colour blocker; colour cluster; why NODE; run; compare DEVICE; compile; cancel; timing; signature; recompiles; check; clusters; pass
     pass 1; history INSTRUCTION; split; diff hlo optimized_hlo; diff DEVICE; cost; memory; export out.txt; export OUT/; stage
     STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; open; quit";
 

@@ -22,14 +22,17 @@ fn dump(home: &Home, file: &str, shapes: &[&str], rate: f64) {
 fn causes(home: &Home, path: &str) -> Value {
     let report = home.json(&["recompiles", path]);
     let causes = report["functions"].as_array().unwrap().iter().flat_map(|each| each["causes"].as_array().unwrap());
-    causes.map(|cause| json!([cause["kind"], cause["detail"], cause["compared_with"].as_str().unwrap()[7..11]])).collect()
+    causes
+        .map(|cause| json!([cause["kind"], cause["detail"], cause["compared_with"].as_str().unwrap()[7..11]]))
+        .collect()
 }
 
 #[test]
 fn a_compile_is_compared_with_the_closest_earlier_one() {
     let home = Home::without_engine();
     let others = (3..9).map(|size| (format!("f32[{size}]"), 0.5));
-    let last = [("f32[2]", 0.1), ("f32[2]", 0.2), ("f32[2]", 0.1), ("f16[2]", 0.1)].map(|(shape, rate)| (shape.into(), rate));
+    let last =
+        [("f32[2]", 0.1), ("f32[2]", 0.2), ("f32[2]", 0.1), ("f16[2]", 0.1)].map(|(shape, rate)| (shape.into(), rate));
     for (number, (shape, rate)) in [("f32[2]".to_owned(), 0.1)].into_iter().chain(others).chain(last).enumerate() {
         dump(&home, &format!("module_{number:04}"), &[&shape], rate);
     }
@@ -50,6 +53,16 @@ fn a_size_that_many_arguments_share_is_one_reason() {
     dump(&home, "module_0001", &["f32[8,96]", "s32[8,96,2]", "f32[96]", "pred[96]", "f32[3]"], 1.0);
     let detail = "batch[0]: f32[8,64] -> f32[8,96], and likewise batch[1] and 2 more";
     assert_eq!(causes(&home, "dump"), json!([["shape", detail, "0000"]]));
+}
+
+#[test]
+fn a_size_that_keeps_changing_is_no_last_batch() {
+    let home = Home::without_engine();
+    dump(&home, "module_0000", &["f32[32]"], 1.0);
+    dump(&home, "module_0001", &["f32[7]"], 1.0);
+    assert_eq!(causes(&home, "dump")[0][1], "batch[0]: f32[32] -> f32[7], as for a smaller last batch");
+    dump(&home, "module_0002", &["f32[19]"], 1.0);
+    assert_eq!(causes(&home, "dump")[0][1], "batch[0]: f32[32] -> f32[7]");
 }
 
 #[test]
@@ -77,7 +90,10 @@ fn many_compiles_fit_a_screen_until_their_function_is_named() {
 fn a_damaged_module_gets_no_made_up_reason() {
     let home = Home::without_engine();
     dump(&home, "module_0000", &["f32[2]"], 1.0);
-    home.write("dump/module_0001.f.before_optimizations.txt", "HloModule f\n\nENTRY main {\n  p0 = f32[2] parameter(0)\n  ROOT");
+    home.write(
+        "dump/module_0001.f.before_optimizations.txt",
+        "HloModule f\n\nENTRY main {\n  p0 = f32[2] parameter(0)\n  ROOT",
+    );
     assert!(causes(&home, "dump")[0][1].as_str().unwrap().contains("tfx cannot tell"));
 }
 

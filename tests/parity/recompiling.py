@@ -1,4 +1,4 @@
-"""A JAX program that recompiles for each reason. With the argument `fixed`, it follows each next step that tfx gives."""
+"""A JAX program that recompiles for each reason. With the argument `fixed`, it follows each of tfx's next steps."""
 
 import dataclasses
 import functools
@@ -12,7 +12,7 @@ import numpy as np
 
 FIXED = sys.argv[1:] == ["fixed"]
 jax.config.update("jax_num_cpu_devices", 2)
-x = np.ones(5, np.float32)
+x: Any = np.ones(5, np.float32)
 
 
 # One function has three of the causes, since that is where the closest earlier call is hard to find.
@@ -22,9 +22,11 @@ def step(x: Any, y: Any, decay: Any, rate: Any) -> Any:
 
 
 def train(batch: int, decay: Any, rate: float) -> None:
-    inputs, labels = np.ones((batch, 4), np.float32), np.ones(batch, np.float32)
+    inputs: Any = np.ones((batch, 4), np.float32)
+    labels: Any = np.ones(batch, np.float32)
     if FIXED:
-        inputs, labels, decay = np.pad(inputs, [(0, 32 - batch), (0, 0)]), np.pad(labels, (0, 32 - batch)), jnp.float32(decay)
+        inputs, labels = np.pad(inputs, [(0, 32 - batch), (0, 0)]), np.pad(labels, (0, 32 - batch))
+        decay = jnp.float32(decay)
     step(inputs, labels, decay, rate)
 
 
@@ -119,6 +121,16 @@ def roll(x: Any) -> Any:
 
 for _ in range(2):
     (jax.jit(roll) if FIXED else roll)(x)
+
+
+# Its forward and its backward half are no recompiles of it.
+@jax.jit
+def loss(weights: Any, x: Any) -> Any:
+    return jnp.tanh(weights * x).sum()
+
+
+loss(x, x)
+jax.grad(loss)(x, x)
 
 # Ops outside any `jit`.
 for size in range(1, 4):

@@ -32,8 +32,7 @@ def decay(x, rate): return x * rate
 for rate in [0.1, 0.2]:
     decay(tf.ones(3), tf.constant(rate) if FIXED else rate)
 
-def double(x): return x + x
-once = tf.function(double, jit_compile=True)
+once = tf.function(lambda x: x + x, jit_compile=True)
 for _ in range(2):
     (once if FIXED else tf.function(lambda x: x + x, jit_compile=True))(tf.ones(3))
 """
@@ -157,7 +156,7 @@ def test_tensorflow_names_a_python_value_and_a_new_function(tensorflow_recording
     assert [each for name, each in found.items() if "lambda" in name] == [[("same", ANEW)]]
 
 
-@pytest.mark.parametrize(("program", "own"), [([JAX_PROGRAM], 11), (["-c", KERAS + TENSORFLOW], 3)], ids=["jax", "tf"])
+@pytest.mark.parametrize(("program", "own"), [([JAX_PROGRAM], 14), (["-c", KERAS + TENSORFLOW], 3)], ids=["jax", "tf"])
 def test_the_next_steps_end_every_recompile(record, functions, program, own):
     found = functions(record(*program, "fixed"))
     assert [each["compiles"] for each in found if not each["small"]] == [1] * own

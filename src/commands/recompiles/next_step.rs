@@ -3,7 +3,7 @@
 use tfx_hlo::{Cause, Compiles, Reason};
 
 pub fn next_step(compiles: &Compiles, cause: &Cause) -> String {
-    let is_tensorflow = cause.module.name.contains("_inference_");
+    let is_tensorflow = cause.module.trace_number().is_some();
     let step = match cause.reason {
         Reason::NewFunction | Reason::Same | Reason::Constant if compiles.is_control_flow() => {
             "Outside `jit`, a loop or a branch is compiled for each new body. Put it in a function that you `jit` once."
@@ -21,8 +21,12 @@ pub fn next_step(compiles: &Compiles, cause: &Cause) -> String {
             "Take it out of `static_argnums` and `static_argnames`, unless it sets a shape or the length of a loop."
         }
         Reason::Static if cause.kind == "same" => "Leave it out of the call, or pass a value that equals the last one.",
-        Reason::Static => "Each value is a program of its own. Use few, or pass it as an array and branch with `cond`.",
-        Reason::Structure => "Pass the same kinds of container each time. Make a function that one of them holds once.",
+        Reason::Static => {
+            "Each value is a program, so use few. One that only picks a branch can be an array, for `cond`."
+        }
+        Reason::Structure => {
+            "Pass the same kinds of container each time. If one holds a function, define that only once."
+        }
         Reason::Setting => "Set the option once, before the first call.",
         Reason::Keyword => "Pass each argument in one way: always by position, or always by keyword.",
         Reason::NewFunction => "Define the function once, outside the loop, and pass what changes as an argument.",
@@ -30,10 +34,10 @@ pub fn next_step(compiles: &Compiles, cause: &Cause) -> String {
         Reason::Program => {
             let (new, old) = (module_name(&cause.module.name), module_name(&cause.closest.name));
             return format!(
-                "A Python value chose other ops, or a setting did. `:fn {new}` and `:diff {old}` show how."
+                "A Python value chose other ops, or a setting did. `:fn {old}` and `:diff {new}` show how."
             );
         }
-        Reason::Same if cause.is_recorded_call() => {
+        Reason::Same if cause.is_recorded_call() && !is_tensorflow => {
             "The function and its arguments are the same. See whether the program calls `jax.clear_caches`."
         }
         Reason::Same if is_tensorflow => {

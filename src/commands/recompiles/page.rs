@@ -7,7 +7,7 @@ use std::fmt;
 use itertools::Itertools;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use tfx_hlo::{Cause, Compiles, DumpedModule};
+use tfx_hlo::{Cause, Compiles, DumpedModule, Reason};
 use tfx_ir::Wording;
 use tfx_ir::text::{count, duration, elide};
 use tfx_views::text::{table, wrap};
@@ -43,8 +43,15 @@ pub struct Time {
 
 impl Time {
     pub fn of<'m>(modules: impl IntoIterator<Item = &'m DumpedModule>) -> Self {
-        let _ = modules.into_iter();
-        Self { micros: Some(120_000), is_estimate: true }
+        let of_one = |module: &DumpedModule| {
+            let tracing = module.recorded.as_ref().and_then(|recorded| recorded.trace_micros);
+            module.compile_time().map(|time| (time.micros.saturating_add(tracing.unwrap_or(0)), time.is_estimate))
+        };
+        let times = modules.into_iter().map(of_one).collect_vec();
+        Self {
+            micros: times.iter().flatten().map(|(micros, _)| *micros).reduce(u64::saturating_add),
+            is_estimate: times.iter().any(|time| time.is_none_or(|(_, is_estimate)| is_estimate)),
+        }
     }
 
     /// Such as ` in 1.20 s`.
@@ -145,14 +152,14 @@ fn title(function: &Function) -> String {
 
 /// The compiles for each reason, and then what to do about it. Also tells whether any are left out.
 fn causes(function: &Function, listed: usize) -> (Lines, bool) {
-    let key = |cause: &Cause| (cause.reason, cause.kind);
+    let key = |cause: &Cause| (cause.reason, (cause.reason == Reason::Static).then_some(cause.kind));
     let mut by_reason = function.causes.iter().into_group_map_by(|cause| key(cause));
     let previous: HashMap<_, _> =
         function.compiles.modules.iter().tuple_windows().map(|(old, new)| (&new.name, &old.name)).collect();
     let (mut lines, mut has_more) = (Lines::new(), false);
     for alike in function.causes.iter().filter_map(|cause| by_reason.remove(&key(cause))) {
         let (shown, rest) = alike.split_at(if alike.len() - 1 > listed { listed } else { alike.len() });
-        for cause in shown {
+        for (index, cause) in shown.iter().enumerate() {
             let head = format!("  {} {:>8}  ", module_name(&cause.module.name), Time::of([cause.module]).to_string());
             let mut text = cause.details.join("; ");
             if previous.get(&cause.module.name) != Some(&&cause.closest.name) {
@@ -160,6 +167,10 @@ fn causes(function: &Function, listed: usize) -> (Lines, bool) {
             }
             let link = Link::new("fn", [&cause.module.name]);
             lines.extend(hanging(&head, &text, theme::PLAIN).map(|line| (line, Some(link.clone()))));
+            // Only a function's own page has JAX's words for each compile.
+            let gist = cause.gist().filter(|_| index == 0 || listed > ALIKE);
+            let said = gist.into_iter().flat_map(|gist| hanging("    JAX says: ", &gist, theme::FAINT));
+            lines.extend(said.map(|line| (line, Some(link.clone()))));
         }
         if !rest.is_empty() {
             let time = Time::of(rest.iter().map(|cause| cause.module)).phrase();
@@ -167,9 +178,8 @@ fn causes(function: &Function, listed: usize) -> (Lines, bool) {
             lines.push((Line::styled(format!("  and {} more like these{time}", rest.len()), theme::FAINT), Some(link)));
             has_more = true;
         }
-        let said = alike[0].gist().into_iter().flat_map(|gist| hanging("  JAX says: ", &gist, theme::FAINT));
         let step = hanging("  Next: ", &next_step(&function.compiles, alike[0]), theme::ACCENT);
-        lines.extend(said.chain(step).map(|line| (line, None)));
+        lines.extend(step.map(|line| (line, None)));
     }
     (lines, has_more)
 }

@@ -1,6 +1,6 @@
 //! A module: its text, and where each computation and instruction lies in it.
 
-mod frames;
+pub(crate) mod frames;
 mod instruction;
 
 use std::ops::Range;

@@ -103,7 +103,7 @@ impl<'m> Compiled<'m> {
     }
 
     fn call(&self) -> Option<&'m Call> {
-        None
+        self.dump.recorded.as_ref()?.call.as_deref()
     }
 
     fn program(&self) -> Option<&Program> {

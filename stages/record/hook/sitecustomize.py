@@ -7,6 +7,7 @@ framework that has changed its insides loses only the note that needed them.
 from __future__ import annotations
 
 import atexit
+import itertools
 import os
 import sys
 
@@ -96,9 +97,12 @@ def note_files() -> None:
 
 def watch_jax(jax: Any) -> None:
     import logging
+    import weakref
 
     explanations: dict[str, str] = {}
     trace_seconds: dict[str, float] = {}
+    numbers: weakref.WeakKeyDictionary[object, int] = weakref.WeakKeyDictionary()
+    defaults = jax_settings()
     was_asked_for = jax.config.jax_explain_cache_misses
 
     def on_duration(event: str, seconds: float, fun_name: object = "", **_: object) -> None:
@@ -111,12 +115,17 @@ def watch_jax(jax: Any) -> None:
             trace_seconds[function] = trace_seconds.get(function, 0) + seconds
         elif event.endswith("/backend_compile_duration"):
             traced = trace_seconds.pop(function, None)
+            try:
+                call = jax_call(jax, numbers, defaults)
+            except Exception:  # It prints and hashes the user's own objects.
+                call = {}
             note(
                 event="compile",
                 name=name,
                 compile_micros=round(seconds * 1e6),
                 trace_micros=None if traced is None else round(traced * 1e6),
                 explanation=explanations.pop(function, None),
+                **call,
             )
             note_files()
 
@@ -176,10 +185,148 @@ def start_stacks_at_users_frame(tf_stack: Any) -> None:
     tf_stack.extract_stack = from_users_frame
 
 
+# The call that led to a compile. JAX's explanation is not enough: it prefers an earlier call with another static
+# argument to one that differs only in a type, and it says nothing where only a device has changed.
+
+HLO_TYPES = {"bool": "pred", "bfloat": "bf", "float": "f", "uint": "u", "int": "s", "complex": "c"}
+JIT_OPTIONS = ("donate_argnames", "compiler_options_kvs", "in_shardings_leaves", "out_shardings_leaves")
+UNSET_OPTIONS = ("()", "(UnspecifiedValue,)")
+function_numbers = itertools.count()
+
+
+def hlo_shape(dtype: str, sizes: Any) -> str:
+    kind = next((kind for kind in HLO_TYPES if dtype.startswith(kind)), "")
+    element = HLO_TYPES.get(kind, "") + "".join(filter(str.isalnum, dtype[len(kind) :]))
+    return f"{element}[{','.join('?' if size is None else str(size) for size in sizes)}]"
+
+
+def described(role: str, name: str, value: object, key: object = None) -> dict[str, object]:
+    """Two objects can be equal at two addresses, and unequal though they print alike. Their hashes tell."""
+    import re
+
+    text = re.sub(r" at 0x[0-9a-f]+", "", repr(value))[:2000].encode(errors="replace").decode()
+    return {"role": role, "name": name, "text": text, "hash": 0 if key is None else hash(key)}
+
+
+def structure_of(tree: Any) -> object:
+    """The hash of a tree's definition leaves out its static fields."""
+    kind, fields = tree.node_data() or (None, None)
+    try:
+        own = hash(tuple(fields) if isinstance(fields, list) else fields)
+    except TypeError:
+        own = 0
+    return kind, own, tuple(map(structure_of, tree.children()))
+
+
+def jax_argument(jax: Any, name: str, leaf: Any) -> dict[str, object]:
+    kind = jax.typeof(leaf)
+    placement = ""
+    if isinstance(leaf, jax.Array) and not isinstance(leaf, jax.core.Tracer) and getattr(leaf, "committed", False):
+        where = leaf.sharding
+        if isinstance(where, jax.sharding.NamedSharding):
+            placement = f"as {where.spec} over {dict(where.mesh.shape)}"
+        else:
+            placement = "on " + ", ".join(sorted(map(str, where.device_set)))
+        if where.memory_kind not in (None, "device"):
+            placement += f" in {where.memory_kind}"
+    shape = hlo_shape(str(kind.dtype), kind.shape)
+    return {"name": name, "shape": shape, "weak": kind.weak_type, "placement": placement}
+
+
+def jax_settings() -> dict[str, object]:
+    """Those that are part of each cache key. An older JAX does not name them."""
+    try:
+        config = sys.modules["jax._src.config"]
+        return dict(zip(config.trace_context_names(), config.trace_context(), strict=True))
+    except Exception:
+        return {}
+
+
+def jax_call(jax: Any, numbers: Any, defaults: dict[str, object]) -> dict[str, object]:
+    """Fields for a compile's note, from the frame in which `jit` missed its cache. An explicit compile has none."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and not (frame.f_code.co_name == "cache_miss" and "jit_info" in frame.f_code.co_freevars):
+        frame = frame.f_back
+    if frame is None:
+        return {}
+    function, info, args, kwargs = (frame.f_locals[name] for name in ("fun", "jit_info", "args", "kwargs"))
+    place = info.fun_sourceinfo.partition(" at ")[2]
+    if place.startswith(os.path.dirname(jax.__file__) + os.sep):
+        return {}
+
+    parameters = info.fun_signature.parameters.values() if info.fun_signature else ()
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    rest = next((each.name for each in parameters if each.kind == each.VAR_POSITIONAL), "args")
+    names += [f"{rest}[{index}]" for index in range(len(args))]
+    static = [index + len(args) if index < 0 else index for index in info.static_argnums]
+    given = [(names[index], value, index in static) for index, value in enumerate(args)]
+    given += [(name, value, name in info.static_argnames) for name, value in kwargs.items()]
+
+    arguments, values = [], [described("keyword", name, None) for name in kwargs]
+    for name, value, is_static in given:
+        if is_static:
+            values.append(described("static", name, value, value))
+            continue
+        leaves, tree = jax.tree_util.tree_flatten_with_path(value)
+        arguments += [jax_argument(jax, name + jax.tree_util.keystr(path), leaf) for path, leaf in leaves]
+        if tree.node_data():
+            values.append(described("structure", name, None, structure_of(tree)))
+    options = [(name, getattr(info, name, ())) for name in JIT_OPTIONS]
+    values += [described("setting", *option) for option in options if repr(option[1]) not in UNSET_OPTIONS]
+    values += [described("setting", *each) for each in jax_settings().items() if each[1] != defaults.get(each[0])]
+    number = numbers.setdefault(function, next(function_numbers))
+    return {"defined_at": place or None, "call": {"function": number, "arguments": arguments, "values": values}}
+
+
+def tensorflow_call(concrete: Any, number: int) -> dict[str, object]:
+    nest = sys.modules["tensorflow.python.util.nest"]
+    args, kwargs = concrete.structured_input_signature
+    inputs, values = [], []
+    for name, value in [*zip(concrete.function_type.parameters, args, strict=False), *kwargs.items()]:
+        for path, leaf in nest.flatten_with_tuple_paths(value):
+            whole = name + "".join(f"[{step!r}]" for step in path)
+            if type(leaf).__name__ == "TensorSpec":
+                inputs.append(
+                    {"name": whole, "shape": hlo_shape(leaf.dtype.name, leaf.shape if leaf.shape.rank else ())}
+                )
+            elif leaf is None or isinstance(leaf, (int, float, str)):
+                values.append(described("python", whole, leaf))
+    return {"function": number, "inputs": inputs, "values": values}
+
+
+def watch_traces(tracing: Any) -> None:
+    import inspect
+    import time
+
+    create, numbers = tracing._create_concrete_function, {}
+
+    def create_and_note(*args: Any, **kwargs: Any) -> Any:
+        start = time.perf_counter()
+        concrete = create(*args, **kwargs)
+        micros = round((time.perf_counter() - start) * 1e6)
+        try:
+            options = args[-1]
+            if options.attributes.get("_XlaMustCompile"):
+                # Each `tf.function` has a cache of its own, which is empty only at its first trace.
+                if not options.function_cache:
+                    numbers[id(options.function_cache)] = next(function_numbers)
+                call = tensorflow_call(concrete, numbers[id(options.function_cache)])
+                code = getattr(inspect.unwrap(options.python_function), "__code__", None)
+                place = code and f"{code.co_filename}:{code.co_firstlineno}"
+                number = int(concrete.name.rpartition(b"_")[2])
+                note(event="trace", number=number, trace_micros=micros, defined_at=place, call=call)
+        except Exception:
+            pass
+        return concrete
+
+    tracing._create_concrete_function = create_and_note
+
+
 AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
     "jax": watch_jax,
     "jax._src.interpreters.partial_eval": guard_explanations,
     "jax._src.compilation_cache": bypass_cache,
+    "tensorflow.python.eager.polymorphic_function.tracing_compilation": watch_traces,
     "tensorflow.python.util.tf_stack": start_stacks_at_users_frame,
 }
 

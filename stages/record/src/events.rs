@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use tfx_hlo::Call;
 
 pub const EVENTS: &str = "events.jsonl";
 
@@ -11,6 +12,7 @@ pub const EVENTS: &str = "events.jsonl";
 #[serde(tag = "event", rename_all = "lowercase")]
 pub enum Event {
     Compile(Compile),
+    Trace(Trace),
     /// The user's own Python files that the process has imported.
     Files {
         files: Vec<PathBuf>,
@@ -25,6 +27,17 @@ pub struct Compile {
     pub compile_micros: u64,
     pub trace_micros: Option<u64>,
     pub explanation: Option<String>,
+    defined_at: Option<String>,
+    pub call: Option<Call>,
+}
+
+/// TensorFlow has traced a function that XLA is to compile, once or for several shapes.
+#[derive(Deserialize)]
+pub struct Trace {
+    pub number: u64,
+    pub trace_micros: Option<u64>,
+    pub defined_at: Option<String>,
+    pub call: Call,
 }
 
 /// A line that is cut short, or that is of a later kind, is passed over.
@@ -42,6 +55,7 @@ pub fn common_name(name: &str) -> String {
 impl Compile {
     /// Such as `/work/train.py:12`.
     pub fn defined_at(&self) -> Option<String> {
-        Some(self.explanation.as_ref()?.split_once(" defined at ")?.1.lines().next()?.into())
+        let explained = || Some(self.explanation.as_ref()?.split_once(" defined at ")?.1.lines().next()?.into());
+        self.defined_at.clone().or_else(explained)
     }
 }

@@ -67,7 +67,7 @@ impl Recording {
         let sources = Arc::new(copies.collect());
         let mut all = Vec::new();
         for (process, folder) in dump_folders(&self.folder) {
-            let mut compiles = compiles_by_name(&folder);
+            let (mut compiles, mut traces) = compiles_and_traces(&folder);
             for module in DumpedModule::all(&folder) {
                 let module = if self.ending().is_some() { module } else { module.without_unfinished_files() };
                 if !module.has_hlo() {
@@ -75,14 +75,21 @@ impl Recording {
                 }
                 let compile = compiles.get_mut(&common_name(module.function())).and_then(VecDeque::pop_front);
                 let estimate = key_of(&self.folder, &module).and_then(|key| self.manifest.estimated_micros.get(&key));
-                let recorded = Recorded {
+                let mut recorded = Recorded {
                     compile_micros: compile.as_ref().map(|compile| compile.compile_micros),
                     estimated_micros: estimate.copied(),
                     trace_micros: compile.as_ref().and_then(|compile| compile.trace_micros),
                     defined_at: compile.as_ref().and_then(events::Compile::defined_at),
-                    explanation: compile.and_then(|compile| compile.explanation),
+                    explanation: compile.as_ref().and_then(|compile| compile.explanation.clone()),
+                    call: compile.and_then(|compile| compile.call).map(Arc::new),
                     sources: Arc::clone(&sources),
                 };
+                if let Some(trace) = module.trace_number().and_then(|number| traces.get_mut(&number)) {
+                    // Only the first compile of a trace had to wait for it.
+                    recorded.trace_micros = trace.trace_micros.take();
+                    recorded.defined_at.clone_from(&trace.defined_at);
+                    recorded.call = Some(Arc::new(trace.call.clone()));
+                }
                 all.push(module.with_recorded(process, recorded));
             }
         }
@@ -111,13 +118,17 @@ impl Recording {
     }
 }
 
-/// JAX's compiles of each function, which are in the order of that function's modules.
-fn compiles_by_name(process_folder: &Path) -> HashMap<String, VecDeque<events::Compile>> {
-    let mut compiles: HashMap<_, VecDeque<_>> = HashMap::new();
+/// JAX's compiles of each function, which are in the order of that function's modules, and TensorFlow's traces by number.
+fn compiles_and_traces(
+    process_folder: &Path,
+) -> (HashMap<String, VecDeque<events::Compile>>, HashMap<u64, events::Trace>) {
+    let (mut compiles, mut traces) = (HashMap::<_, VecDeque<_>>::new(), HashMap::new());
     for event in events::read(process_folder) {
-        if let Event::Compile(compile) = event {
-            compiles.entry(common_name(&compile.name)).or_default().push_back(compile);
+        match event {
+            Event::Compile(compile) => compiles.entry(common_name(&compile.name)).or_default().push_back(compile),
+            Event::Trace(trace) => drop(traces.insert(trace.number, trace)),
+            _ => {}
         }
     }
-    compiles
+    (compiles, traces)
 }

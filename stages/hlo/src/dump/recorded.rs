@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{Artifact, DumpedModule, name_contains, open_file};
-use crate::Module;
 use crate::open::read_text;
+use crate::{Call, Module};
 
 /// JAX's module for one op is smaller than this, though a random number takes hundreds of instructions.
 const ONE_OP_BYTES: u64 = 128 << 10;
@@ -26,12 +26,14 @@ pub struct Recorded {
     pub compile_micros: Option<u64>,
     /// The same from the times of its files, which a copy of the folder loses.
     pub estimated_micros: Option<u64>,
-    /// JAX's tracing and lowering.
+    /// JAX's tracing and lowering, or TensorFlow's tracing.
     pub trace_micros: Option<u64>,
     /// JAX's own words on why it traced the function.
     pub explanation: Option<String>,
     /// The file and line of the Python function.
     pub defined_at: Option<String>,
+    /// The Python call that led to it.
+    pub call: Option<Arc<Call>>,
     /// By the path that the HLO names.
     pub sources: Arc<BTreeMap<String, SourceFile>>,
 }
@@ -73,6 +75,12 @@ impl DumpedModule {
     /// Such as `one_step_on_data` or `jit_step`.
     pub fn short_name(&self) -> &str {
         Some(self.function()).filter(|name| !name.is_empty()).unwrap_or(&self.name)
+    }
+
+    /// TensorFlow's number for the trace that it was compiled from.
+    pub fn trace_number(&self) -> Option<u64> {
+        let (_, traced) = self.name.split_once("_inference_")?;
+        traced.split("__Xla").next()?.rsplit('_').next()?.parse().ok()
     }
 
     pub fn has_hlo(&self) -> bool {

@@ -63,6 +63,14 @@ pub fn users_files(text: &str) -> Vec<String> {
     rows.chain(inline).unique().filter(|file| is_users(file)).map(unescaped).collect()
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Frame<'m> {
+    pub file: &'m str,
+    /// Such as `Model.apply` or `main.<locals>.<lambda>`.
+    pub function: &'m str,
+    pub line: usize,
+}
+
 impl Module {
     fn row(&self, table: usize, id: usize) -> Option<&str> {
         let row = self.at(*self.tables[table].get(id.checked_sub(1)?)?);
@@ -77,15 +85,17 @@ impl Module {
         (1..).map_while(|id| self.row(FUNCTION_NAMES, id))
     }
 
-    /// From the innermost frame outwards, each file and line.
-    fn frames(&self, innermost: Option<usize>) -> impl Iterator<Item = (&str, usize)> {
+    /// From the innermost frame outwards.
+    pub(crate) fn stack(&self, innermost: Option<usize>) -> impl Iterator<Item = Frame<'_>> {
         // XLA prints each parent's number one too high. The first frame has no parent, so it shows by how much.
         let excess = self.id_in(FRAMES, 1, "parent_frame_id").unwrap_or(0);
         let parent = move |&id: &usize| self.id_in(FRAMES, id, "parent_frame_id")?.checked_sub(excess);
         std::iter::successors(innermost, parent).take(MAX_FRAMES).map_while(|id| {
             let location = self.id_in(FRAMES, id, "file_location_id")?;
             let file = self.row(FILE_NAMES, self.id_in(LOCATIONS, location, "file_name_id")?)?;
-            Some((file, self.id_in(LOCATIONS, location, "line")?))
+            let function =
+                self.id_in(LOCATIONS, location, "function_name_id").and_then(|id| self.row(FUNCTION_NAMES, id));
+            Some(Frame { file, function: function.unwrap_or_default(), line: self.id_in(LOCATIONS, location, "line")? })
         })
     }
 }
@@ -94,7 +104,8 @@ impl<'m> Instruction<'m> {
     fn frames(self) -> impl Iterator<Item = (&'m str, usize)> {
         let line = self.metadata("source_line").and_then(|line| line.parse().ok());
         let innermost = self.metadata("stack_frame_id").and_then(|id| id.parse().ok());
-        let frames = self.metadata("source_file").zip(line).into_iter().chain(self.module.frames(innermost));
+        let stack = self.module.stack(innermost).map(|frame| (frame.file, frame.line));
+        let frames = self.metadata("source_file").zip(line).into_iter().chain(stack);
         frames.filter(|(file, _)| *file != "dummy_file_name")
     }
 
@@ -113,6 +124,6 @@ impl<'m> Instruction<'m> {
     }
 }
 
-fn located((file, line): (&str, usize)) -> Option<SourceLoc> {
+pub(crate) fn located((file, line): (&str, usize)) -> Option<SourceLoc> {
     Some(SourceLoc { file: unescaped(file), line: line.try_into().ok()? })
 }

@@ -71,7 +71,9 @@ pub fn name_after(inputs: &[Argument], arguments: &mut [Argument]) {
     let fits = |(input, argument): (&Argument, &Argument)| {
         let (traced, sizes) = (input.dims(), argument.dims());
         let is_open_or_equal = |(traced, size): (&u64, &u64)| *traced == 0 || traced == size;
-        input.elements() == argument.elements() && traced.len() == sizes.len() && traced.iter().zip(&sizes).all(is_open_or_equal)
+        input.elements() == argument.elements()
+            && traced.len() == sizes.len()
+            && traced.iter().zip(&sizes).all(is_open_or_equal)
     };
     if inputs.len() <= arguments.len() && inputs.iter().zip(&*arguments).all(fits) {
         inputs.iter().zip(arguments).for_each(|(input, argument)| argument.name.clone_from(&input.name));

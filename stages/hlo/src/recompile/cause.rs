@@ -1,7 +1,5 @@
 //! Puts in words why one compile could not reuse another.
 
-use std::path::Path;
-
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tfx_ir::text::{count, elide};
@@ -50,30 +48,32 @@ pub struct Cause<'m> {
 impl<'m> Cause<'m> {
     /// JAX's own account of the cache miss, which a recording has.
     pub fn explanation(&self) -> Option<&'m str> {
-        None
+        self.module.recorded.as_ref()?.explanation.as_deref()
     }
 
     /// What that account says has changed, on one line.
     pub fn gist(&self) -> Option<String> {
-        let lines = self.explanation()?.lines().map(str::trim);
-        let is_news = |line: &&str| {
-            !["TRACING CACHE MISS", "for ", "all previously seen"].iter().any(|start| line.starts_with(start))
-                && !line.contains(" id=")
-        };
-        let text = lines.filter(is_news).map(|line| line.trim_start_matches("* ")).join(" ");
+        let mut lines = self.explanation()?.lines().map(str::trim).filter(|line| {
+            let is_preamble =
+                ["TRACING CACHE MISS", "for ", "all previously seen"].iter().any(|start| line.starts_with(start));
+            !is_preamble && !line.contains(" id=")
+        });
+        let text = lines.join(" ").replace("<class 'jax._src.tree_util.Static'> with pytree metadata ", "");
         // JAX takes any call with another static argument or setting to be closer than one with another type.
-        let is_about_types = text.starts_with("different input types");
-        if (Reason::Shape..=Reason::Placement).contains(&self.reason) && !is_about_types {
+        if (Reason::Shape..=Reason::Placement).contains(&self.reason) && !text.starts_with("different input types") {
             return None;
         }
-        let text =
-            text.split("https://").next()?.replace("<class 'jax._src.tree_util.Static'> with pytree metadata ", "");
-        Some(elide(&text, 180).into())
+        let mut parts =
+            text.split("https://").next()?.split(" * ").map(|part| part.split(", so the ").next().unwrap_or(part));
+        let gist = parts.by_ref().take(2).join(" ").replace(": but ", ", but ");
+        let more = Some(parts.count()).filter(|&more| more > 0).map(|more| format!(", and {more} more"));
+        Some(format!("{}{}", elide(gist.trim_end_matches(':'), 240), more.unwrap_or_default()))
     }
 
     /// Whether all of the Python call is known, so that no cause in it can have been missed.
     pub fn is_recorded_call(&self) -> bool {
-        false
+        let has_call = |module: &DumpedModule| module.recorded.as_ref().is_some_and(|recorded| recorded.call.is_some());
+        has_call(self.module) && has_call(self.closest)
     }
 }
 
@@ -82,6 +82,10 @@ type Detail = (Reason, String);
 /// `is_new` says that Python has made the function anew since `old`.
 pub fn explain<'m>(old: &Compiled<'m>, new: &Compiled<'m>, is_new: bool) -> Cause<'m> {
     let mut details = in_call(old, new);
+    // An optional argument that is given at last comes with its keyword.
+    if details.first().is_some_and(|(reason, _)| *reason != Reason::Keyword) {
+        details.retain(|(reason, _)| *reason != Reason::Keyword);
+    }
     let is_in_arguments = details.first().is_some_and(|(reason, _)| *reason <= Reason::Placement);
     // Other arguments make another program, so there is nothing to learn from that.
     let difference = if is_in_arguments { None } else { new.difference(old) };
@@ -110,6 +114,19 @@ pub fn explain<'m>(old: &Compiled<'m>, new: &Compiled<'m>, is_new: bool) -> Caus
     let reason = if is_new { Reason::NewFunction } else { first };
     let details = details.into_iter().map(|(_, detail)| detail).collect();
     Cause { module: new.dump, closest: old.dump, reason, kind, details }
+}
+
+/// A first size that shrinks is a last batch only if it hardly ever changes: once for training, and once for evaluation.
+pub fn name_last_batches(causes: &mut [Cause]) {
+    let counts = causes.iter().counts_by(|cause| cause.reason);
+    let are_last = !counts.contains_key(&Reason::Shape) && counts.get(&Reason::SmallerBatch) <= Some(&2);
+    for cause in causes.iter_mut().filter(|cause| cause.reason == Reason::SmallerBatch) {
+        if are_last {
+            cause.details[0] += ", as for a smaller last batch";
+        } else {
+            cause.reason = Reason::Shape;
+        }
+    }
 }
 
 /// The best account of the arguments that both have. That of the HLO can differ where the calls do not, as under `vmap`.
@@ -144,10 +161,6 @@ fn in_call(old: &Compiled, new: &Compiled) -> Vec<Detail> {
         details.extend(values.filter(|(reason, _)| *reason != Reason::Structure || !has_other_arguments));
     }
     details.sort_by_key(|(reason, _)| *reason);
-    // An optional argument that is given at last comes with its keyword.
-    if details.first().is_some_and(|(reason, _)| *reason != Reason::Keyword) {
-        details.retain(|(reason, _)| *reason != Reason::Keyword);
-    }
     details
 }
 
@@ -178,12 +191,8 @@ fn in_arguments(old: &[Argument], new: &[Argument]) -> Vec<Detail> {
         let others = group[1..].iter().map(|(.., new)| new.name.as_str()).collect_vec();
         let likewise = if others.is_empty() { String::new() } else { format!(", and likewise {}", some(&others, 2)) };
         let change = format!("{}: {} -> {}{likewise}", new.name, alteration.show(old), alteration.show(new));
-        match alteration.reason() {
-            Reason::Shape if is_alone && group.iter().all(|(_, old, new)| is_smaller_batch(old, new)) => {
-                details.push((Reason::SmallerBatch, format!("{change}, as for a smaller last batch")));
-            }
-            reason => details.push((reason, change)),
-        }
+        let is_batch = is_alone && group.iter().all(|(_, old, new)| is_smaller_batch(old, new));
+        details.push((if is_batch { Reason::SmallerBatch } else { alteration.reason() }, change));
     }
     details
 }
@@ -290,10 +299,8 @@ fn in_program(old: &Compiled, new: &Compiled, difference: Option<&Difference>) -
         Some(Difference::Other(how)) => vec![(Reason::Program, format!("another program: {how}"))],
         Some(Difference::Constants(changed)) => {
             let detail = |(change, used_at): &(String, Option<&tfx_ir::SourceLoc>)| {
-                // TensorFlow names a line of its own for every op.
-                let own = used_at.filter(|at| !at.file.contains("tensorflow/python/"));
                 let place =
-                    own.and_then(|at| Some(format!(" at {}:{}", Path::new(&*at.file).file_name()?.display(), at.line)));
+                    used_at.map(|at| format!(" at {}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line));
                 (Reason::Constant, format!("{change}{}", place.unwrap_or_default()))
             };
             changed.iter().map(detail).collect()

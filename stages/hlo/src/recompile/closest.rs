@@ -72,7 +72,7 @@ fn object(compiled: &Compiled) -> Option<u64> {
 struct Keys {
     /// Equal for two compiles that were called in the same way.
     whole: u64,
-    /// Each leaves out one respect.
+    /// Each leaves out one respect, or the last all that concern arrays.
     partial: Vec<u64>,
 }
 
@@ -89,7 +89,7 @@ impl Keys {
         let without = |left_out: usize| hash((left_out, &respects[..left_out], &respects[left_out + 1..]));
         Self {
             whole: hash((arguments, values, compiled.arguments())),
-            partial: (0..respects.len()).map(without).collect(),
+            partial: (0..respects.len()).map(without).chain([hash(values)]).collect(),
         }
     }
 }

@@ -4,8 +4,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::closest::Earlier;
-use super::origin;
-use super::{Cause, Compiled};
+use super::origin::{self, Origin};
+use super::{Cause, Compiled, cause};
 use crate::{Artifact, DumpedModule, Module};
 
 /// A module that is larger is parsed only if it must be told from another of its name.
@@ -35,14 +35,13 @@ impl<'m> Compiles<'m> {
             let text = module.text(Artifact::Text).ok().flatten();
             let parsed = text.filter(|text| namesakes[function] > 1 || text.len() < LARGE_BYTES).map(Module::parse);
             let origin = parsed.as_ref().and_then(|parsed| origin::of(function, parsed));
-            let (identity, place) = origin.map(|origin| (origin.identity, origin.place)).unzip();
-            let is_minor = function.starts_with("jit_")
-                && identity.is_none()
-                && (is_small(module) || parsed.as_ref().is_some_and(origin::is_one_call));
-            let run = run_of(module, runs.entry((process(module), function)).or_default());
-            let index = *indices.entry((process(module), run, function, identity)).or_insert(all.len());
+            let defined_at = || module.recorded.as_ref()?.defined_at.clone().map(Origin::at);
+            let (identity, place) = origin.or_else(defined_at).map(|origin| (origin.identity, origin.place)).unzip();
+            let is_minor = identity.is_none() && parsed.as_ref().is_some_and(origin::is_one_call) && module.is_small();
+            let run = run_of(module, runs.entry((module.process, function)).or_default());
+            let index = *indices.entry((module.process, run, function, identity)).or_insert(all.len());
             if index == all.len() {
-                all.push(Self { function, place, process: process(module), is_minor, modules: Vec::new() });
+                all.push(Self { function, place, process: module.process, is_minor, modules: Vec::new() });
             }
             all[index].is_minor &= is_minor;
             all[index].modules.push(module);
@@ -50,11 +49,15 @@ impl<'m> Compiles<'m> {
         Ok(all)
     }
 
-    /// One for each compile after the first. Each reads its module when it is asked for.
-    pub fn causes(&self) -> impl Iterator<Item = Cause<'m>> {
-        let mut earlier = Earlier::default();
-        let modules = if self.modules.len() > 1 { &self.modules[..] } else { &[] };
-        modules.iter().filter_map(move |module| earlier.add(Compiled::whole(module)))
+    /// One for each compile after the first.
+    pub fn causes<E>(&self, check: impl Fn() -> Result<(), E>) -> Result<Vec<Cause<'m>>, E> {
+        let (mut earlier, mut causes) = (Earlier::default(), Vec::new());
+        for module in self.modules.iter().filter(|_| self.modules.len() > 1) {
+            check()?;
+            causes.extend(earlier.add(Compiled::whole(module)));
+        }
+        cause::name_last_batches(&mut causes);
+        Ok(causes)
     }
 
     /// Whether it is a loop or a branch of JAX's that was called outside any `jit`.
@@ -73,12 +76,4 @@ fn run_of(module: &DumpedModule, last_numbers: &mut Vec<u64>) -> usize {
     });
     last_numbers[run] = number;
     run
-}
-
-fn is_small(module: &DumpedModule) -> bool {
-    module.file(Artifact::Text).and_then(|file| file.metadata().ok()).is_some_and(|file| file.len() < 1500)
-}
-
-fn process(_: &DumpedModule) -> Option<u32> {
-    None
 }

@@ -4,17 +4,16 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use tfx_ir::SourceLoc;
 use tfx_ir::text::count;
 
-use crate::scan::field;
+use crate::module::frames::{Frame, located};
 use crate::{Instruction, Module};
 
 /// What JAX compiles for a loop or a branch that is called outside any `jit`.
 pub const CONTROL_FLOW: [&str; 3] = ["jit_scan", "jit_while", "jit_cond"];
 /// Keras gives this name to its steps for training, evaluation and prediction alike.
 const KERAS_STEP: &str = "one_step_on_data";
-/// A stack in a damaged file can be a circle.
-const DEEPEST: usize = 256;
 
 pub struct Origin {
     /// Equal for two compiles of one function.
@@ -23,12 +22,10 @@ pub struct Origin {
     pub place: String,
 }
 
-#[derive(Clone, Copy)]
-struct Frame<'m> {
-    file: &'m str,
-    /// Such as `Model.apply` or `main.<locals>.<lambda>`.
-    function: &'m str,
-    line: u32,
+impl Origin {
+    pub fn at(place: String) -> Self {
+        Self { identity: place.clone(), place }
+    }
 }
 
 /// `None` if no frame of the user's belongs to a function of that name.
@@ -36,23 +33,26 @@ pub fn of(function: &str, module: &Module) -> Option<Origin> {
     if function == KERAS_STEP {
         let aliases = module.header().find(|(key, _)| *key == "input_output_alias").map_or("", |(_, value)| value);
         let place = format!("updates {}", count(aliases.matches("-alias").count(), "variable"));
-        return Some(Origin { identity: place.clone(), place });
+        return Some(Origin::at(place));
     }
-    let at = |file: &str, line| format!("{file}:{line}");
+    let at = |source: SourceLoc| format!("{}:{}", source.file, source.line);
     // The stacks of other computations end at the function that they were traced for.
     let entry = module.entry()?.instructions();
     if CONTROL_FLOW.contains(&function) {
-        let place = entry.rev().find_map(Instruction::source).map(|call| at(&call.file, call.line))?;
-        return Some(Origin { identity: place.clone(), place });
+        let place = entry.rev().find_map(Instruction::source).map(at)?;
+        return Some(Origin::at(place));
     }
 
     // A caller or a callee can have the same name. The function is the innermost of those that most stacks have.
-    let name = sanitized(function.split_once('_')?.1.rsplit('.').next()?);
-    let mut candidates: FxHashMap<_, (usize, Reverse<usize>, Reverse<u32>)> = FxHashMap::default();
+    let name = match function.split_once('_')?.1.rsplit('.').next()? {
+        "_unnamed_function" => sanitized("__call__"),
+        name => sanitized(name),
+    };
+    let mut candidates: FxHashMap<_, (usize, Reverse<usize>, Reverse<usize>)> = FxHashMap::default();
     for id in entry.filter_map(|each| each.metadata("stack_frame_id")).unique() {
         let is_named = |frame: &Frame| sanitized(frame.function.rsplit('.').next().unwrap_or_default()) == name;
         let key = |frame: &Frame<'_>| frame.function.ends_with("<lambda>").then_some(frame.line);
-        let frames = stack(module, id).enumerate().filter(|(_, frame)| is_named(frame));
+        let frames = module.stack(id.parse().ok()).enumerate().filter(|(_, frame)| is_named(frame));
         for (depth, frame) in frames.unique_by(|(_, frame)| (frame.file, frame.function, key(frame))) {
             let first = (0, Reverse(depth), Reverse(frame.line));
             let seen = candidates.entry((frame.file, frame.function, key(&frame))).or_insert(first);
@@ -60,32 +60,28 @@ pub fn of(function: &str, module: &Module) -> Option<Origin> {
         }
     }
     let (key, (.., Reverse(line))) = candidates.into_iter().max_by_key(|&(key, score)| (score, key))?;
-    Some(Origin { identity: format!("{key:?}"), place: at(key.0, line) })
+    let (identity, place) = (format!("{key:?}"), at(located((key.0, line))?));
+
+    // `grad` of a jitted function compiles two halves of that name, whose arguments have no names.
+    let parameters = module.entry()?.parameters().map(|(_, parameter)| parameter).collect_vec();
+    if !parameters.is_empty() && parameters.iter().all(|each| each.metadata("op_name").is_none()) {
+        let half = format!(", transformed, {}", count(parameters.len(), "argument"));
+        return Some(Origin { identity: identity + &half, place: place + &half });
+    }
+    Some(Origin { identity, place })
 }
 
-/// Whether all of it comes from one call. A function of JAX's own does, since JAX leaves its frames out of each stack.
+/// Whether it all comes from one call. A function of JAX's own does, since no stack has JAX's frames. A model's `apply`
+/// from a library has no frame of its name either, but it has those of the layers.
 pub fn is_one_call(module: &Module) -> bool {
     let entry = module.entry().into_iter().flat_map(|entry| entry.instructions());
-    entry.filter_map(|each| each.metadata("stack_frame_id")).all_equal_value().is_ok()
+    // An older JAX has no stacks, and then only a single op is known to be one call.
+    let ops = entry.filter(|each| each.opcode() != "parameter").collect_vec();
+    let key = if ops.iter().any(|op| op.metadata("stack_frame_id").is_some()) { "stack_frame_id" } else { "op_name" };
+    ops.iter().filter_map(|op| op.metadata(key)).all_equal()
 }
 
 /// As in a module's name, where `<lambda>` is `_lambda`.
 fn sanitized(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric(), "_").trim_end_matches('_').into()
-}
-
-/// From the innermost frame outwards.
-fn stack<'m>(module: &'m Module, id: &str) -> impl Iterator<Item = Frame<'m>> {
-    let number = |id: usize, key| field(module.row(3, &id.to_string())?, key)?.parse::<usize>().ok();
-    // The first frame has no parent, so it shows how this version of XLA counts.
-    let offset = number(1, "parent_frame_id").unwrap_or(0);
-    let ids = std::iter::successors(id.parse().ok(), move |&id| number(id, "parent_frame_id")?.checked_sub(offset));
-    ids.take(DEEPEST).map_while(move |id| {
-        let location = module.row(2, &number(id, "file_location_id")?.to_string())?;
-        Some(Frame {
-            file: module.row(0, field(location, "file_name_id")?)?,
-            function: module.row(1, field(location, "function_name_id")?)?,
-            line: field(location, "line")?.parse().ok()?,
-        })
-    })
 }

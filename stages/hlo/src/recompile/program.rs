@@ -48,7 +48,7 @@ impl Program {
             operands(op).flatten().map(move |value| Constant {
                 hash: hash(value),
                 text: elide(value, 40).into(),
-                used_at: op.source(),
+                used_at: op.users_source(),
             })
         });
         let outline = ops().map(|op| hash((op.opcode(), operands(op).map(|value| value.is_some()).collect_vec())));
