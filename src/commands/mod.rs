@@ -30,6 +30,7 @@ pub(crate) mod selection;
 pub(crate) mod settings;
 mod shapes;
 mod signature;
+pub(crate) mod source;
 mod stage;
 pub mod subcommands;
 mod sweep;
