@@ -2,6 +2,7 @@
 
 mod next_step;
 mod page;
+mod short_names;
 
 use std::cmp::Reverse;
 
@@ -12,6 +13,7 @@ use tfx_hlo::{Cause, Compiles, DumpedModule};
 use tfx_model::did_you_mean;
 use tfx_session::Input;
 
+use self::short_names::ShortNames;
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::report::Report;
@@ -60,9 +62,10 @@ pub fn recompiles(context: &mut Context, call: &Call) -> Result<Report> {
         functions.push(page::Function::new(compiles, causes));
     }
     functions.sort_by_key(|function| Reverse((function.time.micros, function.causes.len())));
+    let names = ShortNames::new(input);
     context.report(
-        || page::page(&functions, call.get(0).is_some(), context.wording()),
-        || RecompilesJson { functions: functions.iter().map(as_json).collect() },
+        || page::page(&functions, &names, call.get(0).is_some(), context.wording()),
+        || RecompilesJson { functions: functions.iter().map(|function| as_json(function, &names)).collect() },
     )
 }
 
@@ -81,7 +84,7 @@ fn chosen<'m>(modules: &'m [DumpedModule], name: Option<&str>) -> Result<Vec<&'m
     Ok(chosen)
 }
 
-fn as_json<'a>(function: &'a page::Function) -> FunctionJson<'a> {
+fn as_json<'a>(function: &'a page::Function, names: &ShortNames) -> FunctionJson<'a> {
     let compiles = &function.compiles;
     let cause = |cause: &'a Cause| CauseJson {
         module: &cause.module.name,
@@ -89,7 +92,7 @@ fn as_json<'a>(function: &'a page::Function) -> FunctionJson<'a> {
         detail: cause.details.join("; "),
         compared_with: &cause.closest.name,
         micros: page::Time::of([cause.module]).micros,
-        next_step: next_step::next_step(compiles, cause),
+        next_step: next_step::next_step(cause, names),
         explanation: cause.explanation(),
     };
     FunctionJson {

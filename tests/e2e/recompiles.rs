@@ -106,9 +106,9 @@ fn a_model_has_no_recompiles_to_tell() {
 fn enter_opens_the_module_that_was_compiled_again() {
     let home = Home::without_engine();
     let mut pty = Pty::start(&home, (80, 24), &["explore", &sample("jax_dump"), "--fn", "module_0000"]);
-    pty.sees("module_0000");
+    pty.sees("jit_recur#1");
     pty.send(":recompiles\r");
     pty.sees("x: f32[2,4] -> f32[8,4]");
     pty.send("\r");
-    pty.sees("f32[8,4]{1,0}");
+    pty.sees("jit_recur#2");
 }

@@ -1,11 +1,13 @@
 //! What to do about each reason for a recompile.
 
-use tfx_hlo::{Cause, Compiles, Reason};
+use tfx_hlo::{Cause, Reason};
 
-pub fn next_step(compiles: &Compiles, cause: &Cause) -> String {
+use super::short_names::ShortNames;
+
+pub fn next_step(cause: &Cause, names: &ShortNames) -> String {
     let is_tensorflow = cause.module.trace_number().is_some();
     let step = match cause.reason {
-        Reason::NewFunction | Reason::Same | Reason::Constant if compiles.is_control_flow() => {
+        Reason::NewFunction | Reason::Same | Reason::Constant if cause.module.is_control_flow() => {
             "Outside `jit`, a loop or a branch is compiled for each new body. Put it in a function that you `jit` once."
         }
         Reason::Arguments => "Pass the same arguments each time, with zeros in place of one that is missing or None.",
@@ -32,7 +34,7 @@ pub fn next_step(compiles: &Compiles, cause: &Cause) -> String {
         Reason::NewFunction => "Define the function once, outside the loop, and pass what changes as an argument.",
         Reason::Constant => "Pass the value as an ordinary argument: not a static one, and not through a closure.",
         Reason::Program => {
-            let (new, old) = (module_name(&cause.module.name), module_name(&cause.closest.name));
+            let (new, old) = (names.of(cause.module), names.of(cause.closest));
             return format!(
                 "A Python value chose other ops, or a setting did. `:fn {old}` and `:diff {new}` show how."
             );
@@ -47,11 +49,4 @@ pub fn next_step(compiles: &Compiles, cause: &Cause) -> String {
         Reason::Unknown => "Dump again with `--xla_dump_hlo_as_text`, or use `tfx record`.",
     };
     step.into()
-}
-
-/// As much of it as `:fn` needs, such as `module_0012`.
-pub fn module_name(name: &str) -> &str {
-    name.split_once('.')
-        .filter(|(number, rest)| number.starts_with("module_") && !rest.contains('#'))
-        .map_or(name, |(number, _)| number)
 }

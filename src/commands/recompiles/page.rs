@@ -13,7 +13,8 @@ use tfx_ir::text::{count, duration, elide};
 use tfx_views::text::{table, wrap};
 use tfx_views::{Link, Page, theme};
 
-use super::next_step::{module_name, next_step};
+use super::next_step::next_step;
+use super::short_names::ShortNames;
 
 /// What a window on a screen of 80 columns holds.
 const WIDTH: usize = 75;
@@ -70,7 +71,7 @@ impl fmt::Display for Time {
 type Lines = Vec<(Line<'static>, Option<Link>)>;
 
 /// With `is_whole`, nothing is folded away.
-pub fn page(functions: &[Function], is_whole: bool, wording: Wording) -> Page {
+pub fn page(functions: &[Function], names: &ShortNames, is_whole: bool, wording: Wording) -> Page {
     let (small, own): (Vec<_>, Vec<_>) = functions.iter().partition(|each| each.compiles.is_minor && !is_whole);
     let (again, once): (Vec<_>, Vec<_>) = own.into_iter().partition(|each| !each.causes.is_empty());
     let has_processes = !functions.iter().map(|each| each.compiles.process).all_equal();
@@ -83,7 +84,7 @@ pub fn page(functions: &[Function], is_whole: bool, wording: Wording) -> Page {
     for &(function, processes) in &again[..listed] {
         let times = format!("compiled {} times{}", function.compiles.modules.len(), function.time.phrase());
         let heading = format!("{} {times}{}", title(function), in_processes(function, processes, has_processes));
-        let (lines, has_more) = causes(function, if is_whole { usize::MAX } else { ALIKE });
+        let (lines, has_more) = causes(function, names, if is_whole { usize::MAX } else { ALIKE });
         page.linked_section(heading, lines);
         is_folded |= has_more;
     }
@@ -151,19 +152,25 @@ fn title(function: &Function) -> String {
 }
 
 /// The compiles for each reason, and then what to do about it. Also tells whether any are left out.
-fn causes(function: &Function, listed: usize) -> (Lines, bool) {
+fn causes(function: &Function, names: &ShortNames, listed: usize) -> (Lines, bool) {
     let key = |cause: &Cause| (cause.reason, (cause.reason == Reason::Static).then_some(cause.kind));
     let mut by_reason = function.causes.iter().into_group_map_by(|cause| key(cause));
     let previous: HashMap<_, _> =
         function.compiles.modules.iter().tuple_windows().map(|(old, new)| (&new.name, &old.name)).collect();
+    let widest = |width: &dyn Fn(&DumpedModule) -> usize| {
+        function.causes.iter().map(|cause| width(cause.module)).max().unwrap_or(0)
+    };
+    let number_width = widest(&|module| names.number(module).len());
+    let time_width = widest(&|module| Time::of([module]).to_string().chars().count());
     let (mut lines, mut has_more) = (Lines::new(), false);
     for alike in function.causes.iter().filter_map(|cause| by_reason.remove(&key(cause))) {
         let (shown, rest) = alike.split_at(if alike.len() - 1 > listed { listed } else { alike.len() });
         for (index, cause) in shown.iter().enumerate() {
-            let head = format!("  {} {:>8}  ", module_name(&cause.module.name), Time::of([cause.module]).to_string());
+            let time = Time::of([cause.module]).to_string();
+            let head = format!("  {:number_width$}  {time:>time_width$}  ", names.number(cause.module));
             let mut text = cause.details.join("; ");
             if previous.get(&cause.module.name) != Some(&&cause.closest.name) {
-                text += &format!(" (against {})", module_name(&cause.closest.name));
+                text += &format!(" (against {})", names.number(cause.closest));
             }
             let link = Link::new("fn", [&cause.module.name]);
             lines.extend(hanging(&head, &text, theme::PLAIN).map(|line| (line, Some(link.clone()))));
@@ -178,7 +185,7 @@ fn causes(function: &Function, listed: usize) -> (Lines, bool) {
             lines.push((Line::styled(format!("  and {} more like these{time}", rest.len()), theme::FAINT), Some(link)));
             has_more = true;
         }
-        let step = hanging("  Next: ", &next_step(&function.compiles, alike[0]), theme::ACCENT);
+        let step = hanging("  Next: ", &next_step(alike[0], names), theme::ACCENT);
         lines.extend(step.map(|line| (line, None)));
     }
     (lines, has_more)

@@ -121,11 +121,27 @@ impl DumpedModule {
         end.duration_since(start).ok()?.as_micros().try_into().ok()
     }
 
+    /// Whether JAX compiled it for a loop or a branch that ran outside `jit`.
+    pub fn is_control_flow(&self) -> bool {
+        self.function().strip_prefix("jit_").is_some_and(|name| CONTROL_FLOW.contains(&name))
+    }
+
+    /// Whether JAX would give its name to a Python function, such as `Model.apply`. A lambda becomes `jit__lambda`.
+    pub(crate) fn is_named_after(&self, python_function: &str) -> bool {
+        let sanitized = |name: &str| {
+            let last = name.rsplit('.').next().unwrap_or(name);
+            last.replace(|c: char| !c.is_ascii_alphanumeric(), "_").trim_end_matches('_').to_owned()
+        };
+        self.function().split_once('_').is_some_and(|(_, name)| {
+            sanitized(if name == "_unnamed_function" { "__call__" } else { name }) == sanitized(python_function)
+        })
+    }
+
     /// Whether JAX compiled it for one op that ran outside `jit`. This reads its file, unless that is large.
     pub fn is_small(&self) -> bool {
-        let Some(function) = self.function().strip_prefix("jit_").filter(|name| !CONTROL_FLOW.contains(name)) else {
+        if !self.function().starts_with("jit_") || self.is_control_flow() {
             return false;
-        };
+        }
         // JAX explains only the functions that are defined outside itself.
         let is_users = self.recorded.as_ref().is_some_and(|recorded| recorded.defined_at.is_some());
         let file = self.file(Artifact::Text).or(self.file(Artifact::Proto));
@@ -135,10 +151,9 @@ impl DumpedModule {
         let Ok(Some(text)) = self.text(Artifact::Text) else { return false };
         // The tables of stack frames come before the first computation, and have no frame of JAX's own.
         let head = Module::parse(text.split_once(" {\n").map_or(&**text, |(head, _)| head).to_owned());
-        let letters = |name: &str| name.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
-        let mut names = head.function_names().map(|name| letters(name.rsplit('.').next().unwrap_or(name))).peekable();
+        let mut names = head.function_names().peekable();
         match names.peek() {
-            Some(_) => !names.any(|name| name == letters(function)),
+            Some(_) => !names.any(|name| self.is_named_after(name)),
             None => text.len() <= FEW_INSTRUCTIONS_BYTES,
         }
     }

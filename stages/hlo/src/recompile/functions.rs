@@ -34,7 +34,7 @@ impl<'m> Compiles<'m> {
             let function = module.function();
             let text = module.text(Artifact::Text).ok().flatten();
             let parsed = text.filter(|text| namesakes[function] > 1 || text.len() < LARGE_BYTES).map(Module::parse);
-            let origin = parsed.as_ref().and_then(|parsed| origin::of(function, parsed));
+            let origin = parsed.as_ref().and_then(|parsed| origin::of(module, parsed));
             let defined_at = || module.recorded.as_ref()?.defined_at.clone().map(Origin::at);
             let (identity, place) = origin.or_else(defined_at).map(|origin| (origin.identity, origin.place)).unzip();
             let is_minor = identity.is_none() && parsed.as_ref().is_some_and(origin::is_one_call) && module.is_small();
@@ -58,11 +58,6 @@ impl<'m> Compiles<'m> {
         }
         cause::name_last_batches(&mut causes);
         Ok(causes)
-    }
-
-    /// Whether it is a loop or a branch of JAX's that was called outside any `jit`.
-    pub fn is_control_flow(&self) -> bool {
-        origin::CONTROL_FLOW.contains(&self.function)
     }
 }
 

@@ -8,10 +8,8 @@ use tfx_ir::SourceLoc;
 use tfx_ir::text::count;
 
 use crate::module::frames::{Frame, located};
-use crate::{Instruction, Module};
+use crate::{DumpedModule, Instruction, Module};
 
-/// What JAX compiles for a loop or a branch that is called outside any `jit`.
-pub const CONTROL_FLOW: [&str; 3] = ["jit_scan", "jit_while", "jit_cond"];
 /// Keras gives this name to its steps for training, evaluation and prediction alike.
 const KERAS_STEP: &str = "one_step_on_data";
 
@@ -29,8 +27,8 @@ impl Origin {
 }
 
 /// `None` if no frame of the user's belongs to a function of that name.
-pub fn of(function: &str, module: &Module) -> Option<Origin> {
-    if function == KERAS_STEP {
+pub fn of(dump: &DumpedModule, module: &Module) -> Option<Origin> {
+    if dump.function() == KERAS_STEP {
         let aliases = module.header().find(|(key, _)| *key == "input_output_alias").map_or("", |(_, value)| value);
         let place = format!("updates {}", count(aliases.matches("-alias").count(), "variable"));
         return Some(Origin::at(place));
@@ -38,21 +36,16 @@ pub fn of(function: &str, module: &Module) -> Option<Origin> {
     let at = |source: SourceLoc| format!("{}:{}", source.file, source.line);
     // The stacks of other computations end at the function that they were traced for.
     let entry = module.entry()?.instructions();
-    if CONTROL_FLOW.contains(&function) {
+    if dump.is_control_flow() {
         let place = entry.rev().find_map(Instruction::source).map(at)?;
         return Some(Origin::at(place));
     }
 
     // A caller or a callee can have the same name. The function is the innermost of those that most stacks have.
-    let name = match function.split_once('_')?.1.rsplit('.').next()? {
-        "_unnamed_function" => sanitized("__call__"),
-        name => sanitized(name),
-    };
     let mut candidates: FxHashMap<_, (usize, Reverse<usize>, Reverse<usize>)> = FxHashMap::default();
     for id in entry.filter_map(|each| each.metadata("stack_frame_id")).unique() {
-        let is_named = |frame: &Frame| sanitized(frame.function.rsplit('.').next().unwrap_or_default()) == name;
         let key = |frame: &Frame<'_>| frame.function.ends_with("<lambda>").then_some(frame.line);
-        let frames = module.stack(id.parse().ok()).enumerate().filter(|(_, frame)| is_named(frame));
+        let frames = module.stack(id.parse().ok()).enumerate().filter(|(_, frame)| dump.is_named_after(frame.function));
         for (depth, frame) in frames.unique_by(|(_, frame)| (frame.file, frame.function, key(frame))) {
             let first = (0, Reverse(depth), Reverse(frame.line));
             let seen = candidates.entry((frame.file, frame.function, key(&frame))).or_insert(first);
@@ -79,9 +72,4 @@ pub fn is_one_call(module: &Module) -> bool {
     let ops = entry.filter(|each| each.opcode() != "parameter").collect_vec();
     let key = if ops.iter().any(|op| op.metadata("stack_frame_id").is_some()) { "stack_frame_id" } else { "op_name" };
     ops.iter().filter_map(|op| op.metadata(key)).all_equal()
-}
-
-/// As in a module's name, where `<lambda>` is `_lambda`.
-fn sanitized(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_").trim_end_matches('_').into()
 }
