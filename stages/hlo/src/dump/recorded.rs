@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{Artifact, DumpedModule, name_contains, open_file};
-use crate::Module;
 use crate::open::read_text;
+use crate::{Call, Module};
 
 /// JAX's module for one op is smaller than this, though a random number takes hundreds of instructions.
 const ONE_OP_BYTES: u64 = 128 << 10;
@@ -26,12 +26,14 @@ pub struct Recorded {
     pub compile_micros: Option<u64>,
     /// The same from the times of its files, which a copy of the folder loses.
     pub estimated_micros: Option<u64>,
-    /// JAX's tracing and lowering.
+    /// JAX's tracing and lowering, or TensorFlow's tracing.
     pub trace_micros: Option<u64>,
     /// JAX's own words on why it traced the function.
     pub explanation: Option<String>,
     /// The file and line of the Python function.
     pub defined_at: Option<String>,
+    /// The Python call that led to it.
+    pub call: Option<Arc<Call>>,
     /// By the path that the HLO names.
     pub sources: Arc<BTreeMap<String, SourceFile>>,
 }
@@ -75,6 +77,12 @@ impl DumpedModule {
         Some(self.function()).filter(|name| !name.is_empty()).unwrap_or(&self.name)
     }
 
+    /// TensorFlow's number for the trace that it was compiled from.
+    pub fn trace_number(&self) -> Option<u64> {
+        let (_, traced) = self.name.split_once("_inference_")?;
+        traced.split("__Xla").next()?.rsplit('_').next()?.parse().ok()
+    }
+
     pub fn has_hlo(&self) -> bool {
         self.has(Artifact::Text) || self.has(Artifact::OptimizedText) || self.has_passes()
     }
@@ -113,11 +121,27 @@ impl DumpedModule {
         end.duration_since(start).ok()?.as_micros().try_into().ok()
     }
 
+    /// Whether JAX compiled it for a loop or a branch that ran outside `jit`.
+    pub fn is_control_flow(&self) -> bool {
+        self.function().strip_prefix("jit_").is_some_and(|name| CONTROL_FLOW.contains(&name))
+    }
+
+    /// Whether JAX would give its name to a Python function, such as `Model.apply`. A lambda becomes `jit__lambda`.
+    pub(crate) fn is_named_after(&self, python_function: &str) -> bool {
+        let sanitized = |name: &str| {
+            let last = name.rsplit('.').next().unwrap_or(name);
+            last.replace(|c: char| !c.is_ascii_alphanumeric(), "_").trim_end_matches('_').to_owned()
+        };
+        self.function().split_once('_').is_some_and(|(_, name)| {
+            sanitized(if name == "_unnamed_function" { "__call__" } else { name }) == sanitized(python_function)
+        })
+    }
+
     /// Whether JAX compiled it for one op that ran outside `jit`. This reads its file, unless that is large.
     pub fn is_small(&self) -> bool {
-        let Some(function) = self.function().strip_prefix("jit_").filter(|name| !CONTROL_FLOW.contains(name)) else {
+        if !self.function().starts_with("jit_") || self.is_control_flow() {
             return false;
-        };
+        }
         // JAX explains only the functions that are defined outside itself.
         let is_users = self.recorded.as_ref().is_some_and(|recorded| recorded.defined_at.is_some());
         let file = self.file(Artifact::Text).or(self.file(Artifact::Proto));
@@ -127,10 +151,9 @@ impl DumpedModule {
         let Ok(Some(text)) = self.text(Artifact::Text) else { return false };
         // The tables of stack frames come before the first computation, and have no frame of JAX's own.
         let head = Module::parse(text.split_once(" {\n").map_or(&**text, |(head, _)| head).to_owned());
-        let letters = |name: &str| name.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
-        let mut names = head.function_names().map(|name| letters(name.rsplit('.').next().unwrap_or(name))).peekable();
+        let mut names = head.function_names().peekable();
         match names.peek() {
-            Some(_) => !names.any(|name| name == letters(function)),
+            Some(_) => !names.any(|name| self.is_named_after(name)),
             None => text.len() <= FEW_INSTRUCTIONS_BYTES,
         }
     }
