@@ -12,6 +12,7 @@ from pathlib import Path
 
 import inputs
 import interactive
+import recording
 from measure import MODELS, PEERS, ROOT, STEPS, TFX, Command, duration, medians, probe, row, run, speedup, table
 
 
@@ -128,6 +129,8 @@ BENCHMARKS: list[Callable[[], None]] = [
     interactive.size,
     responsiveness,
     scaling,
+    recording.overhead,
+    recording.live,
 ]
 
 if __name__ == "__main__":

@@ -43,7 +43,11 @@ pub fn run(words: &[OsString], folder: Option<PathBuf>, passes: bool) -> Result<
         0 => format!("tfx: the program compiled nothing. {}", Recording::IF_EMPTY),
         modules => {
             let typed = shlex::try_quote(&shown).unwrap_or_default();
-            format!("tfx: recorded {}. Open them with `tfx explore {typed}`", count(modules, "module"))
+            format!(
+                "tfx: recorded {}. Open {} with `tfx explore {typed}`",
+                count(modules, "module"),
+                if modules == 1 { "it" } else { "them" }
+            )
         }
     });
     if status == 0 { Ok(()) } else { Err(Failed(status as u8).into()) }

@@ -69,7 +69,8 @@ fn list_functions(context: &Context) -> Result<Report> {
     let rows = context.choices.input().units().iter().enumerate().map(|(index, unit)| {
         let marker = if index == context.choices.unit_index() { "*" } else { " " };
         let nodes = unit.nodes.map(|nodes| count(nodes, "node"));
-        [format!("{marker} {}", unit.name), unit.kind.into(), nodes.unwrap_or_default()]
+        let kind = if unit.is_small { "one op" } else { unit.kind };
+        [format!("{marker} {}", unit.short_name), kind.into(), nodes.unwrap_or_else(|| unit.detail.clone())]
     });
     let lines = table([('<', theme::PLAIN), ('<', theme::FAINT), ('>', theme::FAINT)], rows);
     Ok(Body::Page(Page { lines, ..Page::new("Functions") }.into()).into())

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use ratatui::text::{Line, Span};
 use serde::Serialize;
 use tfx_hlo::{Cost, Instruction, Phase};
-use tfx_ir::text::{SOURCE_DIVIDER, count, elide, magnitude, printable, size};
+use tfx_ir::text::{SOURCE_DIVIDER, count, elide, magnitude, printable, short_magnitude, short_size, size};
 use tfx_session::{
     Content, Listing, PHASE_MARKS, SourceCosts, SourceRow, Stage, StageText, Work, at_least_text, figure_text,
 };
@@ -227,7 +227,7 @@ pub fn line_page(listing: &Listing, line: usize) -> Page {
     let rows = listed.iter().map(|(part, _)| {
         let mark = if phases(costs).is_empty() { String::new() } else { PHASE_MARKS[part.phase as usize].into() };
         let runs = if part.runs > 1 { format!("×{}", part.runs) } else { String::new() };
-        [nonzero(part.cost.flops, magnitude), nonzero(part.cost.bytes, size), runs, mark, "·".into()]
+        [nonzero(part.cost.flops, short_magnitude), nonzero(part.cost.bytes, short_size), runs, mark, "·".into()]
     });
     let figure = ('>', theme::PLAIN);
     let lines = table([figure, figure, ('>', theme::FAINT), ('<', theme::ACCENT), ('<', theme::PLAIN)], rows);

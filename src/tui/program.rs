@@ -25,10 +25,9 @@ pub fn height(run: &Run, screen: Rect, is_focused: bool, shares_the_room: bool) 
     match screen.height {
         _ if is_focused => screen.height * 3 / 5,
         ..12 => 0,
-        ..18 => 2,
-        ..36 if shares_the_room => 2,
+        rows if rows < 18 || rows < 36 && shares_the_room => 2,
         _ if run.ending().is_some_and(|ending| ending.has_failed()) => screen.height / 3,
-        ..36 => 5,
+        12..36 => 5,
         _ => 8,
     }
 }

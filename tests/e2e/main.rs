@@ -16,6 +16,7 @@ mod hlo;
 mod matrix;
 mod opening;
 mod recompiles;
+mod recording;
 mod released;
 mod repl;
 mod run;

@@ -14,13 +14,14 @@ const DEVICES: [&str; 2] = ["cpu", "cuda:h100"];
 const SCRIPT: &str = "info; fn; help; shapes; node NODE; find a; draw; fold; unfold; around NODE; path NODE NODE; colour op
     colour blocker; colour cluster; why NODE; run; compare DEVICE; compile; cancel; timing; signature; recompiles; check; clusters; pass
     pass 1; history INSTRUCTION; split; diff hlo optimized_hlo; diff DEVICE; cost; memory; export out.txt; export OUT/; stage
-    STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; open; quit";
+    STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; source; rerun; open; quit";
 
 /// These always work, so that refusing everything is no way to pass.
 const FOR_ALL: &str = "info fn help cancel timing split watch value dim device open quit";
 
 /// So do these, once there is a device.
-const FOR_COMPILED: &str = "node find draw fold unfold around path compare compile pass history cost memory export";
+const FOR_COMPILED: &str =
+    "node find draw fold unfold around path compare compile pass history cost memory export source";
 const FOR_TENSORFLOW: &str = "shapes colour why signature check clusters sweep input output config";
 
 /// Each line of a script is followed by this command, so that its note tells how far the script got.
@@ -168,4 +169,9 @@ fn an_exported_folder() {
     let home = home();
     home.run(&["explore", "m.pbtxt", "-c", ":export exported/"]).ok();
     try_everything(&home, &Subject { path: "exported", node: "arg0.1", kind: Kind::Hlo });
+}
+
+#[test]
+fn a_recording() {
+    try_everything(&home(), &Subject { path: &sample("recording"), node: "x.1", kind: Kind::Hlo });
 }

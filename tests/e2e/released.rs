@@ -13,7 +13,7 @@ use crate::support::pty::Pty;
 use crate::support::{BINARY, Home, sample};
 
 /// Commands that came after the release, and so have no recorded case.
-const LATER_COMMANDS: [&str; 1] = ["recompiles"];
+const LATER_COMMANDS: [&str; 3] = ["recompiles", "rerun", "source"];
 
 /// What `times` and `figures` stand for in cases.txt.
 const TIMES: &str = "micros waited_micros phases passes first_nanos median_nanos p99_nanos calls";

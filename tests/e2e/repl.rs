@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::pty::{Pty, assert_ends, signal};
+use crate::support::pty::{Pty, assert_ends, children, eventually, signal};
 use crate::support::{Home, graphs, sample};
 
 #[test]
@@ -66,8 +66,16 @@ fn a_command_that_was_cancelled_works_the_next_time() {
         let home = Home::new();
         let mut pty = Pty::repl(&home, &[&sample("mlp.pb")]);
         pty.send(":compile\r").sees("Slowest of").at_prompt().send(":dim batch=2\r").sees("batch=2,").at_prompt();
-        signal(pty.worker(), Signal::STOP);
-        pty.send(command).send("\r").sees("· lowering").send("\x03").sees("cancelled").at_prompt();
+        let stopped = pty.worker();
+        signal(stopped, Signal::STOP);
+        pty.send(command).send("\r");
+        // Passes need a worker with other flags, which takes the place of the first.
+        if command.starts_with(":history") {
+            let other = || children(pty.pid()).into_iter().find(|&worker| worker != stopped);
+            eventually(|| other().is_some());
+            signal(other().unwrap(), Signal::STOP);
+        }
+        pty.sees("compiling").send("\x03").sees("cancelled").at_prompt();
         pty.send(command).send("\r").until(|screen| screen.contains(answer) || screen.matches("cancelled").count() > 1);
         if !pty.screen().contains(answer) {
             stuck.push(command);

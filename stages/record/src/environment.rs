@@ -15,7 +15,17 @@ pub const RECORDING: &str = "TFX_RECORDING";
 /// Where processes dump that have not loaded the hook.
 pub const SHARED_DUMP: &str = "dump";
 
-const HOOK: &str = include_str!("../hook/sitecustomize.py");
+/// The files of the Python hook, each with its name.
+macro_rules! hook_files {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../hook/", $name)))),*] };
+}
+const HOOK: [(&str, &str); 5] = hook_files![
+    "sitecustomize.py",
+    "tfx_notes/__init__.py",
+    "tfx_notes/calls.py",
+    "tfx_notes/jax_notes.py",
+    "tfx_notes/tensorflow_notes.py"
+];
 
 /// Each XLA knows these flags, which matters since an unknown one ends the program. A proto can be compiled again.
 const FORMATS: &str = "--xla_dump_hlo_as_text --xla_dump_hlo_as_proto";
@@ -24,7 +34,8 @@ const PASSES: &str = "--xla_dump_hlo_pass_re=.*";
 /// Writes the Python hook into `hook_folder`.
 pub fn variables(recording: &Path, hook_folder: &Path, passes: bool) -> Result<Vec<(&'static str, OsString)>, Error> {
     flags::check_environment().map_err(|error| Error::Flags(error.to_string()))?;
-    fs::write(hook_folder.join("sitecustomize.py"), HOOK)?;
+    fs::create_dir(hook_folder.join("tfx_notes"))?;
+    HOOK.iter().try_for_each(|(name, text)| fs::write(hook_folder.join(name), text))?;
     let mut python_path = OsString::from(hook_folder);
     if let Some(own) = env::var_os("PYTHONPATH").filter(|own| !own.is_empty()) {
         python_path.push(if cfg!(windows) { ";" } else { ":" });

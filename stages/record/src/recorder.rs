@@ -6,7 +6,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use itertools::Itertools;
 use tempfile::TempDir;
@@ -16,6 +16,8 @@ use crate::events::EVENTS;
 use crate::manifest::{Ending, Manifest, SourceCopy};
 use crate::recording::{Recording, SOURCES, dump_folders, key_of};
 use crate::{Error, environment};
+
+const REST: Duration = Duration::from_millis(150);
 
 /// The user's command.
 #[derive(Clone, Debug)]
@@ -170,7 +172,10 @@ fn stamp(recording: &Path) -> u64 {
     let mut hasher = DefaultHasher::new();
     for (_, folder) in dump_folders(recording) {
         for metadata in [folder.metadata(), folder.join(EVENTS).metadata()].into_iter().flatten() {
-            (metadata.len(), metadata.modified().ok()).hash(&mut hasher);
+            // The newest file may not be whole yet, so there is one more look when the folder has come to rest.
+            let modified = metadata.modified().ok();
+            let is_at_rest = modified.and_then(|time| time.elapsed().ok()).is_some_and(|age| age > REST);
+            (metadata.len(), modified, is_at_rest).hash(&mut hasher);
         }
     }
     hasher.finish()
