@@ -9,7 +9,8 @@ use clap::{Args, Parser, Subcommand};
 use tfx_compile::engine::{CUDA, PJRT_CPU, Package, Search};
 use tfx_compile::{Cache, Config, WORKER_COMMAND};
 use tfx_model::OpenOptions;
-use tfx_session::{RunMode, Stage};
+use tfx_python::{Python, Trust};
+use tfx_session::{ReadOptions, RunMode, Stage};
 
 use crate::{places, preferences};
 
@@ -126,7 +127,7 @@ impl Worker {
 
 #[derive(Args, Clone)]
 pub struct TargetOptions {
-    /// A TensorFlow model, an HLO file or an XLA dump folder, or - for standard input
+    /// A TensorFlow model, a Keras file, an HLO file or an XLA dump folder, or - for standard input
     pub path: PathBuf,
     /// Print results as JSON, each on one line
     #[arg(long)]
@@ -183,10 +184,21 @@ pub struct TargetOptions {
     /// Stop a compile that takes longer
     #[arg(long, value_name = "SECS", value_parser = seconds, help_heading = HOW)]
     timeout: Option<Duration>,
+
+    /// The Python that loads a Keras file, or its environment [default: the active one, tfx's own, or that on PATH]
+    #[arg(long, value_name = "PATH", env = "TFX_PYTHON", help_heading = KERAS)]
+    python: Option<PathBuf>,
+    /// Run the code that a Keras file holds, such as a Lambda layer's
+    #[arg(long, help_heading = KERAS)]
+    trust: bool,
+    /// Run this Python file, for the custom layers, losses and functions that it defines; may be repeated
+    #[arg(long, value_name = "FILE", help_heading = KERAS)]
+    custom_objects: Vec<PathBuf>,
 }
 
 const WHAT: &str = "What to compile";
 const HOW: &str = "How to compile";
+const KERAS: &str = "Keras files";
 
 #[derive(Args, Clone)]
 pub struct EngineChoice {
@@ -237,20 +249,28 @@ pub enum EngineAction {
 }
 
 impl TargetOptions {
-    pub fn open_options(&self) -> OpenOptions {
-        OpenOptions { tags: self.tags.clone(), no_stored_shapes: self.no_stored_shapes }
+    pub fn read_options(&self) -> Result<ReadOptions> {
+        let given = self.python.clone().or(preferences::get().python.clone());
+        let search = tfx_python::Search { given, environments: places::python_environments() };
+        Ok(ReadOptions {
+            model: OpenOptions { tags: self.tags.clone(), no_stored_shapes: self.no_stored_shapes },
+            python: Python { search, cache: self.cache()? },
+            trust: Trust { embedded_code: self.trust, custom_objects: locate(&self.custom_objects, "Python file")? },
+        })
+    }
+
+    fn cache(&self) -> Result<Option<Cache>> {
+        let folder = (!self.no_cache).then(places::cache).transpose()?;
+        let size = self.cache_size.or(preferences::get().cache_size).unwrap_or(ByteSize::gb(2));
+        Ok(folder.map(|folder| Cache { folder, max_bytes: size.as_u64() }))
     }
 
     pub fn compile_config(&self, mode: RunMode) -> Result<Config> {
-        let cache = (!self.no_cache).then(places::cache).transpose()?;
-        let cache_size = self.cache_size.or(preferences::get().cache_size).unwrap_or(ByteSize::gb(2));
-        let locate =
-            |path: &PathBuf| path.canonicalize().with_context(|| format!("there is no op library {}", path.display()));
         Ok(Config {
-            op_libraries: self.load_op_library.iter().map(locate).collect::<Result<_>>()?,
+            op_libraries: locate(&self.load_op_library, "op library")?,
             program: places::own_binary()?,
             search: self.engine.search()?,
-            cache: cache.map(|folder| Cache { folder, max_bytes: cache_size.as_u64() }),
+            cache: self.cache()?,
             offline: self.offline,
             warms_up: mode != RunMode::OneShot,
             timeout: self.timeout,
@@ -271,6 +291,11 @@ impl TargetOptions {
         ];
         commands.into_iter().filter(|(_, arguments)| !arguments.is_empty())
     }
+}
+
+fn locate(files: &[PathBuf], what: &str) -> Result<Vec<PathBuf>> {
+    let each = |path: &PathBuf| path.canonicalize().with_context(|| format!("there is no {what} {}", path.display()));
+    files.iter().map(each).collect()
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -23,10 +23,15 @@ pub fn cache() -> Result<PathBuf> {
 pub fn engines() -> Result<Search> {
     let store = from_environment("TFX_ENGINE_DIR")
         .map_or_else(|| base().map(|base| base.data_dir().join("tfx/engines")), Ok)?;
+    Ok(Search { given: None, plugins: Vec::new(), environments: python_environments(), store: Store(store) })
+}
+
+/// The active ones, then the one that tfx is installed in.
+pub fn python_environments() -> Vec<PathBuf> {
     let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(from_environment);
     let own = env::current_exe().ok().and_then(|binary| Some(binary.ancestors().nth(2)?.to_owned()));
-    let environments = active.chain(own.filter(|prefix| prefix.join("pyvenv.cfg").exists())).unique().collect();
-    Ok(Search { given: None, plugins: Vec::new(), environments, store: Store(store) })
+    let is_environment = |prefix: &PathBuf| ["pyvenv.cfg", "conda-meta"].iter().any(|mark| prefix.join(mark).exists());
+    active.chain(own.filter(is_environment)).unique().collect()
 }
 
 pub fn settings() -> Option<PathBuf> {

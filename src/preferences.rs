@@ -21,6 +21,7 @@ pub struct Preferences {
     #[serde(deserialize_with = "device")]
     pub device: Device,
     pub engine: Option<PathBuf>,
+    pub python: Option<PathBuf>,
     #[serde(deserialize_with = "size")]
     pub cache_size: Option<ByteSize>,
 }
@@ -50,7 +51,8 @@ fn read(path: &Path) -> Result<Preferences> {
         let line = error.span().map_or(0, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count());
         anyhow!("line {}: {}", line + 1, error.message())
     })?;
-    Ok(Preferences { engine: preferences.engine.map(|engine| beside_settings(&engine)), ..preferences })
+    let [engine, python] = [&preferences.engine, &preferences.python].map(|path| path.as_deref().map(beside_settings));
+    Ok(Preferences { engine, python, ..preferences })
 }
 
 /// A path in the file means the same wherever tfx is started.

@@ -60,8 +60,9 @@ impl Startup {
         let (origin, options) = (self.origin.clone(), self.options.clone());
         let backend = Backend::new(self.engine.clone(), preferences::get().device.clone());
         self.store.spawn(self.opening_label(), move |task| {
+            let read_options = options.read_options().map_err(as_diagnostic)?;
             let opened = loop {
-                match Opened::read(&origin, &options.open_options()) {
+                match Opened::read(task, &origin, &read_options) {
                     Err(_) if awaits_first_module => thread::sleep(FIRST_MODULE_POLL),
                     outcome => break outcome?,
                 }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
 use tfx_ir::text::{count, size};
-use tfx_model::{Census, DType, Format, Function, Kind, Model, Port, Problem, Shape, Tally, Variable};
+use tfx_model::{Census, DType, Format, Function, Kind, Model, Port, Problem, Shape, Tally, Tracing, Variable};
 use tfx_session::AnalysisOf;
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
@@ -29,6 +29,8 @@ struct ModelJson<'a> {
     text: bool,
     bytes: u64,
     tensorflow_version: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    keras: Option<&'a Tracing>,
     tags: &'a [String],
     tag_sets: &'a [Vec<String>],
     functions: Vec<FunctionJson<'a>>,
@@ -77,6 +79,8 @@ fn page(context: &Context, model: &Model, census: &Census) -> Page {
             ports(signature, |port| format!("{}{}", port.dtype, port.shape)),
         );
     }
+    let notes = tracing(model).into_iter().flat_map(|tracing| &tracing.notes);
+    page.section("Notes", notes.map(|note| format!("  {note}").into()).collect());
     let main = format!("Graph main ({})", count(model.main().node_count(), "node"));
     match of_kind(Kind::Signature).next() {
         None => {
@@ -127,17 +131,27 @@ fn ops(census: &Census) -> Vec<Line<'static>> {
     lines
 }
 
+fn tracing(model: &Model) -> Option<&Tracing> {
+    model.traced.as_ref().map(|traced| &traced.tracing)
+}
+
 fn facts(model: &Model) -> String {
     let format = match model.format {
         Format::GraphDef => "GraphDef",
         Format::MetaGraph => "MetaGraphDef",
         Format::SavedModel => "SavedModel",
+        Format::Keras => "Keras archive",
+        Format::KerasH5 => "Keras HDF5 file",
     };
     let others = model.tag_sets.iter().filter(|tags| **tags != model.tags).map(|tags| tags.join(",")).join("; ");
     let facts = [
         Some(format!("{format}{}", if model.is_text { " as text" } else { "" })),
         Some(size(model.file_bytes())),
-        model.tensorflow_version.as_ref().map(|version| format!("written by TensorFlow {version}")),
+        match tracing(model) {
+            Some(tracing) => tracing.saved_by.as_ref().map(|version| format!("written by Keras {version}")),
+            None => model.tensorflow_version.as_ref().map(|version| format!("written by TensorFlow {version}")),
+        },
+        tracing(model).map(|tracing| format!("traced by Keras {}", tracing.loaded_by)),
         (!model.tags.is_empty()).then(|| format!("tags {}", model.tags.join(","))),
         (!others.is_empty()).then(|| format!("--tags also opens {others}")),
     ];
@@ -176,6 +190,7 @@ fn as_json<'a>(model: &'a Model, census: &'a Census) -> ModelJson<'a> {
         text: model.is_text,
         bytes: model.file_bytes(),
         tensorflow_version: model.tensorflow_version.as_deref(),
+        keras: tracing(model),
         tags: &model.tags,
         tag_sets: &model.tag_sets,
         functions: functions(model),

@@ -5,7 +5,6 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tfx_ir::Diagnostic;
 use tfx_ir::text::count;
-use tfx_model::OpenOptions;
 use tfx_session::{Opened, Origin};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
@@ -33,9 +32,9 @@ pub fn open(context: &mut Context, call: &Call) -> Result<Report> {
     ensure!(origin.can_reload(), "{origin} can be opened only from the command line");
     context.task.set_label(format!("opening {origin}"));
     let (choices, message) = if origin == current.origin {
-        context.choices.reloaded(Opened::read(&origin, &current.options)?)
+        context.choices.reloaded(Opened::read(context.task, &origin, &current.options)?)
     } else {
-        let opened = Opened::read(&origin, &OpenOptions { tags: Vec::new(), ..current.options })?;
+        let opened = Opened::read(context.task, &origin, &current.options.without_tags())?;
         let message = format!("opened {}: {}", opened.name, count(opened.input.units().len(), "function"));
         (context.choices.with_another(opened), message)
     };

@@ -13,8 +13,9 @@ impl Reload {
     pub fn start(session: &Session, saved: Option<Result<Opened>>) -> Self {
         let (choices, known) = (session.choices().clone(), saved.clone());
         let origin = choices.opened.origin.clone();
-        let handle = session.store().spawn(format!("reloading {}", choices.opened.name), move |_| {
-            let opened = known.unwrap_or_else(|| Opened::read(&choices.opened.origin, &choices.opened.options))?;
+        let handle = session.store().spawn(format!("reloading {}", choices.opened.name), move |task| {
+            let opened =
+                known.unwrap_or_else(|| Opened::read(task, &choices.opened.origin, &choices.opened.options))?;
             Ok(choices.reloaded(opened))
         });
         Self { origin, saved, handle }

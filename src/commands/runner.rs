@@ -114,7 +114,7 @@ impl Runner {
         // The update can be about a target that a job has only just chosen.
         self.collect();
         match self.session.apply(update) {
-            Some(Notice::Saved(opened)) => self.reload = Some(Reload::start(&self.session, Some(opened))),
+            Some(Notice::Saved(opened)) => self.reload = Some(Reload::start(&self.session, opened)),
             Some(Notice::Compiling) => self.news.push(News::Compiling),
             Some(Notice::Compiled(record)) => self.news.push(News::Compiled(record)),
             None => {}

@@ -65,7 +65,7 @@ fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<V
     // In a session, standard input has the keys or the script.
     let is_readable = origin.can_reload() || context.engine().mode == RunMode::OneShot;
     ensure!(is_readable, "{origin} can be compared only from the command line");
-    let other = Opened::read_like(&origin, &context.choices.opened)?;
+    let other = Opened::read_like(context.task, &origin, &context.choices.opened)?;
     let side = |unit: ComparedUnit| side(context, unit.label, unit.target.as_ref(), stage);
     let pairs = context.choices.pair_with(other, path)?.into_iter();
     pairs.map(|[old, new]| Ok([side(old)?, side(new)?])).try_collect()

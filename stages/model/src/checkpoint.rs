@@ -4,26 +4,32 @@ mod slices;
 mod table;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use positioned_io::ReadAt;
 use prost::Message;
 use rustc_hash::FxHashMap;
 use tfx_proto::tensorflow::bundle_header_proto::Endianness;
 use tfx_proto::tensorflow::{BundleEntryProto, BundleHeaderProto};
 
 use self::slices::Slice;
-use crate::{DType, Format, Function, Graph, Model, NodeId, Shape, Tensor, Value};
+use crate::{DType, Format, Function, Graph, Model, NodeId, Shape, Source, Tensor, Value};
 
 pub struct Checkpoint {
-    prefix: PathBuf,
+    data: Data,
     header: BundleHeaderProto,
     /// Serialized entries, by key.
     index: BTreeMap<Vec<u8>, Vec<u8>>,
     /// By variable node of `main`.
     variables: FxHashMap<NodeId, Restored>,
+}
+
+enum Data {
+    /// What the names of its shards begin with.
+    Prefix(PathBuf),
+    /// Its only shard.
+    Open(Arc<Source>),
 }
 
 /// What a variable is restored from.
@@ -34,20 +40,28 @@ struct Restored {
 }
 
 impl Checkpoint {
-    /// The one in a SavedModel's `variables` folder, or beside a `.meta` file, if it has the variables of `function`.
+    /// The one in a SavedModel's `variables` folder, beside a `.meta` file or made from a Keras file, if it has the
+    /// variables of `function`.
     pub fn of(model: &Model, function: &Function) -> Option<Self> {
         if !Arc::ptr_eq(&function.graph, &model.main().graph) {
             return None;
         }
-        let prefix = match model.format {
-            Format::SavedModel => model.file().with_file_name("variables/variables"),
-            Format::MetaGraph => model.file().with_extension(""),
+        let at = |prefix: PathBuf| {
+            Some((fs::read(prefix.with_added_extension("index")).ok()?, Data::Prefix(prefix), keys(model)))
+        };
+        let (index, data, keys) = match model.format {
+            Format::SavedModel => at(model.file().with_file_name("variables/variables"))?,
+            Format::MetaGraph => at(model.file().with_extension(""))?,
+            Format::Keras | Format::KerasH5 => {
+                let [index, data] = model.traced.as_ref()?.checkpoint.clone()?;
+                (index.read_at(0, index.length).ok()?, Data::Open(data), own_names(model))
+            }
             Format::GraphDef => return None,
         };
-        let index = table::read(&fs::read(prefix.with_added_extension("index")).ok()?)?;
+        let index = table::read(&index)?;
         let header = BundleHeaderProto::decode(index.get([].as_slice())?.as_slice()).ok()?;
-        let variables = keys(model).into_iter().filter(|(_, restored)| index.contains_key(&restored.key)).collect();
-        Some(Self { prefix, header, index, variables })
+        let variables = keys.into_iter().filter(|(_, restored)| index.contains_key(&restored.key)).collect();
+        Some(Self { data, header, index, variables })
     }
 
     pub fn shape(&self, variable: NodeId) -> Option<Shape> {
@@ -97,12 +111,14 @@ impl Checkpoint {
         let size = dtype.size()?;
         let length = slice.elements().checked_mul(size as u64)?;
         let name = format!("data-{:05}-of-{:05}", entry.shard_id, self.header.num_shards);
-        let file = File::open(self.prefix.with_added_extension(name)).ok()?;
-        if entry.size as u64 != length || length > file.metadata().ok()?.len() {
+        let shard = match &self.data {
+            Data::Prefix(prefix) => Arc::new(Source::open(&prefix.with_added_extension(name)).ok()?),
+            Data::Open(shard) => shard.clone(),
+        };
+        if entry.size as u64 != length {
             return None;
         }
-        let mut bytes = vec![0; length as usize];
-        file.read_exact_at(entry.offset as u64, &mut bytes).ok()?;
+        let mut bytes = shard.read_at(entry.offset as u64, length).ok()?;
         if table::masked_checksum(&bytes) != entry.crc32c {
             return None;
         }
@@ -127,6 +143,12 @@ fn keys(model: &Model) -> Vec<(NodeId, Restored)> {
         }
     }
     keys
+}
+
+/// A graph that was traced for tfx restores nothing. Its variables are saved under their nodes' names.
+fn own_names(model: &Model) -> Vec<(NodeId, Restored)> {
+    let variables = model.main().iter().filter(|(_, node)| node.is_variable());
+    variables.map(|(id, node)| (id, Restored { key: node.name().into(), part: Vec::new() })).collect()
 }
 
 fn restores(model: &Model, graph: &Graph) -> Vec<(NodeId, Restored)> {

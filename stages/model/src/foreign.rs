@@ -4,8 +4,6 @@ use std::path::Path;
 
 use crate::OpenError;
 
-const KERAS_ADVICE: &str = "Export it with `keras.saving.load_model(path).export(\"folder\")`, and open that folder";
-
 const CHECKPOINT: OpenError = OpenError::Foreign {
     what: "a checkpoint, which holds weights but no graph",
     advice: "Open the SavedModel or the .meta file that goes with it",
@@ -17,8 +15,6 @@ pub const INDEX_MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
 pub fn by_bytes(head: &[u8], tail: &[u8]) -> Option<OpenError> {
     let holds = |needle: &[u8]| head.windows(needle.len()).any(|window| window == needle);
     let (what, advice) = match head {
-        [0x89, b'H', b'D', b'F', ..] => ("an HDF5 file, as Keras saves in .h5", KERAS_ADVICE),
-        [b'P', b'K', 3, 4, ..] if holds(b"metadata.json") || holds(b"config.json") => ("a Keras archive", KERAS_ADVICE),
         [b'P', b'K', 3, 4, ..] if holds(b"data.pkl") => ("a PyTorch model", "tfx reads TensorFlow models"),
         [b'P', b'K', 3, 4, ..] => ("a zip archive", "Unpack it, and open the model inside"),
         [0x1f, 0x8b, ..] => ("compressed with gzip", "Unpack it, and open the model inside"),

@@ -14,7 +14,9 @@ use crate::function::Body;
 use crate::link::{Definitions, Linker};
 use crate::objects::python_names;
 use crate::source::Source;
-use crate::{DType, Function, Kind, Node, OpenError, ReadError, Shape, did_you_mean, read, some_of, without_calls};
+use crate::{
+    DType, Function, Kind, Node, OpenError, ReadError, Shape, Traced, did_you_mean, read, some_of, without_calls,
+};
 
 /// The signature that a SavedModel's loader runs. It is not one for users.
 const INIT_SIGNATURE: &str = "__saved_model_init_op";
@@ -31,6 +33,8 @@ pub enum Format {
     GraphDef,
     MetaGraph,
     SavedModel,
+    Keras,
+    KerasH5,
 }
 
 /// Something wrong with a model that does not stop it from opening.
@@ -62,6 +66,7 @@ pub struct Model {
     library: FxHashMap<String, usize>,
     /// The top-level graph's `versions.producer`.
     pub graph_version: i32,
+    pub traced: Option<Arc<Traced>>,
     source: Arc<Source>,
 }
 
@@ -104,6 +109,7 @@ impl Model {
             functions,
             problems,
             graph_version,
+            traced: None,
             source: source.clone(),
         })
     }
@@ -147,11 +153,11 @@ impl Model {
 
     /// The file that was read, which for a folder is the one inside.
     pub fn file(&self) -> &Path {
-        &self.source.path
+        self.traced.as_ref().map_or(&self.source.path, |traced| &traced.path)
     }
 
     pub fn file_bytes(&self) -> u64 {
-        self.source.length
+        self.traced.as_ref().map_or(self.source.length, |traced| traced.length)
     }
 
     pub fn main(&self) -> &Function {
@@ -166,10 +172,11 @@ impl Model {
         self.library_index(name).map(|index| &self.functions[index])
     }
 
-    /// The index of `serving_default`, else of the only signature, else of `main`.
+    /// The index of `serving_default` or a Keras file's `predict`, else of the only signature, else of `main`.
     pub fn default_function(&self) -> usize {
         let signatures = || self.functions.iter().enumerate().filter(|(_, function)| function.kind == Kind::Signature);
-        let preferred = signatures().find(|(_, function)| function.name == "serving_default");
+        let usual = if self.traced.is_some() { "predict" } else { "serving_default" };
+        let preferred = signatures().find(|(_, function)| function.name == usual);
         preferred.or_else(|| signatures().exactly_one().ok()).map_or(0, |(index, _)| index)
     }
 

@@ -114,7 +114,7 @@ fn decode(source: &Source, format: Format) -> Result<Vec<MetaGraphDef>, OpenErro
     let layout = match format {
         Format::SavedModel => Layout::SavedModel,
         Format::MetaGraph => Layout::MetaGraph,
-        Format::GraphDef => Layout::Graph,
+        _ => Layout::Graph,
     };
     let bytes = slim::read(&source.file, source.length, layout).map_err(|error| match error {
         slim::Error::Truncated { .. } => OpenError::Truncated(error.to_string()),
@@ -124,7 +124,7 @@ fn decode(source: &Source, format: Format) -> Result<Vec<MetaGraphDef>, OpenErro
     let decoded = match format {
         Format::SavedModel => SavedModel::decode(bytes.as_slice()).map(|model| model.meta_graphs),
         Format::MetaGraph => MetaGraphDef::decode(bytes.as_slice()).map(|meta_graph| vec![meta_graph]),
-        Format::GraphDef => GraphDef::decode(bytes.as_slice()).map(wrap),
+        _ => GraphDef::decode(bytes.as_slice()).map(wrap),
     };
     decoded.map_err(|error| OpenError::Damaged(error.to_string()))
 }

@@ -91,6 +91,13 @@ impl Source {
         }
         Ok(outcome.map(|()| bytes)?)
     }
+
+    /// The whole file, a piece at a time. Each piece runs `overlap` bytes into the next.
+    pub fn pieces(&self, overlap: u64) -> impl Iterator<Item = Result<Vec<u8>, ReadError>> {
+        const PIECE: u64 = 1 << 20;
+        let offsets = (0..self.length).step_by(PIECE as usize);
+        offsets.map(move |offset| self.read_at(offset, (PIECE + overlap).min(self.length - offset)))
+    }
 }
 
 fn locate(path: &Path) -> Result<PathBuf, OpenError> {

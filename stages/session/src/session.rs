@@ -14,8 +14,8 @@ use crate::watch::Watch;
 
 /// Something that happened by itself, which the front end is to act on.
 pub enum Notice {
-    /// What the watched origin holds now.
-    Saved(Result<Opened>),
+    /// What the watched origin holds now, unless it takes a task to read it.
+    Saved(Option<Result<Opened>>),
     /// A compile of the current target has begun.
     Compiling,
     Compiled(Arc<Record>),

@@ -13,8 +13,8 @@ pub enum Update {
     /// A compile of the target with this fingerprint has begun.
     CompileStarted(Fingerprint, Hold),
     CompileEnded(Arc<Record>),
-    /// What a watched origin holds now.
-    Saved(Origin, Result<Opened>),
+    /// What a watched origin holds now, unless it takes a task to read it.
+    Saved(Origin, Option<Result<Opened>>),
 }
 
 pub(crate) type SendUpdate = Arc<dyn Fn(Update) + Send + Sync>;

@@ -8,8 +8,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use notify::{RecursiveMode, Watcher};
-use tfx_model::{OpenOptions, Stamp};
+use tfx_model::Stamp;
 
+use crate::input::ReadOptions;
 use crate::opened::Opened;
 use crate::origin::Origin;
 use crate::update::{SendUpdate, Update};
@@ -39,7 +40,7 @@ impl Watch {
     }
 }
 
-fn watch(origin: &Origin, options: &OpenOptions, stamp: Option<Stamp>, send: &SendUpdate, is_wanted: &Weak<()>) {
+fn watch(origin: &Origin, options: &ReadOptions, stamp: Option<Stamp>, send: &SendUpdate, is_wanted: &Weak<()>) {
     let (prompt, prompts) = mpsc::sync_channel(1);
     let for_watcher = prompt.clone();
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
@@ -71,7 +72,7 @@ fn watch(origin: &Origin, options: &OpenOptions, stamp: Option<Stamp>, send: &Se
                 continue;
             }
             // Reading takes up the wait, and is wasted only if the writer goes on.
-            let opened = Opened::read(origin, options);
+            let opened = Opened::read_quickly(origin, options).transpose();
             if !(2..=LOOKS).all(stays) {
                 continue;
             }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use tfx_compile::engine::{Search, Store as EngineStore};
 use tfx_compile::{Config, Device};
 use tfx_ir::Versioned;
-use tfx_model::OpenOptions;
 use tfx_session::{
-    Backend, Choices, Engine, GraphsOf, Key, Opened, Origin, Poll, RunMode, Stage, StageText, Store, SubgraphOf,
+    Backend, Choices, Engine, GraphsOf, Key, Opened, Origin, Poll, ReadOptions, RunMode, Stage, StageText, Store,
+    SubgraphOf,
 };
 
 fn sample(name: &str) -> PathBuf {
@@ -17,7 +17,7 @@ fn sample(name: &str) -> PathBuf {
 }
 
 fn read(path: &Path) -> Opened {
-    Opened::read(&Origin::of(path), &OpenOptions::default()).unwrap()
+    Opened::read_quickly(&Origin::of(path), &ReadOptions::default()).unwrap().unwrap()
 }
 
 fn open(path: &Path) -> Choices {

@@ -82,10 +82,16 @@ impl Input {
                 last_part(&port.name)
             }
         };
+        // A Keras model's labels can share a size with an input, which is then given as `tokens_1`.
+        let shared = |axis: usize| {
+            str::from_utf8(node.attrs().list("_dim_names")?.s.get(axis)?).ok().filter(|name| !name.is_empty())
+        };
+        let symbol = |name: &str| Dim::symbol(&name.replace(|c: char| !c.is_alphanumeric(), "_"));
         for (axis, dim) in info.shape.iter_mut().flatten().enumerate().filter(|(_, dim)| !dim.is_known()) {
             *dim = match axis {
+                _ if let Some(name) = shared(axis) => symbol(name),
                 0 if !is_variable => Dim::symbol(BATCH),
-                _ => Dim::symbol(&format!("{}_{axis}", stem().replace(|c: char| !c.is_alphanumeric(), "_"))),
+                _ => symbol(&format!("{}_{axis}", stem())),
             };
         }
         let content = match (&value, passed) {

@@ -1,6 +1,7 @@
 //! What an origin holds. Each kind of input has a file beside this one, and an arm in each `match` here.
 
 pub mod hlo;
+pub mod keras;
 pub mod tensorflow;
 pub mod unit;
 
@@ -9,7 +10,8 @@ use std::sync::Arc;
 
 use tfx_hlo::{Dump, OpenError as HloError};
 use tfx_ir::Versioned;
-use tfx_model::{Function, Model, OpenOptions, Source};
+use tfx_model::{Function, KerasFile, Model, OpenOptions, Source};
+use tfx_python::{Python, Trust};
 
 use self::hlo::HloInput;
 use self::tensorflow::TensorFlowInput;
@@ -20,19 +22,43 @@ pub enum Input {
     Hlo(HloInput),
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    pub model: OpenOptions,
+    pub python: Python,
+    pub trust: Trust,
+}
+
+impl ReadOptions {
+    /// Tags belong to one file.
+    pub fn without_tags(&self) -> Self {
+        Self { model: OpenOptions { tags: Vec::new(), ..self.model.clone() }, ..self.clone() }
+    }
+}
+
+/// What reading gives without another process.
+pub(crate) enum Found {
+    Input(Arc<Input>),
+    Keras(KerasFile),
+}
+
 impl Input {
     /// What is no model is tried as HLO. The error is the rest of a sentence that begins with the path.
-    pub(crate) fn read(path: &Path, options: &OpenOptions) -> Result<Self, String> {
+    pub(crate) fn read(path: &Path, options: &OpenOptions) -> Result<Found, String> {
+        let found = |input| Ok(Found::Input(Arc::new(input)));
         let (model_error, dump) = match Source::open(path).map(Arc::new) {
             Err(error) if path.is_dir() => (error, Dump::folder(path)),
             Err(error) => return Err(error.to_string()),
+            Ok(source) if let Some(file) = KerasFile::recognise(&source).transpose() => {
+                return file.map(Found::Keras).map_err(|error| error.to_string());
+            }
             Ok(source) => match Model::read(&source, options) {
-                Ok(model) => return Ok(Self::TensorFlow(TensorFlowInput::new(Versioned::new(model)))),
+                Ok(model) => return found(Self::TensorFlow(TensorFlowInput::new(Versioned::new(model)))),
                 Err(error) => (error, HloInput::read_file(&source)),
             },
         };
         match dump {
-            Ok(dump) => Ok(Self::Hlo(HloInput::new(dump))),
+            Ok(dump) => found(Self::Hlo(HloInput::new(dump))),
             Err(HloError::NotHlo) => Err(model_error.to_string()),
             Err(error) => Err(error.to_string()),
         }

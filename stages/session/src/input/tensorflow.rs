@@ -74,7 +74,9 @@ impl TensorFlowInput {
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<usize, String> {
-        self.model_of(self.units.len() - 1).find_function(name)
+        let found = self.model_of(self.units.len() - 1).find_function(name);
+        found
+            .map_err(|error| self.model.traced.as_ref().and_then(|traced| traced.tracing.why_no(name)).unwrap_or(error))
     }
 
     /// Such as `1 node changed (y)`.

@@ -1,0 +1,17 @@
+//! Finds the user's Python, and runs tfx's scripts in it, for what exists nowhere else.
+//!
+//! A [`Script`] writes files and returns a value. [`Python::run`] caches both.
+
+mod error;
+mod find;
+mod keras;
+mod process;
+mod run;
+mod script;
+
+pub use error::Error;
+pub use find::Search;
+pub use keras::Trust;
+pub use process::Watcher;
+pub use run::Python;
+pub use script::{Call, Need, Script};
