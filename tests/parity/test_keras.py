@@ -1,4 +1,4 @@
-"""Keras files, against what Keras itself predicts and compiles. Each first opening takes seconds, so tests share them."""
+"""Keras files, against what Keras itself predicts and compiles. A first opening is slow, so tests share them."""
 
 import json
 import os

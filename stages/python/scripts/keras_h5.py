@@ -17,6 +17,15 @@ IDLE_ARGUMENTS: dict[str, dict[str, Any]] = {
     **dict.fromkeys(["Conv1DTranspose", "Conv2DTranspose", "Conv3DTranspose"], UNGROUPED),
 }
 
+# Older versions of Keras 3 do not find these losses by their short names.
+LONG_NAMES = {
+    "mse": "mean_squared_error",
+    "mae": "mean_absolute_error",
+    "mape": "mean_absolute_percentage_error",
+    "msle": "mean_squared_logarithmic_error",
+    "kld": "kl_divergence",
+}
+
 
 def update(path: Path, model: dict[str, Any], training: Any) -> None:
     """Rewrites the configs of a file from Keras 2."""
@@ -38,8 +47,19 @@ def update(path: Path, model: dict[str, Any], training: Any) -> None:
             metric["config"]["fn"] = {"module": "keras.metrics", "class_name": "function", "config": name}
     with h5py.File(path, "r+") as file:
         if training:
-            file.attrs["training_config"] = json.dumps(training)
+            # Keras 2 has a list of metrics for each output, even where there is only one.
+            if isinstance(metrics := training.get("metrics"), list) and [type(each) for each in metrics] == [list]:
+                training["metrics"] = metrics[0]
+            file.attrs["training_config"] = json.dumps(training | {"loss": spelled_out(training.get("loss"))})
         file.attrs["model_config"] = json.dumps(model)
+
+
+def spelled_out(loss: Any) -> Any:
+    if isinstance(loss, list):
+        return [spelled_out(each) for each in loss]
+    if isinstance(loss, dict) and "class_name" not in loss:
+        return {output: spelled_out(each) for output, each in loss.items()}
+    return LONG_NAMES.get(loss, loss) if isinstance(loss, str) else loss
 
 
 def renew_optimizer(model: Any) -> None:

@@ -9,7 +9,7 @@ import json
 import re
 import sys
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Loaded:
     keras: Any
     # Why the model has lost the loss that it was saved with.
     problem: str | None = None
-    notes: list[str] = field(default_factory=list)
+    has_new_optimizer: bool = False
 
 
 def read(path: Path) -> Saved:
@@ -83,7 +83,7 @@ def load(saved: Saved, trust: bool, sources: list[str]) -> Loaded:
         loaded = load_with(keras, saved, objects, trust, training_need)
         if is_h5 and getattr(loaded.model, "optimizer", None) is not None:
             keras_h5.renew_optimizer(loaded.model)
-            loaded.notes.append("the optimizer starts afresh, since Keras 3 does not restore it from an .h5 file")
+            loaded.has_new_optimizer = True
         return loaded
     except Exception as error:
         if not is_old or unknown_name(error) not in [None, "TFOpLambda", "SlicingOpLambda"]:

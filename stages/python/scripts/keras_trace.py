@@ -16,7 +16,8 @@ from runner import Refusal, cause, step
 
 
 def write(prefix: Path, loaded: Loaded) -> dict[str, list[str]]:
-    model, notes = loaded.model, loaded.notes
+    model = loaded.model
+    notes: list[str] = []
     keras_patches.apply()
     problems = [loaded.problem] if loaded.problem else []
     step("tracing predict")
@@ -34,6 +35,8 @@ def write(prefix: Path, loaded: Loaded) -> dict[str, list[str]]:
         step("tracing train_step")
         try:
             signatures.append(train_step(model, inputs, outputs, notes))
+            if loaded.has_new_optimizer:
+                notes.append("the optimizer's state is new, since Keras 3 does not restore it")
         except Exception as error:
             name = unknown_name(error)
             problems.append(f"it {needs_objects([name])}" if name else f"it cannot be traced: {cause(error)}")

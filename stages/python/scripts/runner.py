@@ -36,7 +36,7 @@ def cause(error: BaseException) -> str:
     while error.__context__ is not None and str(error.__context__) in str(error):
         error = error.__context__
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    text = re.split(r"Full (?:object )?config|(?:Call a|A)rguments received by", text)[0]
+    text = re.split(r"Full (?:object )?config|Please ensure|(?:Call a|A)rguments received by", text)[0]
     # AutoGraph puts a traceback before the error.
     text = " ".join(re.split(r'File ".*", line \d+, in .*\n.*\n', text)[-1].split()).rstrip(".")
     return (text if len(text) <= LONGEST_CAUSE else text[:LONGEST_CAUSE] + "…") or type(error).__name__
@@ -73,7 +73,7 @@ def lack(module: str, oldest: list[int]) -> str | None:
 
 
 def code_files() -> list[str]:
-    """The files whose change outdates the result. An installed package changes as a whole, so one file stands for it."""
+    """The files whose change outdates the result. One file stands for a whole installed package."""
     files = {sys.executable}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")

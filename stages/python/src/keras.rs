@@ -50,7 +50,7 @@ impl Python {
         let name = if file.format == Format::Keras { "model.keras" } else { "model.h5" };
         let sources: Vec<_> = trust.custom_objects.iter().map(|path| path.to_string_lossy()).collect();
         let arguments = json!({ "file": name, "stem": STEM, "trust": trust.embedded_code, "custom_objects": sources });
-        let call = Call { script: &SCRIPT, arguments, files: &[(name, &file.source)] };
+        let call = Call { script: &SCRIPT, arguments, files: &[(name, &file.source)], sources: &trust.custom_objects };
         self.run(&call, watcher, |folder, value| {
             let tracing = serde_json::from_value(value).map_err(io::Error::from)?;
             file.model(&folder.join(STEM), tracing, options).map_err(|error| Error::Refused(error.to_string()))

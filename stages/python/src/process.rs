@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, thread};
@@ -87,7 +87,7 @@ pub fn run(program: &Path, folder: &Path, watcher: Watcher) -> Result<Answer, Er
             Ok(Some(status)) => break status,
             Ok(None) => thread::sleep(TICK),
             Err(error) => {
-                platform::kill_group(&mut child);
+                stop(&mut child);
                 return Err(error);
             }
         }
@@ -105,6 +105,14 @@ pub fn run(program: &Path, folder: &Path, watcher: Watcher) -> Result<Answer, Er
         false => format!("crashed ({status})"),
     };
     Err(Error::Failed { python: program.display().to_string(), what: format!("{how} while {step}") })
+}
+
+/// The script gets a moment to remove its folder, since tfx may be about to exit.
+fn stop(child: &mut Child) {
+    const MOMENT: Duration = Duration::from_millis(200);
+    drop(child.stdin.take());
+    thread::sleep(MOMENT);
+    platform::kill_group(child);
 }
 
 /// The variables that choose a Python and its packages.

@@ -121,6 +121,9 @@ fn key(call: &Call, programs: &[PathBuf], watcher: Watcher) -> Result<Hash, Erro
         write!(hasher, "{name} {}", source.length)?;
         copy(source, &mut hasher, watcher)?;
     }
+    for source in call.sources {
+        write!(hasher, "{:?}", fs::read(source).ok().map(|text| blake3::hash(&text)))?;
+    }
     Ok(hasher.finalize())
 }
 

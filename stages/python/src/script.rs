@@ -1,5 +1,7 @@
 //! One of tfx's Python scripts, and a call of it.
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 use tfx_model::Source;
 
@@ -23,6 +25,8 @@ pub struct Call<'a> {
     pub arguments: serde_json::Value,
     /// Copied into the private folder, under these names.
     pub files: &'a [(&'a str, &'a Source)],
+    /// The user's Python files, which the script reads where they are.
+    pub sources: &'a [PathBuf],
 }
 
 impl Script {

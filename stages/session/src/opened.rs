@@ -11,7 +11,7 @@ use crate::store::{Result, Task};
 #[derive(Clone)]
 pub struct Opened {
     pub origin: Origin,
-    pub options: ReadOptions,
+    pub options: Arc<ReadOptions>,
     /// Such as `model.pb`.
     pub name: String,
     pub input: Arc<Input>,
@@ -47,7 +47,7 @@ impl Opened {
     }
 
     fn new(origin: &Origin, options: &ReadOptions, input: Arc<Input>, stamp: Option<Stamp>) -> Self {
-        Self { origin: origin.clone(), options: options.clone(), name: origin.short_name(), input, stamp }
+        Self { origin: origin.clone(), options: Arc::new(options.clone()), name: origin.short_name(), input, stamp }
     }
 }
 

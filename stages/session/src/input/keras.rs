@@ -10,7 +10,7 @@ use crate::origin::Origin;
 use crate::store::{Result, Task};
 
 pub(crate) fn trace(task: &Task, origin: &Origin, file: &KerasFile, options: &ReadOptions) -> Result<Input> {
-    let report = &|step: &str| task.set_label(format!("opening {}: {step}", origin.short_name()));
+    let report = &|step: &str| task.set_label(format!("opening {} ({step})", origin.short_name()));
     let watcher = Watcher { cancelled: task.cancelled(), report };
     let model = options.python.open_keras(file, &options.trust, &options.model, watcher);
     Ok(Input::TensorFlow(TensorFlowInput::new(Versioned::new(model.map_err(|error| error.about(origin))?))))
