@@ -5,7 +5,6 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tfx_ir::Diagnostic;
 use tfx_ir::text::count;
-use tfx_model::OpenOptions;
 use tfx_session::{Opened, Origin};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
@@ -39,9 +38,9 @@ pub fn open(context: &mut Context, call: &Call) -> Result<Report> {
     ensure!(origin.can_reload(), "{origin} can be opened only from the command line");
     context.task.set_label(format!("opening {origin}"));
     let (choices, message) = if origin == current.origin {
-        context.choices.reloaded(context.task, Opened::read(&origin, &current.options)?)?
+        context.choices.reloaded(context.task, Opened::read(context.task, &origin, &current.options)?)?
     } else {
-        let opened = Opened::read(&origin, &OpenOptions { tags: Vec::new(), ..current.options })?;
+        let opened = Opened::read(context.task, &origin, &current.options.without_tags())?;
         let message = format!("opened {}: {}", opened.name, count(opened.input.units().len(), "function"));
         (context.choices.with_another(opened).on_first_unit(context.task)?, Some(message))
     };
@@ -112,7 +111,7 @@ pub fn rerun(context: &mut Context, _: &Call) -> Result<Report> {
             }
         }
     })?;
-    let (choices, _) = context.choices.reloaded(context.task, Opened::read(&origin, &options)?)?;
+    let (choices, _) = context.choices.reloaded(context.task, Opened::read(context.task, &origin, &options)?)?;
     context.change_choices(move |old| old.clone_from(&choices));
     context.note(format!("run {} {ending}", run.number), RerunJson { run: run.number, status: ending.status })
 }

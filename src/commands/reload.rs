@@ -14,7 +14,8 @@ impl Reload {
         let (choices, known) = (session.choices().clone(), saved.clone());
         let origin = choices.opened.origin.clone();
         let handle = session.store().spawn(format!("reloading {}", choices.opened.name), move |task| {
-            let opened = known.unwrap_or_else(|| Opened::read(&choices.opened.origin, &choices.opened.options))?;
+            let opened =
+                known.unwrap_or_else(|| Opened::read(task, &choices.opened.origin, &choices.opened.options))?;
             choices.reloaded(task, opened)
         });
         Self { origin, saved, handle }

@@ -4,9 +4,9 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tfx_model::OpenOptions;
 use tfx_record::Live;
 
+use crate::input::ReadOptions;
 use crate::opened::Opened;
 use crate::origin::Origin;
 use crate::update::{SendUpdate, Update};
@@ -16,7 +16,7 @@ const POLL: Duration = Duration::from_millis(25);
 /// A read of the dump is followed by a rest of this many times its length, so that the program has the cores.
 const RESTS: u32 = 3;
 
-pub(crate) fn follow(live: &Arc<Live>, options: &OpenOptions, send: &SendUpdate, is_wanted: &Weak<()>) {
+pub(crate) fn follow(live: &Arc<Live>, options: &ReadOptions, send: &SendUpdate, is_wanted: &Weak<()>) {
     let origin = Origin::Command(live.clone());
     let mut reported = None;
     while is_wanted.strong_count() > 0 {
@@ -25,10 +25,8 @@ pub(crate) fn follow(live: &Arc<Live>, options: &OpenOptions, send: &SendUpdate,
         drop(run);
         if std::mem::replace(&mut reported, state) != state {
             // A run with no module yet is no error. The screen keeps the last one that had some.
-            send(
-                Opened::read(&origin, options)
-                    .map_or(Update::Progress, |opened| Update::Saved(origin.clone(), Ok(opened))),
-            );
+            let opened = Opened::read_quickly(&origin, options).ok().flatten();
+            send(opened.map_or(Update::Progress, |opened| Update::Saved(origin.clone(), Some(Ok(opened)))));
         }
         thread::sleep(POLL.max(started.elapsed() * RESTS));
     }
