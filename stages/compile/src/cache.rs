@@ -27,14 +27,14 @@ impl Cache {
     }
 
     /// A private folder on the cache's file system, from which a dump can be renamed in.
-    pub(crate) fn scratch(&self) -> io::Result<Scratch> {
+    pub fn scratch(&self) -> io::Result<Scratch> {
         fs::create_dir_all(self.entries())?;
         Scratch::within(&self.entries())
     }
 
     /// What `read` makes of the entry's folder, which is marked as used. One that is damaged, or that it rejects,
     /// makes room for a new one.
-    pub(crate) fn find<T>(&self, key: &Hash, read: impl FnOnce(&Path) -> Option<T>) -> Option<T> {
+    pub fn find<T>(&self, key: &Hash, read: impl FnOnce(&Path) -> Option<T>) -> Option<T> {
         let folder = self.entries().join(key.to_string());
         let _ = File::open(&folder).ok()?.set_modified(SystemTime::now());
         let is_whole = checksum(&folder)
@@ -47,7 +47,7 @@ impl Cache {
         found
     }
 
-    pub(crate) fn insert(&self, key: &Hash, dump: &Path) -> io::Result<PathBuf> {
+    pub fn insert(&self, key: &Hash, dump: &Path) -> io::Result<PathBuf> {
         let folder = self.entries().join(key.to_string());
         // Fails with the cause, where a rename from another file system would hide it.
         self.scratch()?;

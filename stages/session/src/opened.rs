@@ -52,7 +52,14 @@ impl Opened {
     }
 
     fn new(origin: &Origin, options: &ReadOptions, input: Arc<Input>, stamp: Option<Stamp>) -> Self {
-        Self { origin: origin.clone(), options: Arc::new(options.clone()), name: origin.short_name(), input, run: None, stamp }
+        Self {
+            origin: origin.clone(),
+            options: Arc::new(options.clone()),
+            name: origin.short_name(),
+            input,
+            run: None,
+            stamp,
+        }
     }
 }
 
