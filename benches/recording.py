@@ -36,7 +36,7 @@ for number in range({MODULES}):
     work.__name__ = f"work_{{number}}_"
     jax.jit(work)(np.ones((8, 8)))
     time.sleep(0.7)
-print("finished")
+print("FINISHED".lower())
 """
 
 

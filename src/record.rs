@@ -40,6 +40,10 @@ pub fn run(words: &[OsString], folder: Option<PathBuf>, passes: bool) -> Result<
     let status = wait(child, &mut recorder)?;
     recorder.finish(status, false).with_context(|| format!("cannot write {shown}"))?;
     print::note(&match recorder.module_count() {
+        0 if recorder.process_count() > 0 => format!(
+            "tfx: the command has left its work running in the background. {shown} will get the modules, but not the \
+             source files. Let the command wait for its work"
+        ),
         0 => format!("tfx: the program compiled nothing. {}", Recording::IF_EMPTY),
         modules => {
             let typed = shlex::try_quote(&shown).unwrap_or_default();

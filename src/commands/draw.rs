@@ -8,7 +8,7 @@ use serde::Serialize;
 use tfx_ir::Versioned;
 use tfx_layout::{Drawing, Focus, Graph, Options, Point};
 use tfx_model::did_you_mean;
-use tfx_session::{Folds, StageText};
+use tfx_session::{Folds, Stage, StageText};
 use tfx_views::{Diagram, Page};
 
 use crate::commands::command::Call;
@@ -150,6 +150,9 @@ fn set_open(context: &mut Context, name: Option<&str>, is_open: bool) -> Result<
 
 /// With no name, this takes all computations but the entry.
 fn set_text_open(context: &mut Context, name: Option<&str>, is_open: bool) -> Result<Report> {
+    if context.stage() == Stage::SOURCE {
+        context.choose_stage(Stage::OPTIMIZED_HLO);
+    }
     let content = context.task.need(&StageText::plain(&context.target(), context.stage().base_stage()))?;
     let module = content.module().context("only HLO text can be folded")?;
     let mut folds = Folds::clone(&context.view.text_folds);

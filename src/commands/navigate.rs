@@ -95,7 +95,6 @@ pub fn rerun(context: &mut Context, _: &Call) -> Result<Report> {
     let Some(live) = origin.live() else {
         bail!("{name} is not a program that tfx runs. `:open` reads it again, and `tfx explore -- COMMAND` runs one")
     };
-    context.do_not_repeat();
     context.task.externally(|| live.run_again())?;
     let run = live.current();
     if context.output == Output::Screen {

@@ -290,7 +290,8 @@ impl Runner {
                 let is_same = choices.target() == self.choices().target();
                 let mut dropped = Vec::new();
                 for running in std::mem::take(&mut self.running) {
-                    if is_same && running.asked.job.order != Order::Blocking {
+                    let order = running.asked.job.order;
+                    if order == Order::Independent || is_same && order == Order::Overlapping {
                         self.running.push(running);
                     } else if running.is_repeatable && (running.stage == self.stage() || running.if_outdated.is_some())
                     {

@@ -182,6 +182,8 @@ fn remarks(costs: &SourceCosts) -> impl Iterator<Item = String> {
             .then(|| "A + marks work in a loop whose turns are not known, which counts as one turn.".into()),
         (!total.is_whole())
             .then(|| "A + marks a line with a custom call, or other arithmetic that cannot be counted.".into()),
+        (costs.stage != Stage::HLO && costs.module.device_count() > 1)
+            .then(|| format!("These are the figures of one device, and {} run it.", costs.module.device_count())),
         (costs.stage == Stage::HLO)
             .then(|| "These are the figures from before optimization, which will lower them.".into()),
         (!has_lines && costs.dump.recorded.is_none()).then(|| {
@@ -194,7 +196,8 @@ fn remarks(costs: &SourceCosts) -> impl Iterator<Item = String> {
 /// What the marks of a bar mean, where it has more than one.
 pub fn legend(costs: &SourceCosts) -> String {
     let each = phases(costs).into_iter().map(|phase| format!(" {} {} ", PHASE_MARKS[phase as usize], phase.name()));
-    each.collect()
+    let is_divided = costs.stage != Stage::HLO && costs.module.device_count() > 1;
+    each.chain(is_divided.then(|| " per device ".into())).collect()
 }
 
 /// Such as `38% of all FLOPs · forward 403 M, backward 806 M`.

@@ -344,7 +344,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "rerun",
-        order: Order::Blocking,
+        order: Order::Independent,
         summary: "Run the program after `--` again",
         run: navigate::rerun,
         ..PLAIN

@@ -25,8 +25,10 @@ pub fn height(run: &Run, screen: Rect, is_focused: bool, shares_the_room: bool) 
     match screen.height {
         _ if is_focused => screen.height * 3 / 5,
         ..12 => 0,
+        _ if run.ending().is_some_and(|ending| ending.has_failed()) => {
+            screen.height / if shares_the_room { 5 } else { 3 }
+        }
         rows if rows < 18 || rows < 36 && shares_the_room => 2,
-        _ if run.ending().is_some_and(|ending| ending.has_failed()) => screen.height / 3,
         12..36 => 5,
         _ => 8,
     }

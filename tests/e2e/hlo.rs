@@ -240,7 +240,7 @@ fn only_its_own_name_makes_a_file_optimized() {
 fn a_dump_has_no_clusters_to_choose() {
     let home = Home::without_engine();
     let ran = home.run(&["explore", &sample("jax_dump"), "--offline", "-c", ":fn cluster_0"]);
-    ran.fails(2, &["there is no", "`cluster_0`", "module_0002.jit_recur"]);
+    ran.fails(2, &["there is no", "`cluster_0`", "jit_recur#2"]);
 }
 
 #[test]

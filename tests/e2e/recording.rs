@@ -181,3 +181,16 @@ fn a_program_that_compiles_nothing_and_prints_escape_codes_gets_a_clear_screen()
     home.write("main.sh", dump("0000"));
     pty.send("r").sees("[source]").sees("run 2 ended").send("q").exits(0);
 }
+
+#[test]
+fn the_file_that_fails_to_load_is_watched_and_one_that_the_program_writes_is_not() {
+    let home = home();
+    home.write("main.py", "import sys; open(sys.argv[1], 'w').write('a: 1'); import model");
+    home.write("model.py", "not Python");
+    let mut pty = Pty::start(&home, (80, 24), &["explore", "--watch", "--", "python3", "-m", "main", "out.yaml"]);
+    pty.sees("run 1 failed");
+    home.write("model.py", "print('mended')");
+    pty.sees("run 2 ended").sees("mended");
+    home.write("model.py", "print('again')");
+    pty.sees("run 3 ended").sees("│again").send("q").exits(0);
+}

@@ -34,7 +34,7 @@ fn stages_functions_and_commands_are_reached_by_keys_and_mouse() {
     let mut pty = explore(&home, SMALL, &[&sample("cnn")]);
     pty.send(":stage optimized_h\t\r").sees("is_scheduled=true").sees("#1 ·").sees("cache miss");
     pty.send("]").sees("convolution  Conv2D").send("v").sees("digraph");
-    pty.send("\x1b[<0;12;2M").sees("[hlo]").sees("HloModule serving_default");
+    pty.send("\x1b[<0;21;2M").sees("[hlo]").sees("HloModule serving_default");
     pty.send("fthmb\r").sees("`:value size=8,8`");
     pty.send(":value size=4,6\r").sees("HloModule thumbnail").sees("size=[4, 6]").sees("#3 ·").sees("refused");
     pty.send(":compiel\r").sees("Did you mean `:compile`?");
@@ -139,7 +139,7 @@ fn no_size_of_screen_is_too_small() {
     home.env.push(("NO_COLOR", "1".into()));
     let mut pty = explore(&home, SMALL, &[&sample("cnn")]);
     pty.send("]").sees("cache miss");
-    let tab = pty.parser.screen().cell(1, 10).unwrap();
+    let tab = pty.parser.screen().cell(1, 19).unwrap();
     assert!(tab.inverse() && tab.fgcolor() == vt100::Color::Default);
     // What fills the screen here is gone only once tfx has drawn at the new size.
     let resize = |pty: &mut Pty, (cols, rows): (u16, u16)| {
@@ -151,7 +151,7 @@ fn no_size_of_screen_is_too_small() {
         ("\t\t", " Inspect ", "\t"),
         ("f", "thumbnail", "\x03"),
         ("?", "Pick a function", "q"),
-        (":stage \t", ":stage graph", "\x03"),
+        (":stage \t", ":stage source", "\x03"),
         ("[jjl", "┃", "]"),
     ] {
         pty.send(open).sees(shown);

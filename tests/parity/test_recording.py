@@ -165,3 +165,13 @@ def test_the_users_own_sitecustomize_still_loads(record, tmp_path):
     (tmp_path / "own/sitecustomize.py").write_text("print('own hook')")
     _, done = record("import sys; print(any('tfx' in part.rpartition('/')[2] for part in sys.path))", PYTHONPATH="own")
     assert done.stdout == "own hook\nFalse\n"
+
+
+def test_a_child_without_the_hook_is_recorded_whatever_environment_it_gets(tfx, record):
+    folder, _ = record("""
+import os, subprocess, sys
+child = [sys.executable, "-I", "-c", "import jax; jax.jit(lambda x: x + 1)(1)"]
+subprocess.run(child, check=True)
+subprocess.run(child, env=os.environ | {"RANK": "1"}, check=True)
+""")
+    assert modules(tfx, folder) == ["jit__lambda"] * 2

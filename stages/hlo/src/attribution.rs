@@ -69,6 +69,11 @@ impl Phase {
     }
 }
 
+/// An op can have several names, with a `;` between them. Only the last has all its scopes.
+fn whole_name(instruction: Instruction<'_>) -> Option<&str> {
+    instruction.metadata("op_name")?.rsplit(';').next()
+}
+
 fn is_gradient_scope(part: &str) -> bool {
     matches!(part.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_'), "gradient_tape" | "gradients")
 }
@@ -112,7 +117,7 @@ struct ForwardOps<'m> {
 impl<'m> ForwardOps<'m> {
     fn of(module: &'m Module) -> Self {
         let named = module.instructions().filter(|each| each.metadata("op_type").is_some());
-        let mut by_name: FxHashMap<_, _> = named.filter_map(|each| Some((each.metadata("op_name")?, each))).collect();
+        let mut by_name: FxHashMap<_, _> = named.filter_map(|each| Some((whole_name(each)?, each))).collect();
         by_name.retain(|name, _| Phase::of(name).is_none());
         Self { scopes: by_name.keys().map(|name| scope_of(name)).collect(), by_name }
     }
@@ -122,7 +127,9 @@ impl<'m> ForwardOps<'m> {
         let all = gradient.split('/').collect_vec();
         let after = &all[all.iter().rposition(|part| is_gradient_scope(part))? + 1..];
         let forward = after.iter().map(|part| part.split("_grad").next().unwrap_or(part)).collect_vec();
-        let prefixes = || (1..forward.len()).rev().map(|length| forward[..length].join("/"));
+        // The scopes around the whole function come before the gradient's.
+        let around = &all[..all.iter().position(|part| is_gradient_scope(part))?];
+        let prefixes = || (1..forward.len()).rev().map(|length| [around, &forward[..length]].concat().join("/"));
         let by_op = prefixes().find_map(|name| {
             let line = self.by_name.get(name.as_str())?.users_source().or(own_line.clone());
             Some(Place { line, scope: scope_of(&name) })
@@ -138,7 +145,7 @@ impl Attribution {
     pub fn of(module: &Module, costs: &Costs) -> Self {
         let ops = costs.lenders(|each| each.metadata("op_name").is_some());
         let frames = costs.lenders(Instruction::has_frames);
-        let op_name = |index: usize| ops[index].and_then(|op| op.instruction.metadata("op_name")).unwrap_or_default();
+        let op_name = |index: usize| ops[index].and_then(|op| whole_name(op.instruction)).unwrap_or_default();
         let forward_ops = ForwardOps::of(module);
         // Many instructions have the same metadata.
         let mut known: FxHashMap<(&str, Option<&str>), Arc<Place>> = FxHashMap::default();
@@ -198,6 +205,21 @@ mod tests {
         ] {
             assert_eq!(scope_of(op_name), scope);
         }
+    }
+
+    #[test]
+    fn a_gradient_inside_an_outer_scope_finds_its_layer() {
+        let module = Module::parse(
+            r#"x = f32[2] parameter(0)
+               a = f32[2] negate(x), metadata={op_type="Neg" op_name="step/net/out/Neg"}
+               b = f32[2] negate(a), metadata={op_type="Neg" op_name="net/out/Neg/Neg;step/gradient_tape/net/out/Neg/Neg"}"#
+                .to_owned(),
+        );
+        let (attribution, gradient) = (Attribution::of(&module, &Costs::of(&module)), module.find("b").unwrap());
+        assert_eq!(
+            (&*attribution.place(gradient).scope, attribution.phase(gradient)),
+            ("step/net/out", Phase::Backward)
+        );
     }
 
     #[test]

@@ -150,6 +150,12 @@ impl Module {
         self.unread.clone().or_else(empty)
     }
 
+    /// How many devices each run it.
+    pub fn device_count(&self) -> u64 {
+        let counts = self.header().filter(|(key, _)| matches!(*key, "num_partitions" | "replica_count"));
+        counts.filter_map(|(_, count)| count.parse().ok()).fold(1, u64::saturating_mul)
+    }
+
     pub fn is_scheduled(&self) -> bool {
         self.header().any(|pair| pair == ("is_scheduled", "true"))
     }

@@ -6,20 +6,18 @@ framework that has changed its insides loses only the note that needed them.
 
 from __future__ import annotations
 
-import atexit
-import os
 import sys
 
-from tfx_notes import HOOK, RECORDING, note_files, process_folder
+from tfx_notes import HOOK, RECORDING, note_file
+from tfx_notes.flags import keep_dump_flags
 
 TYPE_CHECKING = False  # Importing `typing` would slow each start.
 if TYPE_CHECKING:
     from typing import Any
 
-DUMP_FLAGS = os.environ.get("TFX_RECORDING_FLAGS", "")
-
-# By module of a framework, the function of `tfx_notes` that is given it once it is loaded.
+# By module, the function of `tfx_notes` that is given it once it is loaded.
 AFTER_IMPORT = {
+    "subprocess": ("flags", "give_children_the_flags"),
     "jax": ("jax_notes", "watch_jax"),
     "jax._src.interpreters.partial_eval": ("jax_notes", "guard_explanations"),
     "jax._src.compilation_cache": ("jax_notes", "bypass_cache"),
@@ -28,38 +26,19 @@ AFTER_IMPORT = {
 }
 
 
-# XLA's flags. Scripts often assign XLA_FLAGS or give it a default, so `os.environ` holds only the user's own flags.
-# Those of the recording are added on the way to the C library, where XLA reads them.
+def note_each_source() -> None:
+    """A file counts from when Python looks at it, since the one to watch may be the one that fails to load."""
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    get_filename = loader.get_filename
 
+    def get_and_note(self: Any, *arguments: Any, **named: Any) -> Any:
+        note_file(self.path)
+        return get_filename(self, *arguments, **named)
 
-def users_flags(flags: str) -> str:
-    head, found, tail = flags.partition(f'{DUMP_FLAGS} --xla_dump_to="')
-    return (head + tail.partition('" --xla_dump_include_timestamp=')[2].partition(" ")[2]).strip() if found else flags
-
-
-def with_dump_flags(flags: str) -> str:
-    flags = users_flags(flags)
-    if not flags.lstrip().startswith("-") and os.path.isfile(flags):
-        with open(flags, encoding="utf-8") as file:
-            flags = file.read()
-    folder = process_folder().replace("\\", "\\\\").replace('"', '\\"')
-    return f'{flags} {DUMP_FLAGS} --xla_dump_to="{folder}" --xla_dump_include_timestamp=false'.lstrip()
-
-
-def keep_dump_flags() -> None:
-    putenv, unsetenv = os.putenv, os.unsetenv
-
-    def put(name: Any, value: Any) -> None:
-        putenv(name, with_dump_flags(os.fsdecode(value)) if os.fsdecode(name) == "XLA_FLAGS" else value)
-
-    def unset(name: Any) -> None:
-        put(name, "") if os.fsdecode(name) == "XLA_FLAGS" else unsetenv(name)
-
-    os.putenv, os.unsetenv = put, unset
-    os.environ["XLA_FLAGS"] = users_flags(os.environ.get("XLA_FLAGS", ""))
-    if not os.environ["XLA_FLAGS"]:
-        del os.environ["XLA_FLAGS"]
-    os.register_at_fork(after_in_child=lambda: put("XLA_FLAGS", os.environ.get("XLA_FLAGS", "")))
+    loader.get_filename = get_and_note
+    script = (getattr(sys, "argv", None) or [""])[0]
+    if script.endswith(".py"):
+        note_file(script)
 
 
 class AfterImport:
@@ -80,7 +59,7 @@ class AfterImport:
             try:
                 notes, function = AFTER_IMPORT.pop(module.__name__)
                 getattr(__import__(f"tfx_notes.{notes}", fromlist=[function]), function)(module)
-            except (AttributeError, KeyError):
+            except (AttributeError, ImportError, KeyError):
                 pass
 
         loader.exec_module = run_then_act
@@ -103,5 +82,5 @@ def load_the_hidden_sitecustomize() -> None:
 if RECORDING:
     keep_dump_flags()
     sys.meta_path.insert(0, AfterImport())
-    atexit.register(note_files)
+    note_each_source()
 load_the_hidden_sitecustomize()

@@ -19,10 +19,11 @@ pub const SHARED_DUMP: &str = "dump";
 macro_rules! hook_files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../hook/", $name)))),*] };
 }
-const HOOK: [(&str, &str); 5] = hook_files![
+const HOOK: [(&str, &str); 6] = hook_files![
     "sitecustomize.py",
     "tfx_notes/__init__.py",
     "tfx_notes/calls.py",
+    "tfx_notes/flags.py",
     "tfx_notes/jax_notes.py",
     "tfx_notes/tensorflow_notes.py"
 ];
@@ -60,7 +61,14 @@ pub fn variables(recording: &Path, hook_folder: &Path, passes: bool) -> Result<V
     Ok(variables)
 }
 
-/// The folder that the user's own flags dump to. XLA has only one, so the recording takes its place.
-pub fn displaced_dump() -> Option<String> {
-    Flags::from_environment().values("--xla_dump_to").next_back().map(Into::into)
+/// How the user's own flags and the recording get in each other's way.
+pub fn caveat() -> Option<String> {
+    let flags = Flags::from_environment();
+    let folder = flags.values("--xla_dump_to").next_back();
+    let displaced = folder
+        .map(|folder| format!("XLA has only one dump folder, so it dumps into the recording and not into {folder}"));
+    let filter = flags.values("--xla_dump_hlo_module_re").next_back();
+    let filtered =
+        filter.map(|pattern| format!("Your XLA_FLAGS let only the modules that match `{pattern}` be recorded"));
+    [displaced, filtered].into_iter().flatten().reduce(|first, second| format!("{first}. {second}"))
 }

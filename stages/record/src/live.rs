@@ -93,7 +93,7 @@ fn end(run: &Arc<Run>, patience: Duration) {
 fn watch(live: &Weak<Live>, started: SystemTime) {
     let saved_at = |file: &Path| file.metadata().and_then(|metadata| metadata.modified()).ok();
     let mut known: HashMap<PathBuf, Option<SystemTime>> = HashMap::new();
-    let (mut listed, mut is_due) = (None, false);
+    let (mut listed, mut is_due, mut had_ended) = (None, false, None);
     while let Some(live) = live.upgrade() {
         let run = live.current();
         let state = Some((run.number, run.changes()));
@@ -108,12 +108,15 @@ fn watch(live: &Weak<Live>, started: SystemTime) {
                 known.entry(file).or_insert(saved);
             }
         }
-        let mut has_changed = false;
+        let (ending, mut has_changed) = (run.ending(), false);
         for (file, saved) in &mut known {
             // An editor that saves by renaming leaves no file for a moment.
             let now = saved_at(file).or(*saved);
-            has_changed |= std::mem::replace(saved, now) != now;
+            // The program itself may write a file of settings, and would then start itself for ever.
+            let is_code = file.extension().is_some_and(|kind| kind == "py" || kind == "sh");
+            has_changed |= std::mem::replace(saved, now) != now && (is_code || had_ended == Some(run.number));
         }
+        had_ended = ending.map(|_| run.number);
         // Not before the files have stayed as they are for one look.
         if std::mem::replace(&mut is_due, has_changed) && !has_changed && live.is_watching() {
             let _ = live.run_again();

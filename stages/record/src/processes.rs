@@ -30,8 +30,7 @@ pub fn stop(leader: Option<u32>, recording: &Path, how: Stop) {
 pub fn stop(_: Option<u32>, _: &Path, _: Stop) {}
 
 /// A launcher's children can leave its group and outlive it, but they keep the variable that names this run's folder.
-#[cfg(unix)]
-fn of_recording(recording: &Path) -> Vec<i32> {
+pub fn of_recording(recording: &Path) -> Vec<i32> {
     let name = crate::environment::RECORDING.as_bytes();
     let marker = [name, b"=", recording.as_os_str().as_encoded_bytes()].concat();
     let marked = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {

@@ -1,11 +1,11 @@
 //! Sets up the folder and the environment of one run, and adds to the folder what XLA does not write itself.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use itertools::Itertools;
@@ -32,8 +32,6 @@ pub struct Recorder {
     recording: Recording,
     variables: Vec<(&'static str, OsString)>,
     started: (Instant, SystemTime),
-    /// The modules whose source files have been copied.
-    seen: HashSet<String>,
     stamp: u64,
     _hook: TempDir,
 }
@@ -68,8 +66,7 @@ impl Program {
 
     /// What the user should know before it runs.
     pub fn caveat(&self) -> Option<String> {
-        let folder = environment::displaced_dump()?;
-        Some(format!("XLA has only one dump folder, so it dumps into the recording and not into {folder}"))
+        environment::caveat()
     }
 }
 
@@ -82,10 +79,9 @@ impl Recorder {
         let manifest = Manifest::new(program.texts());
         manifest.write(&folder)?;
         Ok(Self {
-            recording: Recording { folder, manifest },
+            recording: Recording { folder, manifest, taken_in: Some(Arc::default()) },
             variables,
             started: (Instant::now(), SystemTime::now()),
-            seen: HashSet::new(),
             stamp: 0,
             _hook: hook,
         })
@@ -107,8 +103,13 @@ impl Recorder {
         &self.recording
     }
 
+    /// How many of the program's processes are running.
+    pub fn process_count(&self) -> usize {
+        crate::processes::of_recording(&self.recording.folder).len()
+    }
+
     pub fn module_count(&self) -> usize {
-        self.seen.len()
+        self.recording.taken_in.as_ref().map_or(0, |keys| keys.len())
     }
 
     /// To be called now and then while the program runs, so that its files are copied before the user edits them.
@@ -135,7 +136,7 @@ impl Recorder {
         for module in dump_folders(&folder).into_iter().flat_map(|(_, folder)| DumpedModule::all(&folder)) {
             let module = if self.recording.ending().is_some() { module } else { module.without_unfinished_files() };
             let Some(key) = key_of(&folder, &module) else { continue };
-            if self.seen.insert(key.clone()) {
+            if Arc::make_mut(self.recording.taken_in.get_or_insert_default()).insert(key.clone()) {
                 let text = module.text(Artifact::Text).ok().flatten().unwrap_or_default();
                 for path in tfx_hlo::users_files(&text) {
                     has_changed |= self.copy_source(path).is_some();

@@ -1,6 +1,6 @@
 //! Reads the folder that a recorded run leaves.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,8 @@ pub(crate) const SOURCES: &str = "sources";
 pub struct Recording {
     pub folder: PathBuf,
     pub(crate) manifest: Manifest,
+    /// While it is being made, the modules whose source files have been copied. The others are not shown yet.
+    pub(crate) taken_in: Option<Arc<HashSet<String>>>,
 }
 
 /// The folders that XLA dumps into, each with its process if it has only one.
@@ -45,7 +47,7 @@ impl Recording {
 
     /// The error is the rest of a sentence that begins with the folder.
     pub fn open(folder: &Path) -> Result<Self, String> {
-        Ok(Self { folder: folder.into(), manifest: Manifest::read(folder)? })
+        Ok(Self { folder: folder.into(), manifest: Manifest::read(folder)?, taken_in: None })
     }
 
     /// As it would be typed.
@@ -70,7 +72,9 @@ impl Recording {
             let (mut compiles, mut traces) = compiles_and_traces(&folder);
             for module in DumpedModule::all(&folder) {
                 let module = if self.ending().is_some() { module } else { module.without_unfinished_files() };
-                if !module.has_hlo() {
+                let is_early =
+                    |keys: &Arc<HashSet<String>>| key_of(&self.folder, &module).is_none_or(|key| !keys.contains(&key));
+                if !module.has_hlo() || self.ending().is_none() && self.taken_in.as_ref().is_some_and(is_early) {
                     continue;
                 }
                 let compile = compiles.get_mut(&common_name(module.function())).and_then(VecDeque::pop_front);

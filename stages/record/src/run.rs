@@ -98,7 +98,7 @@ impl Run {
             }
             let now = Instant::now();
             if now >= next_look && recorder.catch_up().unwrap_or(true) {
-                self.publish(&recorder);
+                self.publish(recorder.recording().clone());
                 next_look = Instant::now() + now.elapsed() * RESTS;
             }
             thread::sleep(POLL);
@@ -112,7 +112,10 @@ impl Run {
         while !reading.is_finished() && ended.elapsed() < LAST_OUTPUT {
             thread::sleep(POLL / 5);
         }
-        self.publish(&recorder);
+        // tfx can end as soon as it learns of this ending, so the hook's folder goes first.
+        let recording = recorder.recording().clone();
+        drop(recorder);
+        self.publish(recording);
     }
 
     fn exit_status(&self, child: &mut dyn Child) -> Option<i32> {
@@ -127,8 +130,8 @@ impl Run {
         Some(status)
     }
 
-    fn publish(&self, recorder: &Recorder) {
-        self.state.lock().recording = recorder.recording().clone();
+    fn publish(&self, recording: Recording) {
+        self.state.lock().recording = recording;
         self.changes.fetch_add(1, Ordering::Relaxed);
     }
 

@@ -41,7 +41,9 @@ impl DumpedModuleRef {
             (held_in_memory, held_in_memory)
         } else {
             let sources = SOURCES.into_iter().chain(module.source()).filter_map(|artifact| module.file(artifact));
-            (fingerprint(module.files().iter().map(PathBuf::as_path)), fingerprint(sources))
+            // The copy of a source file can come after the module that names it.
+            let copies = module.recorded.as_ref().map(|recorded| recorded.sources.len());
+            (Fingerprint::of(&(fingerprint(module.files().iter().map(PathBuf::as_path)), copies)), fingerprint(sources))
         };
         Self { module: Arc::new(module.clone()), files, sources, given: Given::default() }
     }

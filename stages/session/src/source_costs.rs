@@ -150,7 +150,7 @@ fn line_work(line: Option<SourceLoc>, scopes: Vec<(String, Work)>, all_flops: u6
     let work = Arc::new(Work::sum(scopes.iter().map(|(_, work)| work)));
     let named = scopes.iter().filter(|(scope, _)| !scope.is_empty()).count();
     let needs_scopes = if line.is_some() { named > 1 && work.cost().flops > all_flops / 2 } else { named > 0 };
-    let scopes = scopes.into_iter().filter(|_| needs_scopes);
+    let scopes = scopes.into_iter().filter(|(_, work)| needs_scopes && !work.parts.is_empty());
     let scopes = scopes.map(|(scope, work)| (scope, Arc::new(Work::sum([&work].into_iter()))));
     LineWork { line, work, scopes: scopes.sorted_by_cached_key(|(scope, work)| (work.rank(), scope.clone())).collect() }
 }

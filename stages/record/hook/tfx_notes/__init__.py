@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import sys
 
 RECORDING = os.environ.get("TFX_RECORDING", "")
 LIBRARY = os.path.dirname(os.__file__) + os.sep
 HOOK = os.path.dirname(os.path.dirname(__file__))
 
-noted_modules: set[str] = set()
+noted_files: set[str] = set()
 
 
 def process_folder() -> str:
@@ -31,13 +30,8 @@ def is_users(file: str) -> bool:
     return not (file.startswith((LIBRARY, HOOK, "<")) or "/site-packages/" in file or "/dist-packages/" in file)
 
 
-def note_files() -> None:
-    """The user's own files that have been imported, which `--watch` watches."""
-    names = [name for name in list(sys.modules) if name not in noted_modules]
-    noted_modules.update(names)
-    # `getattr` would make a lazy module load itself.
-    modules = [sys.modules.get(name) for name in names]
-    files = [module.__dict__.get("__file__") for module in modules if type(module) is type(sys)]
-    own = [os.path.abspath(file) for file in files if isinstance(file, str) and is_users(file)]
-    if own:
-        note(event="files", files=own)
+def note_file(file: str) -> None:
+    """`--watch` watches the user's own files that Python has begun to load."""
+    if file not in noted_files and is_users(file):
+        noted_files.add(file)
+        note(event="files", files=[os.path.abspath(file)])

@@ -13,7 +13,7 @@ import weakref
 from types import FrameType
 from typing import Any
 
-from . import note, note_files
+from . import note
 from .calls import described, function_numbers, hlo_shape
 
 EXPLAIN = "jax_explain_cache_misses"
@@ -52,7 +52,6 @@ def watch_jax(jax: Any) -> None:
                 explanation=explanations.pop(function, None),
                 **call,
             )
-            note_files()
 
     def keep_explanation(record: logging.LogRecord) -> bool:
         if not str(record.msg).startswith("TRACING CACHE MISS"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import sys
 import threading
@@ -9,24 +10,23 @@ import time
 from types import FrameType
 from typing import Any
 
-from . import is_users, note, note_files, noted_modules
+from . import is_users, note
 from .calls import described, function_numbers, hlo_shape
 
 
 def start_stacks_at_users_frame(tf_stack: Any) -> None:
     """An HLO instruction gets the innermost frame of its op, which would always be one of TensorFlow's own."""
     extract_stack, filters = tf_stack.extract_stack, tf_stack._source_filter_stacks
+    is_own = functools.lru_cache(maxsize=None)(is_users)
 
     def from_users_frame(stacklevel: int = 1) -> Any:
         # TensorFlow drops the frames of these files before it counts the levels.
         dropped = filters[threading.get_ident()][-1].get_filtered_filenames()
         frame: FrameType | None = sys._getframe(1)
         level = 2
-        while frame is not None and not is_users(frame.f_code.co_filename):
+        while frame is not None and not is_own(frame.f_code.co_filename):
             level += frame.f_code.co_filename not in dropped
             frame = frame.f_back
-        if len(sys.modules) > len(noted_modules):
-            note_files()
         return extract_stack(stacklevel + 1 if frame is None else level)
 
     tf_stack.extract_stack = from_users_frame
