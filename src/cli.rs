@@ -116,6 +116,16 @@ pub enum Command {
         #[arg(id = "only", value_name = "FUNCTION")]
         function: Option<String>,
     },
+    /// Run a function or a module on the CPU and time each instruction, or show the times of an XProf profile
+    Profile {
+        #[command(flatten)]
+        target: TargetOptions,
+    },
+    /// Rank what is worth acting on, each with its cost, its line and a next step
+    Advise {
+        #[command(flatten)]
+        target: TargetOptions,
+    },
     /// Compare two HLO files, dumps or models, by structure
     Diff {
         #[command(flatten)]

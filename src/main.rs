@@ -58,6 +58,8 @@ fn run(command: Command) -> Result<()> {
         Command::Check { target } => once(&target, named("check")),
         Command::Clusters { target } => once(&target, named("clusters")),
         Command::Compile { target } => once(&target, named("compile")),
+        Command::Profile { target } => once(&target, named("profile")),
+        Command::Advise { target } => once(&target, named("advise")),
         Command::Run { target } => once(&target, named("run")),
         Command::Recompiles { target, function } => once(&target, subcommands::recompiles(function)),
         Command::Ir { target, stage, output_file } => once(&target, subcommands::ir(stage, output_file)),

@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use ratatui::style::Style;
+use tfx_hlo::Times;
 use tfx_ir::{NodeNames, NodeRef, Overlay, Provenance, Version, Versioned};
 use tfx_layout::{Block, Focus, Options};
 use tfx_session::{
     Content, Drawable, Fetch, FoldedText, Folds, Graphs, GraphsOf, Layout, Locate, OverlayDef, RunMode, Stage,
-    StageText, Takes, Target, Variant,
+    StageText, Takes, Target, TimesOf, Variant,
 };
 use tfx_views::theme;
 
@@ -27,6 +28,8 @@ pub struct ViewState {
     pub pane_width: Option<usize>,
     pub text_folds: Versioned<Folds>,
     pub colouring: Option<Colouring>,
+    /// What `:profile` has measured of the current target.
+    pub measured: Option<Versioned<Times>>,
     /// Where the cursor of a text is to go, once.
     pub jump: Option<Jump>,
     /// The line of the last match of a search, and the version of the selection that it left.
@@ -80,6 +83,11 @@ impl ViewState {
         self.chosen_stage.unwrap_or_else(|| Stage::default_for(target))
     }
 
+    /// The best times that are known. This never runs the program.
+    pub fn times<F: Fetch>(&self, fetch: &F, target: &Target) -> Result<Option<Versioned<Times>>, F::Error> {
+        self.measured.clone().map_or_else(|| fetch.fetch(&TimesOf(target.clone())), |times| Ok(Some(times)))
+    }
+
     /// Whether the terminal UI shows a stage's drawing, and not its text.
     pub fn is_drawn(&self, stage: Stage) -> bool {
         stage.starts_drawn != self.switched.contains(&stage)
@@ -104,6 +112,7 @@ impl ViewState {
     /// Lets go of what held only for the old target.
     pub fn change_target(&mut self, old: &Target, new: &Target) {
         self.pass = None;
+        self.measured = None;
         self.colouring = self.colouring.take().filter(|_| old.program == new.program);
         let (old_tabs, new_tabs) = (Stage::tabs(old), Stage::tabs(new));
         let is_lost = |stage: &Stage| old_tabs.contains(stage) && !new_tabs.contains(stage);

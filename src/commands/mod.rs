@@ -1,7 +1,9 @@
 //! The commands, and what runs them. `table` lists them, and each has a file or shares one with its kin.
 
+mod advise;
 mod check;
 mod clusters;
+mod collectives;
 mod colour;
 mod command;
 pub(crate) mod compile;
@@ -11,6 +13,7 @@ mod devices;
 pub(crate) mod draw;
 mod export;
 mod find;
+mod fusion;
 mod graphviz;
 pub(crate) mod help;
 mod hlo;
@@ -21,6 +24,7 @@ pub(crate) mod latencies;
 pub(crate) mod line;
 mod model_info;
 mod navigate;
+mod profile;
 mod recompiles;
 mod reload;
 pub(crate) mod report;

@@ -4,8 +4,8 @@ use crate::commands::command::Argument::{AnyNumber, OneOrMore, Optional, Require
 use crate::commands::command::Command;
 use crate::commands::job::Order;
 use crate::commands::{
-    check, clusters, colour, compile, completers, devices, draw, export, find, help, hlo, info, inspect, navigate,
-    recompiles, run, settings, shapes, signature, source, stage, sweep, why,
+    advise, check, clusters, collectives, colour, compile, completers, devices, draw, export, find, fusion, help, hlo,
+    info, inspect, navigate, profile, recompiles, run, settings, shapes, signature, source, stage, sweep, why,
 };
 
 const PLAIN: Command = Command {
@@ -305,6 +305,7 @@ pub static COMMANDS: &[Command] = &[
     Command {
         name: "source",
         order: Order::Blocking,
+        arguments: &[Optional("FILE:LINE")],
         summary: "Show the lines of your program, each with its FLOPs and bytes in one run",
         run: source::source,
         ..PLAIN
@@ -319,8 +320,47 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "memory",
+        arguments: &[Optional("buffer|line"), Optional("STEP")],
+        complete: |_, _| vec!["buffer".into(), "line".into()],
         summary: "Plot live memory, and list what is alive at its peak",
         run: hlo::memory::memory,
+        ..PLAIN
+    },
+    Command {
+        name: "profile",
+        summary: "Run the function on the CPU and time each instruction, or show the times of a profile",
+        run: profile::profile,
+        ..PLAIN
+    },
+    Command {
+        name: "time",
+        arguments: &[Optional("instruction|opcode|op|line"), Optional("time|flops|bytes")],
+        summary: "List the times that are known: measured, or a card's roofline",
+        complete: |_, _| {
+            hlo::cost::GROUPINGS.into_iter().chain(["time"]).chain(hlo::cost::ORDERS).map(Into::into).collect()
+        },
+        run: profile::time,
+        ..PLAIN
+    },
+    Command {
+        name: "collectives",
+        summary: "List what the devices send each other, and whether compute overlaps it",
+        run: collectives::collectives,
+        ..PLAIN
+    },
+    Command {
+        name: "fusion",
+        arguments: &[Optional("INSTRUCTION")],
+        summary: "Give XLA's own reasons for what it did not fuse on a card",
+        complete: completers::nodes,
+        run: fusion::fusion,
+        ..PLAIN
+    },
+    Command {
+        name: "advise",
+        aliases: &["overview"],
+        summary: "Rank what is worth acting on, each with its cost, its line and a next step",
+        run: advise::advise,
         ..PLAIN
     },
     Command {

@@ -15,7 +15,7 @@ pub use code::Code;
 pub use diagram::Diagram;
 pub use highlight::{highlight, load_grammars};
 pub use list::{List, pane, popup};
-pub use page::{Link, Page};
+pub use page::{Link, Page, PageKey};
 pub use page_view::PageView;
 pub use timing::{Bar, Timing};
 pub use viewport::{Motion, Viewport};

@@ -11,6 +11,17 @@ pub struct Page {
     pub lines: Vec<Line<'static>>,
     /// By line.
     pub links: BTreeMap<usize, Link>,
+    /// What keys do while it is a view in the terminal UI.
+    pub actions: Vec<(PageKey, Link)>,
+}
+
+/// Each of these runs the page's command again, with other arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PageKey {
+    Sort,
+    Group,
+    Left,
+    Right,
 }
 
 /// The command that Enter runs on a line.
@@ -28,7 +39,7 @@ impl Link {
 
 impl Page {
     pub fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), lines: Vec::new(), links: BTreeMap::new() }
+        Self { title: title.into(), lines: Vec::new(), links: BTreeMap::new(), actions: Vec::new() }
     }
 
     /// Adds a heading and its lines, unless there are no lines.

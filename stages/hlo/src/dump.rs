@@ -52,6 +52,8 @@ pub struct DumpedModule {
     /// The id of the process that compiled it, where the dump tells.
     pub process: Option<u32>,
     pub recorded: Option<Recorded>,
+    /// From a profile that came with it.
+    pub times: Option<Arc<crate::Times>>,
     /// Whether its file has it as a string, whose lines are not the file's.
     pub(crate) is_quoted: bool,
     /// StableHLO that only an engine can turn into text.

@@ -3,6 +3,7 @@
 mod attribution;
 mod cost;
 mod diff;
+mod donation;
 mod dump;
 mod infer;
 mod memory;
@@ -19,11 +20,13 @@ mod proto;
 mod recompile;
 mod scan;
 mod shape;
+mod times;
 mod window;
 
 pub use attribution::{Attribution, Phase, Place};
 pub use cost::{Cost, Costs, Lender, Runs};
 pub use diff::{Diff, Row, fingerprint};
+pub use donation::Donation;
 pub use dump::{Artifact, CompileTime, DumpedModule, Recorded, SourceFile, function_of};
 pub use memory::{Buffer, Memory};
 pub use module::{Computation, Instruction, Module, Problem, users_files, without_metadata};
@@ -33,3 +36,4 @@ pub use passes::{Event, Pipeline, Step};
 pub use proto::{Summary, module_bytes};
 pub use recompile::{Call, Cause, Compiled, Compiles, Reason};
 pub use shape::{Array, arrays, is_known, size_of};
+pub use times::{Bound, Time, Times};

@@ -1,0 +1,11 @@
+//! `:advise`.
+
+use anyhow::{Result, bail};
+
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+
+pub fn advise(_: &mut Context, _: &Call) -> Result<Report> {
+    bail!("not written yet")
+}
