@@ -8,7 +8,7 @@ pub struct Times {
     pub device: String,
     /// How many runs of the module the figures add up, where that is known.
     pub runs: Option<u64>,
-    /// The wall clock of those runs, where it was measured. Instructions on several threads can add up to more.
+    /// The wall clock of those runs, where it was measured.
     pub wall_nanos: Option<u64>,
     /// They are the floors of a roofline, and not measured.
     pub is_estimate: bool,
