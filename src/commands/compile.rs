@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
 use serde::Serialize;
-use tfx_compile::{Argument, Compilation, Goal, Pass, PhaseTime, Timeline};
+use tfx_compile::{Alarm, Argument, Compilation, Goal, Pass, PhaseTime, Timeline};
 use tfx_ir::text::{duration, elide, size};
 use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_session::{Compile, Record};
@@ -58,8 +58,17 @@ pub struct RecordJson<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum OutcomeJson<'a> {
-    Failed { error: String },
-    Compiled { engine: &'a str, cached: bool, micros: u64, phases: &'a [PhaseTime], passes: &'a [Pass] },
+    Failed {
+        error: String,
+    },
+    Compiled {
+        engine: &'a str,
+        cached: bool,
+        micros: u64,
+        phases: &'a [PhaseTime],
+        passes: &'a [Pass],
+        alarms: &'a [Alarm],
+    },
 }
 
 #[derive(Serialize)]
@@ -197,6 +206,7 @@ fn page(context: &Context, record: &Record, compilation: &Compilation, passes_sh
 fn charted(mut page: Page, timeline: &Timeline, passes_shown: usize) -> Page {
     let [phases, passes] = bars(timeline);
     page.section("Phases", chart(&phases, timeline.micros));
+    page.section("XLA's alarm: slow to fold into a constant", alarms(&timeline.alarms));
     let heading =
         if passes.len() > passes_shown { format!("Slowest of {} passes", passes.len()) } else { "Passes".into() };
     page.section(
@@ -204,6 +214,13 @@ fn charted(mut page: Page, timeline: &Timeline, passes_shown: usize) -> Page {
         chart(&passes[..passes.len().min(passes_shown)], passes.first().map_or(0, |pass| pass.micros)),
     );
     page
+}
+
+fn alarms(alarms: &[Alarm]) -> Vec<Line<'static>> {
+    let rows = alarms.iter().map(|Alarm { instruction, op_name, micros, .. }| {
+        [instruction.clone(), duration(*micros), op_name.clone().unwrap_or_default()]
+    });
+    table([('<', theme::PLAIN), ('>', theme::PLAIN), ('<', theme::FAINT)], rows)
 }
 
 fn chart(bars: &[Bar], full: u64) -> Vec<Line<'static>> {
@@ -225,6 +242,7 @@ pub fn as_json<'a>(context: &Context, record: &'a Record) -> RecordJson<'a> {
             micros: timeline.micros,
             phases: &timeline.phases,
             passes: &timeline.passes,
+            alarms: &timeline.alarms,
         },
     };
     RecordJson {

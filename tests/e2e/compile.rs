@@ -132,3 +132,16 @@ fn the_binary_works_away_from_the_checkout() {
     let output = home.process(home.path("tfx"), &["ir", "mlp.pb", "--stage", "optimized_hlo"]).output().unwrap();
     assert!(String::from_utf8(output.stdout).unwrap().contains("ENTRY"));
 }
+
+#[test]
+fn a_slow_fold_is_named_with_xlas_alarm() {
+    let home = Home::with_plugins();
+    // XLA's evaluator sorts this for some seconds, and the alarm is set for one.
+    home.write("fold.mlir", include_str!("../cases/devices/fold.mlir").replace("2500", "5000"));
+    let compiled = home.json(&["compile", "fold.mlir"]);
+    let [alarm] = compiled["alarms"].as_array().unwrap().as_slice() else { panic!("{compiled}") };
+    assert_eq!([&alarm["instruction"], &alarm["op_name"]], ["sort.0", "jit(fold2)/jit(sort)/sort"]);
+    assert!((1_000_000..=compiled["micros"].as_u64().unwrap()).contains(&alarm["micros"].as_u64().unwrap()));
+    let cached = home.run(&["compile", "fold.mlir"]).ok();
+    assert!(cached.contains("cache hit") && cached.contains("alarm") && cached.contains("sort.0"), "{cached}");
+}

@@ -23,7 +23,7 @@ use crate::worker::{Setup, Worker};
 use crate::{Cache, Compilation, Device, Error, Goal, Input, Job, Plan, Progress, TaskContext, digest};
 
 /// Changes when an entry of the cache is to hold something else.
-const CACHE_FORMAT: &str = "5";
+const CACHE_FORMAT: &str = "6";
 
 /// Added to the flags of a worker that times runs.
 const NO_DUMP: &str = " --xla_dump_hlo_module_re=^$";
@@ -135,6 +135,8 @@ impl Compiler {
 
         let Attempt { run, worker, outcome, engine_title, engine_version } = compile(self)?;
         let timeline = run.recorder.finish(SystemTime::now());
+        // After each alarm, a process waits twice as long before it raises another.
+        let is_spent = job.goal.stops_early() || !timeline.alarms.is_empty();
         let compilation = Compilation {
             device,
             engine_title: engine_title.into(),
@@ -149,7 +151,7 @@ impl Compiler {
             Err(error) => return Err(error),
         };
         // A worker that was left mid-compile is dropped, which kills it.
-        if !job.goal.stops_early() {
+        if !is_spent {
             self.release(worker);
         }
         kept

@@ -38,6 +38,6 @@ pub use module::{Interface, ModulePlan, Parameter, Source};
 pub use plan::Plan;
 pub use scratch::Scratch;
 pub use signature::{Argument, Role, Signature};
-pub use timeline::{Pass, Phase, PhaseTime, Recorder, Timeline};
+pub use timeline::{Alarm, Pass, Phase, PhaseTime, Recorder, Timeline};
 pub use trial::{Latencies, Measured, Trial};
 pub use worker::WORKER_COMMAND;

@@ -12,6 +12,10 @@ pub enum Entry {
     /// TensorFlow 2.22 logs this, and 2.19 does not.
     PassEnd(String),
     Compiled,
+    /// XLA's slow-operation alarm is over. If it was about an instruction, that follows on a line of its own.
+    AlarmEnd(Duration),
+    /// An instruction's text, which is part of a message of several lines.
+    Instruction(String),
     /// Whether a call was XLA's, and its nanoseconds.
     Latency(bool, u64),
     /// A node, and why it is in no auto-cluster.
@@ -26,6 +30,9 @@ pub enum Entry {
 
 /// What a line says, and when, if its prefix is understood. The worker's time zone is UTC.
 pub fn parse(line: &str) -> (Option<SystemTime>, Entry) {
+    if line.starts_with("  %") && line.contains(" = ") {
+        return (None, Entry::Instruction(line.trim().into()));
+    }
     let (time, severity, message) = split(line).unwrap_or((None, 'I', line.trim()));
     // A call that is stopped logs no end of its compile. That came just before it tried to save the executable.
     if let Some(saving) = time_to_save(message) {
@@ -42,6 +49,8 @@ pub fn parse(line: &str) -> (Option<SystemTime>, Entry) {
         && message.contains("compile time:")
     {
         Entry::Compiled
+    } else if let Some(took) = message.strip_prefix("The operation took ") {
+        took.parse::<jiff::SignedDuration>().map_or(Entry::Other, |took| Entry::AlarmEnd(took.unsigned_abs()))
     } else if let Some((is_xla, nanos)) =
         message.strip_prefix(tfx_proto::worker::LATENCY).and_then(|rest| rest.split_once(' '))
     {
@@ -107,6 +116,13 @@ mod tests {
         let line = "I0000 00:00:1735732800.030000 7 persistor.h:392] Serializing and saving cache entry: f[],float [] \
             time: 23.6 ms (23600 us) (cumulative: 23.6 ms, max: 23.6 ms, #called: 1)";
         assert_eq!(parse(line), (Some(UNIX_EPOCH + Duration::from_micros(1_735_732_800_006_400)), Entry::Compiled));
+    }
+
+    #[test]
+    fn an_alarm_can_take_minutes() {
+        let (_, entry) =
+            parse("E0000 00:00:1735732800.030000 7 slow_operation_alarm.cc:140] The operation took 1m2.5s");
+        assert_eq!(entry, Entry::AlarmEnd(Duration::from_millis(62_500)));
     }
 
     #[test]

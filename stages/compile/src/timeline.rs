@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,18 @@ pub struct Pass {
     pub micros: u64,
 }
 
+/// XLA's slow-operation alarm: an instruction that took over a second to fold into a constant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alarm {
+    /// Its name when it was folded. The passes before may have changed that, and the optimized HLO no longer has it.
+    pub instruction: String,
+    /// From its metadata, which the passes keep.
+    pub op_name: Option<String>,
+    /// As XLA printed it.
+    pub text: String,
+    pub micros: u64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timeline {
     /// The wall clock, which the phases add up to.
@@ -42,6 +54,9 @@ pub struct Timeline {
     /// The names of the groups of passes.
     #[serde(default)]
     pub pipelines: BTreeSet<String>,
+    /// In the order in which they rang.
+    #[serde(default)]
+    pub alarms: Vec<Alarm>,
     /// What is running, until the compile ends.
     #[serde(skip)]
     pub phase: Option<Phase>,
@@ -54,6 +69,15 @@ impl Phase {
 
     pub fn label(self) -> &'static str {
         ["engine start", "lowering", "passes", "codegen", "unattributed"][self as usize]
+    }
+}
+
+impl Alarm {
+    fn new(text: &str, took: Duration) -> Self {
+        let name = text.trim_start_matches('%').split(' ').next().unwrap_or_default();
+        let op_name = text.split_once("op_name=\"").and_then(|(_, rest)| rest.split('"').next());
+        let (op_name, micros) = (op_name.map(String::from), took.as_micros() as u64);
+        Self { instruction: name.into(), op_name, text: text.into(), micros }
     }
 }
 
@@ -78,6 +102,9 @@ pub struct Recorder {
     /// When the last line about a pass was logged.
     last_pass_line: SystemTime,
     logs_ends: bool,
+    alarms: Vec<Alarm>,
+    /// The time of an alarm whose instruction is still to come.
+    alarm_took: Option<Duration>,
 }
 
 impl Recorder {
@@ -93,6 +120,8 @@ impl Recorder {
             open,
             last_pass_line: start,
             logs_ends: false,
+            alarms: Vec::new(),
+            alarm_took: None,
         }
     }
 
@@ -125,6 +154,10 @@ impl Recorder {
             (Entry::Compiled, _) => {
                 self.enter_codegen();
                 self.enter(Phase::Unattributed, at);
+            }
+            (Entry::AlarmEnd(took), _) => self.alarm_took = Some(*took),
+            (Entry::Instruction(text), _) => {
+                self.alarms.extend(self.alarm_took.take().map(|took| Alarm::new(text, took)));
             }
             (Entry::Pipeline(_) | Entry::PassStart(_) | Entry::PassEnd(_), Phase::Passes | Phase::Codegen) => {
                 // The dump that signals code generation can be seen before the last lines are read.
@@ -176,7 +209,7 @@ impl Recorder {
 
     fn add_elapsed(&mut self, until: SystemTime) {
         let micros = until.duration_since(self.charged).map_or(0, |elapsed| elapsed.as_micros() as u64);
-        self.charged += std::time::Duration::from_micros(micros);
+        self.charged += Duration::from_micros(micros);
         self.phases[self.phase as usize] += micros;
         if let Some(index) = self.running_pass() {
             self.passes[index].micros += micros;
@@ -198,6 +231,7 @@ impl Recorder {
                 .collect(),
             passes: recorder.passes,
             pipelines: recorder.pipelines,
+            alarms: recorder.alarms,
             phase: Some(self.phase),
             pass,
         }
@@ -210,7 +244,7 @@ impl Recorder {
 
 #[cfg(test)]
 mod tests {
-    use std::time::{Duration, UNIX_EPOCH};
+    use std::time::UNIX_EPOCH;
 
     use super::*;
     use crate::log::Entry::*;
