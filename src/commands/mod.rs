@@ -22,6 +22,7 @@ pub(crate) mod inspect;
 pub mod job;
 pub(crate) mod latencies;
 pub(crate) mod line;
+mod measure;
 mod model_info;
 mod navigate;
 mod profile;
