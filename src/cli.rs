@@ -45,6 +45,9 @@ pub enum Command {
         /// Have the program dump each of XLA's passes too, which is slower
         #[arg(long, requires = "program")]
         passes: bool,
+        /// Trace the program's run too, which gives the time of each instruction
+        #[arg(long, requires = "program")]
+        profile: bool,
         /// A program to run, such as `python train.py`. Its modules appear as it compiles them
         #[arg(index = 2, last = true, value_name = "COMMAND", conflicts_with = "path")]
         program: Vec<OsString>,
@@ -57,6 +60,9 @@ pub enum Command {
         /// Dump each of XLA's passes too, which is slower
         #[arg(long)]
         passes: bool,
+        /// Trace the run too, which gives the time of each instruction
+        #[arg(long)]
+        profile: bool,
         /// The program and its arguments, such as `python train.py`. tfx exits with its status
         #[arg(last = true, required = true, value_name = "COMMAND")]
         program: Vec<OsString>,

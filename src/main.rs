@@ -16,6 +16,7 @@ use tfx::startup::{Startup, Subject};
 use tfx::tui::main_loop;
 use tfx::{engines, manual, preferences, record};
 use tfx_ir::{Diagnostic, Kind};
+use tfx_record::Extras;
 use tfx_session::{Origin, RunMode};
 
 fn main() -> ExitCode {
@@ -48,10 +49,13 @@ fn run(command: Command) -> Result<()> {
         preferences::load()?;
     }
     match command {
-        Command::Explore { target, repl, watch, commands, passes, program } => {
-            explore(&target, Subject::of(target.path.as_deref(), &program, passes)?, repl, watch, &commands)
+        Command::Explore { target, repl, watch, commands, passes, profile, program } => {
+            let subject = Subject::of(target.path.as_deref(), &program, Extras { passes, profile })?;
+            explore(&target, subject, repl, watch, &commands)
         }
-        Command::Record { output_folder, passes, program } => record::run(&program, output_folder, passes),
+        Command::Record { output_folder, passes, profile, program } => {
+            record::run(&program, output_folder, Extras { passes, profile })
+        }
         Command::Source { target } => once(&target, named("source")),
         Command::Info { target } => once(&target, named("info")),
         Command::Shapes { target } => once(&target, named("shapes")),
@@ -71,7 +75,7 @@ fn run(command: Command) -> Result<()> {
 }
 
 fn once(target: &TargetOptions, job: Job) -> Result<()> {
-    let startup = start(target, Subject::of(target.path.as_deref(), &[], false)?, RunMode::OneShot, false)?;
+    let startup = start(target, Subject::of(target.path.as_deref(), &[], Extras::default())?, RunMode::OneShot, false)?;
     let mut console = open(&startup)?;
     console.run(job)?;
     console.verdict()

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tfx_ir::text::count;
-use tfx_record::{Ending, Program, Recorder, Recording};
+use tfx_record::{Ending, Extras, Program, Recorder, Recording};
 
 use crate::console::print;
 use crate::signals;
@@ -28,8 +28,8 @@ const RESTS: u32 = 100;
 #[error("the program failed with status {0}")]
 pub struct Failed(pub u8);
 
-pub fn run(words: &[OsString], folder: Option<PathBuf>, passes: bool) -> Result<()> {
-    let program = Program::new(words, passes)?;
+pub fn run(words: &[OsString], folder: Option<PathBuf>, extras: Extras) -> Result<()> {
+    let program = Program::new(words, extras)?;
     let folder = folder.unwrap_or_else(unused_name);
     let shown = folder.display().to_string();
     ensure!(is_free(&folder), "{shown} is not empty. Name a new folder, so that nothing is lost");
@@ -54,6 +54,12 @@ pub fn run(words: &[OsString], folder: Option<PathBuf>, passes: bool) -> Result<
             )
         }
     });
+    if extras.profile && recorder.module_count() > 0 && !recorder.recording().has_traces() {
+        print::note(
+            "tfx: the program left no trace, so there are no times. It has to run JAX or TensorFlow in Python, and not \
+             be killed",
+        );
+    }
     if status == 0 { Ok(()) } else { Err(Failed(status as u8).into()) }
 }
 

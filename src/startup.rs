@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use tfx_record::{Live, Program};
+use tfx_record::{Extras, Live, Program};
 use tfx_session::{Backend, Choices, Engine, Handle, Opened, Origin, RunMode, Store, Task, Update};
 
 use crate::cli::TargetOptions;
@@ -41,11 +41,11 @@ pub enum Subject {
 
 impl Subject {
     /// `--` also just ends the options, so one word after it that names a file which is no program is a path.
-    pub fn of(path: Option<&Path>, words: &[OsString], passes: bool) -> Result<Self> {
+    pub fn of(path: Option<&Path>, words: &[OsString], extras: Extras) -> Result<Self> {
         let lone = words.first().map(Path::new).filter(|_| words.len() == 1);
         Ok(match path.or(lone.filter(|path| *path == Path::new("-") || path.exists() && !is_program(path))) {
             Some(path) => Self::Origin(Origin::of(path)),
-            None => Self::Program(Program::new(words, passes)?),
+            None => Self::Program(Program::new(words, extras)?),
         })
     }
 }

@@ -123,6 +123,17 @@ impl DumpedModule {
         Self::all(folder).into_iter().rfind(|module| module.has(Artifact::Text)).unwrap_or_default()
     }
 
+    /// One of a profile, which need not have its HLO.
+    pub fn profiled(name: &str, hlo_proto: Option<Vec<u8>>, times: Option<crate::Times>) -> Self {
+        let held_proto = hlo_proto.map(|proto| (Artifact::OptimizedProto, Arc::new(proto)));
+        Self { name: name.into(), held_proto, times: times.map(Arc::new), ..Self::default() }
+    }
+
+    /// XLA's number for it within its process, which a profile calls its program id.
+    pub fn number(&self) -> Option<u64> {
+        FileName::of(file_name(self.files.iter().find(|file| FileName::of(file_name(file)).is_some())?))?.number
+    }
+
     pub fn function(&self) -> &str {
         function_of(&self.name)
     }
@@ -174,6 +185,9 @@ impl DumpedModule {
     /// Why a device's compiler cannot take it, and what to do instead.
     pub fn why_not_compilable(&self) -> Option<String> {
         self.source().is_none().then(|| {
+            if self.files.is_empty() {
+                return format!("the profile has no HLO for `{}`. Take it with `enable_hlo_proto` on", self.name);
+            }
             format!(
                 "the dump has only single passes of `{}`. Open one of their files, or dump with `--xla_dump_hlo_as_text` too",
                 self.name

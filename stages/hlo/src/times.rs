@@ -33,6 +33,24 @@ pub enum Bound {
 }
 
 impl Times {
+    /// Of all instructions, in all runs.
+    pub fn total_nanos(&self) -> u64 {
+        self.by_instruction.values().fold(0, |sum, time| sum.saturating_add(time.nanos))
+    }
+
+    /// Adds more runs of the same module. Those on another device are left out.
+    pub fn add(&mut self, other: &Self) {
+        if self.device != other.device {
+            return;
+        }
+        let both = |own: Option<u64>, other: Option<u64>| Some(own?.saturating_add(other?));
+        (self.runs, self.wall_nanos) = (both(self.runs, other.runs), both(self.wall_nanos, other.wall_nanos));
+        for (name, time) in &other.by_instruction {
+            let sum = self.by_instruction.entry(name.clone()).or_default();
+            (sum.nanos, sum.calls) = (sum.nanos.saturating_add(time.nanos), sum.calls.saturating_add(time.calls));
+        }
+    }
+
     /// The mean over the runs or, if their number is not known, the total.
     pub fn nanos_per_run(&self, instruction: &str) -> u64 {
         self.by_instruction.get(instruction).map_or(0, |time| time.nanos / self.runs.unwrap_or(1).max(1))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 
-from tfx_notes import HOOK, RECORDING, note_file
+from tfx_notes import HOOK, IS_PROFILED, RECORDING, note_file
 from tfx_notes.flags import keep_dump_flags
 
 TYPE_CHECKING = False  # Importing `typing` would slow each start.
@@ -24,6 +24,10 @@ AFTER_IMPORT = {
     "tensorflow.python.eager.polymorphic_function.tracing_compilation": ("tensorflow_notes", "watch_traces"),
     "tensorflow.python.util.tf_stack": ("tensorflow_notes", "start_stacks_at_users_frame"),
 }
+if IS_PROFILED:
+    AFTER_IMPORT["jax._src.profiler"] = ("traces", "trace_jax")
+    AFTER_IMPORT["tensorflow.python.profiler.profiler_v2"] = ("traces", "trace_tensorflow")
+    AFTER_IMPORT["tensorflow.python.saved_model.function_deserialization"] = ("traces", "trace_loaded_functions")
 
 
 def note_each_source() -> None:

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tfx_compile::flags::{self, Flags};
 
-use crate::Error;
+use crate::{Error, Extras};
 
 /// Names the recording's folder. Each process that the program starts inherits it.
 pub const RECORDING: &str = "TFX_RECORDING";
@@ -19,13 +19,14 @@ pub const SHARED_DUMP: &str = "dump";
 macro_rules! hook_files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../hook/", $name)))),*] };
 }
-const HOOK: [(&str, &str); 6] = hook_files![
+const HOOK: [(&str, &str); 7] = hook_files![
     "sitecustomize.py",
     "tfx_notes/__init__.py",
     "tfx_notes/calls.py",
     "tfx_notes/flags.py",
     "tfx_notes/jax_notes.py",
-    "tfx_notes/tensorflow_notes.py"
+    "tfx_notes/tensorflow_notes.py",
+    "tfx_notes/traces.py"
 ];
 
 /// Each XLA knows these flags, which matters since an unknown one ends the program. A proto can be compiled again.
@@ -33,7 +34,7 @@ const FORMATS: &str = "--xla_dump_hlo_as_text --xla_dump_hlo_as_proto";
 const PASSES: &str = "--xla_dump_hlo_pass_re=.*";
 
 /// Writes the Python hook into `hook_folder`.
-pub fn variables(recording: &Path, hook_folder: &Path, passes: bool) -> Result<Vec<(&'static str, OsString)>, Error> {
+pub fn variables(recording: &Path, hook_folder: &Path, extras: Extras) -> Result<Vec<(&'static str, OsString)>, Error> {
     flags::check_environment().map_err(|error| Error::Flags(error.to_string()))?;
     fs::create_dir(hook_folder.join("tfx_notes"))?;
     HOOK.iter().try_for_each(|(name, text)| fs::write(hook_folder.join(name), text))?;
@@ -42,7 +43,7 @@ pub fn variables(recording: &Path, hook_folder: &Path, passes: bool) -> Result<V
         python_path.push(if cfg!(windows) { ";" } else { ":" });
         python_path.push(own);
     }
-    let dump_flags = if passes { format!("{FORMATS} {PASSES}") } else { FORMATS.into() };
+    let dump_flags = if extras.passes { format!("{FORMATS} {PASSES}") } else { FORMATS.into() };
     let folder = recording.join(SHARED_DUMP).display().to_string().replace('\\', r"\\").replace('"', "\\\"");
     // The time in each file's name keeps the processes of a shared folder apart. The hook relies on this order.
     let xla_flags = format!(
@@ -54,6 +55,7 @@ pub fn variables(recording: &Path, hook_folder: &Path, passes: bool) -> Result<V
         ("PYTHONPATH", python_path),
         (RECORDING, recording.into()),
         ("TFX_RECORDING_FLAGS", dump_flags.into()),
+        ("TFX_RECORDING_PROFILE", if extras.profile { "1" } else { "0" }.into()),
         // A hit in either persistent cache would compile nothing, and so dump nothing.
         ("JAX_ENABLE_COMPILATION_CACHE", "false".into()),
     ];

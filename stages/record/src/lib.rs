@@ -12,6 +12,7 @@ mod processes;
 mod recorder;
 mod recording;
 mod run;
+mod traces;
 
 pub use live::Live;
 pub use manifest::Ending;
@@ -19,6 +20,15 @@ pub use output::Output;
 pub use recorder::{Program, Recorder};
 pub use recording::Recording;
 pub use run::Run;
+
+/// What a recording holds besides each module's HLO.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extras {
+    /// The HLO after each of XLA's passes.
+    pub passes: bool,
+    /// A trace of the run, with the time of each instruction.
+    pub profile: bool,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

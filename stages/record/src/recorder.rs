@@ -15,7 +15,7 @@ use tfx_hlo::{Artifact, DumpedModule, SourceFile};
 use crate::events::EVENTS;
 use crate::manifest::{Ending, Manifest, SourceCopy};
 use crate::recording::{Recording, SOURCES, dump_folders, key_of};
-use crate::{Error, environment};
+use crate::{Error, Extras, environment};
 
 const REST: Duration = Duration::from_millis(150);
 
@@ -24,8 +24,7 @@ const REST: Duration = Duration::from_millis(150);
 pub struct Program {
     /// There is at least one.
     pub(crate) words: Vec<OsString>,
-    /// Whether XLA is to dump each pass too.
-    passes: bool,
+    extras: Extras,
 }
 
 pub struct Recorder {
@@ -44,10 +43,10 @@ pub(crate) fn as_typed(words: &[String]) -> String {
 }
 
 impl Program {
-    pub fn new(words: &[OsString], passes: bool) -> Result<Self, Error> {
+    pub fn new(words: &[OsString], extras: Extras) -> Result<Self, Error> {
         let first = words.first().cloned().unwrap_or_default();
         match which::which(&first) {
-            Ok(_) => Ok(Self { words: words.into(), passes }),
+            Ok(_) => Ok(Self { words: words.into(), extras }),
             Err(_) if Path::new(&first).is_file() => Err(Error::NotExecutable(first.display().to_string())),
             Err(_) => Err(Error::NoProgram(first.display().to_string())),
         }
@@ -74,12 +73,12 @@ impl Recorder {
     /// `folder` is new or empty.
     pub fn start(program: &Program, folder: &Path) -> Result<Self, Error> {
         let (folder, hook) = (std::path::absolute(folder)?, TempDir::with_prefix("tfx-hook-")?);
-        let variables = environment::variables(&folder, hook.path(), program.passes)?;
+        let variables = environment::variables(&folder, hook.path(), program.extras)?;
         fs::create_dir_all(&folder)?;
         let manifest = Manifest::new(program.texts());
         manifest.write(&folder)?;
         Ok(Self {
-            recording: Recording { folder, manifest, taken_in: Some(Arc::default()) },
+            recording: Recording { folder, manifest, taken_in: Some(Arc::default()), traces: Arc::default() },
             variables,
             started: (Instant::now(), SystemTime::now()),
             stamp: 0,

@@ -12,6 +12,7 @@ use tfx_hlo::{Artifact, Dump, DumpedModule, Recorded, SourceFile};
 use crate::environment::SHARED_DUMP;
 use crate::events::{self, Event, common_name};
 use crate::manifest::{Ending, MANIFEST, Manifest};
+use crate::traces::{self, Traces};
 
 pub(crate) const SOURCES: &str = "sources";
 
@@ -21,6 +22,7 @@ pub struct Recording {
     pub(crate) manifest: Manifest,
     /// While it is being made, the modules whose source files have been copied. The others are not shown yet.
     pub(crate) taken_in: Option<Arc<HashSet<String>>>,
+    pub(crate) traces: Arc<Traces>,
 }
 
 /// The folders that XLA dumps into, each with its process if it has only one.
@@ -47,7 +49,7 @@ impl Recording {
 
     /// The error is the rest of a sentence that begins with the folder.
     pub fn open(folder: &Path) -> Result<Self, String> {
-        Ok(Self { folder: folder.into(), manifest: Manifest::read(folder)?, taken_in: None })
+        Ok(Self { folder: folder.into(), manifest: Manifest::read(folder)?, taken_in: None, traces: Arc::default() })
     }
 
     /// As it would be typed.
@@ -70,7 +72,9 @@ impl Recording {
         let mut all = Vec::new();
         for (process, folder) in dump_folders(&self.folder) {
             let (mut compiles, mut traces) = compiles_and_traces(&folder);
-            for module in DumpedModule::all(&folder) {
+            let timed = self.traces.of_process(&folder);
+            for mut module in DumpedModule::all(&folder) {
+                module.times = traces::times_of(&timed, &module);
                 let module = if self.ending().is_some() { module } else { module.without_unfinished_files() };
                 let is_early =
                     |keys: &Arc<HashSet<String>>| key_of(&self.folder, &module).is_none_or(|key| !keys.contains(&key));
@@ -98,6 +102,15 @@ impl Recording {
             }
         }
         Dump::of(all, true)
+    }
+
+    /// Whether any process has left a trace of its run.
+    pub fn has_traces(&self) -> bool {
+        dump_folders(&self.folder).iter().any(|(_, folder)| !traces::files(folder).is_empty())
+    }
+
+    pub(crate) fn is_saving_trace(&self) -> bool {
+        dump_folders(&self.folder).iter().any(|(_, folder)| traces::is_saving(folder))
     }
 
     /// The user's Python files that the program has loaded, where they were when it ran.

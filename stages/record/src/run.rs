@@ -23,6 +23,9 @@ const RESTS: u32 = 4;
 /// How long a program gets to end by itself after it has been interrupted.
 const GRACE: Duration = Duration::from_millis(1500);
 
+/// The same while it saves the trace of its run.
+const SAVING_GRACE: Duration = Duration::from_secs(30);
+
 /// How long the last of its output can take to arrive.
 const LAST_OUTPUT: Duration = Duration::from_millis(100);
 
@@ -93,7 +96,11 @@ impl Run {
             if let Some(status) = self.exit_status(&mut *child) {
                 break status;
             }
-            if self.state.lock().interrupted.is_some_and(|at| at.elapsed() > GRACE) {
+            let mut waited = self.state.lock().interrupted.map_or(Duration::ZERO, |at| at.elapsed());
+            if waited > GRACE && waited < SAVING_GRACE && recorder.recording().is_saving_trace() {
+                waited = Duration::ZERO;
+            }
+            if waited > GRACE {
                 self.signal(Stop::AtOnce);
             }
             let now = Instant::now();

@@ -43,7 +43,10 @@ impl DumpedModuleRef {
             let sources = SOURCES.into_iter().chain(module.source()).filter_map(|artifact| module.file(artifact));
             // The copy of a source file can come after the module that names it.
             let copies = module.recorded.as_ref().map(|recorded| recorded.sources.len());
-            (Fingerprint::of(&(fingerprint(module.files().iter().map(PathBuf::as_path)), copies)), fingerprint(sources))
+            // Its times grow while the program runs.
+            let nanos = module.times.as_ref().map(|times| times.total_nanos());
+            let files = fingerprint(module.files().iter().map(PathBuf::as_path));
+            (Fingerprint::of(&(files, copies, nanos)), fingerprint(sources))
         };
         Self { module: Arc::new(module.clone()), files, sources, given: Given::default() }
     }

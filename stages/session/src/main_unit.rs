@@ -1,10 +1,11 @@
-//! The module of a dump that matters most, which is the one that does the most work in one run.
+//! The module of a dump that matters most, which is the one that took the most time, or else does the most work in one run.
 
 use itertools::Itertools;
 use tfx_hlo::{Artifact, Costs, Module};
 
 use crate::dumped::{DumpedModuleRef, unreadable};
 use crate::input::Input;
+use crate::input::hlo::HloInput;
 use crate::store::{Key, Result, Task};
 
 /// Of a dump with more HLO than this, only the largest modules are weighed, so that it still opens soon.
@@ -32,6 +33,9 @@ impl Key for WorkOf {
 
 /// Of two that do the same work, the later.
 pub(crate) fn main_unit(task: &Task, input: &Input) -> Result<usize> {
+    if let Some(slowest) = input.as_hlo().and_then(HloInput::slowest_unit) {
+        return Ok(slowest);
+    }
     let Some(dump) = input.as_hlo().filter(|hlo| hlo.dump.is_folder) else { return Ok(input.default_unit()) };
     let has_own = dump.units.iter().any(|unit| !unit.is_small);
     let size = |unit: usize| {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 RECORDING = os.environ.get("TFX_RECORDING", "")
+IS_PROFILED = os.environ.get("TFX_RECORDING_PROFILE") == "1"
 LIBRARY = os.path.dirname(os.__file__) + os.sep
 HOOK = os.path.dirname(os.path.dirname(__file__))
 
@@ -24,6 +25,14 @@ def note(**event: object) -> None:
             file.write(json.dumps(event) + "\n")
     except OSError:
         pass  # A full disk is no reason to end the user's program.
+
+
+def before_first_run(framework: str) -> None:
+    """Something new is about to run under XLA."""
+    if IS_PROFILED:
+        from .traces import on_compile
+
+        on_compile(framework)
 
 
 def is_users(file: str) -> bool:

@@ -13,7 +13,7 @@ import weakref
 from types import FrameType
 from typing import Any
 
-from . import note
+from . import before_first_run, note
 from .calls import described, function_numbers, hlo_shape
 
 EXPLAIN = "jax_explain_cache_misses"
@@ -52,6 +52,7 @@ def watch_jax(jax: Any) -> None:
                 explanation=explanations.pop(function, None),
                 **call,
             )
+            before_first_run("jax")
 
     def keep_explanation(record: logging.LogRecord) -> bool:
         if not str(record.msg).startswith("TRACING CACHE MISS"):

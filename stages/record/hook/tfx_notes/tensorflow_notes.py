@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import sys
 import threading
 import time
 from types import FrameType
 from typing import Any
 
-from . import is_users, note
+from . import before_first_run, is_users, note
 from .calls import described, function_numbers, hlo_shape
 
 
@@ -48,6 +49,11 @@ def tensorflow_call(concrete: Any, number: int) -> dict[str, object]:
     return {"function": number, "inputs": inputs, "values": values}
 
 
+def clusters_automatically() -> bool:
+    context = sys.modules["tensorflow.python.eager.context"].context()
+    return bool(context._optimizer_jit) or "tf_xla_auto_jit" in os.environ.get("TF_XLA_FLAGS", "")
+
+
 def watch_traces(tracing: Any) -> None:
     create, numbers = tracing._create_concrete_function, {}
 
@@ -57,6 +63,8 @@ def watch_traces(tracing: Any) -> None:
         micros = round((time.perf_counter() - start) * 1e6)
         try:
             options = args[-1]
+            if options.attributes.get("_XlaMustCompile") or clusters_automatically():
+                before_first_run("tensorflow")
             if options.attributes.get("_XlaMustCompile"):
                 # Each `tf.function` has a cache of its own, which is empty only at its first trace.
                 if not options.function_cache:

@@ -1,6 +1,7 @@
-//! An HLO file, a dump or a recording, whose units are its modules.
+//! An HLO file, a dump, a recording or a profile, whose units are its modules.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use itertools::Itertools;
 use tfx_hlo::{Artifact, CompileTime, Dump, DumpedModule, OpenError, function_of};
@@ -21,6 +22,8 @@ pub struct HloInput {
     /// One for each module of the dump.
     pub modules: Vec<DumpedModuleRef>,
     pub recording: Option<Recording>,
+    /// The `.xplane.pb` that it was read from.
+    pub profile: Option<PathBuf>,
     pub(crate) units: Vec<Unit>,
     pub(crate) groups: Vec<Group>,
 }
@@ -60,6 +63,7 @@ impl HloInput {
                 time => time.map(compile_time_text),
             };
             let process = module.process.filter(|_| has_processes).map(|id| format!("pid {id}"));
+            let ran = module.times.as_ref().map(|times| format!("ran {}", duration(times.total_nanos() / 1000)));
             units.push(Unit {
                 name: module.name.clone(),
                 short_name: if totals[function] > 1 { lasting_name.clone() } else { function.into() },
@@ -68,7 +72,7 @@ impl HloInput {
                 kind: "module",
                 nodes: None,
                 is_small: module.is_small(),
-                detail: process.into_iter().chain(time).join(" "),
+                detail: process.into_iter().chain(time).chain(ran).join(" "),
             });
         }
         let headings = dump.modules.iter().zip(&units).map(|(module, unit)| match module.short_name() {
@@ -81,7 +85,14 @@ impl HloInput {
             group.starts_folded = has_others && units[group.units[0]].is_small;
         }
         groups.sort_by_key(|group| (group.starts_folded, group.heading.is_some()));
-        Self { modules: dump.modules.iter().map(DumpedModuleRef::new).collect(), units, groups, dump, recording }
+        Self {
+            modules: dump.modules.iter().map(DumpedModuleRef::new).collect(),
+            units,
+            groups,
+            dump,
+            recording,
+            profile: None,
+        }
     }
 
     pub fn units(&self) -> &[Unit] {
@@ -102,7 +113,15 @@ impl HloInput {
 
     /// A program compiles its own work last, after the small functions that set it up.
     pub(crate) fn default_unit(&self) -> usize {
-        if self.dump.is_folder { self.units.len() - 1 } else { 0 }
+        self.slowest_unit().unwrap_or(if self.dump.is_folder { self.units.len() - 1 } else { 0 })
+    }
+
+    /// The one that ran longest in all, if any has times. One op outside `jit` does not beat a function of the user's.
+    pub(crate) fn slowest_unit(&self) -> Option<usize> {
+        let has_own = self.units.iter().any(|unit| !unit.is_small);
+        let candidates = self.units.iter().positions(|unit| !has_own || !unit.is_small);
+        let timed = candidates.filter_map(|unit| Some((self.modules[unit].times.as_ref()?.total_nanos(), unit)));
+        timed.max().map(|(_, unit)| unit)
     }
 
     /// Takes a module's whole name, its short name, or a part of its name that no other module has.

@@ -2,6 +2,7 @@
 
 pub mod hlo;
 pub mod keras;
+mod profile;
 pub mod tensorflow;
 pub mod unit;
 
@@ -51,8 +52,12 @@ impl Input {
             return found(Self::Hlo(HloInput::of_recording(Recording::open(path)?)?));
         }
         let (model_error, dump) = match Source::open(path).map(Arc::new) {
-            Err(error) if path.is_dir() => (error, Dump::folder(path)),
+            Err(error) if path.is_dir() => match Dump::folder(path) {
+                Err(HloError::NotHlo) if let Some(input) = profile::in_folder(path) => return found(Self::Hlo(input?)),
+                dump => (error, dump),
+            },
             Err(error) => return Err(error.to_string()),
+            Ok(source) if profile::is_one(&source) => return found(Self::Hlo(profile::read(&source)?)),
             Ok(source) if let Some(file) = KerasFile::recognise(&source).transpose() => {
                 return file.map(Found::Keras).map_err(|error| error.to_string());
             }
@@ -83,6 +88,7 @@ impl Input {
     pub fn description(&self) -> &'static str {
         match self {
             Self::TensorFlow(_) => "a TensorFlow model",
+            Self::Hlo(input) if input.profile.is_some() => "a profile",
             Self::Hlo(_) => "HLO",
         }
     }
@@ -135,7 +141,7 @@ impl Input {
     pub fn inner_file(&self) -> Option<&Path> {
         match self {
             Self::TensorFlow(input) => Some(input.model.file()),
-            Self::Hlo(_) => None,
+            Self::Hlo(input) => input.profile.as_deref(),
         }
     }
 
