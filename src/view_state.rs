@@ -8,13 +8,13 @@ use std::sync::Arc;
 use itertools::Itertools;
 use ratatui::style::Style;
 use tfx_hlo::Times;
-use tfx_ir::{NodeNames, NodeRef, Overlay, Provenance, Version, Versioned};
+use tfx_ir::{Grammar, NodeNames, NodeRef, Overlay, Provenance, Version, Versioned};
 use tfx_layout::{Block, Focus, Options};
 use tfx_session::{
-    Content, Drawable, Fetch, FoldedText, Folds, Graphs, GraphsOf, Layout, Locate, OverlayDef, RunMode, Stage,
-    StageText, Takes, Target, TimesOf, Variant,
+    Amounts, AmountsOf, Content, Drawable, Fetch, FoldedText, Folds, Graphs, GraphsOf, Layout, Locate, Measure,
+    OverlayDef, RunMode, Stage, StageText, Takes, Target, TimesOf, Variant, WithoutLocations,
 };
-use tfx_views::theme;
+use tfx_views::{Link, theme};
 
 #[derive(Clone, Default)]
 pub struct ViewState {
@@ -28,6 +28,10 @@ pub struct ViewState {
     pub pane_width: Option<usize>,
     pub text_folds: Versioned<Folds>,
     pub colouring: Option<Colouring>,
+    /// The figure that paints HLO and the source. With none, it is time, where that was measured.
+    pub measure: Option<Measure>,
+    /// Whether HLO and StableHLO are shown without layouts, metadata and locations, as the terminal UI does at first.
+    pub is_compact: bool,
     /// What `:profile` has measured of the current target.
     pub measured: Option<Versioned<Times>>,
     /// Where the cursor of a text is to go, once.
@@ -35,8 +39,8 @@ pub struct ViewState {
     /// The line of the last match of a search, and the version of the selection that it left.
     pub last_match: Option<(usize, Option<Version>)>,
     pub mark: Option<NodeRef>,
-    /// The nodes that the user has jumped away from.
-    pub trail: Vec<(Stage, NodeRef)>,
+    /// The places that the user has jumped away from.
+    pub trail: Vec<Place>,
     /// The stages that are switched between drawing and text.
     switched: BTreeSet<Stage>,
     /// By base stage.
@@ -45,6 +49,13 @@ pub struct ViewState {
     latest: Option<(Version, Provenance)>,
     /// By base stage and by the graph's name, which outlasts a reload. A focus holds only for the nodes of one version.
     drawings: HashMap<(Stage, String), (Options, Version)>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Place {
+    Node(Stage, NodeRef),
+    /// The page of a command.
+    View(Link),
 }
 
 #[derive(Clone)]
@@ -86,6 +97,30 @@ impl ViewState {
     /// The best times that are known. This never runs the program.
     pub fn times<F: Fetch>(&self, fetch: &F, target: &Target) -> Result<Option<Versioned<Times>>, F::Error> {
         self.measured.clone().map_or_else(|| fetch.fetch(&TimesOf(target.clone())), |times| Ok(Some(times)))
+    }
+
+    /// The same without a card's roofline, so it takes no compile.
+    fn measured_times<F: Fetch>(&self, fetch: &F, target: &Target) -> Result<Option<Versioned<Times>>, F::Error> {
+        if target.is_compiled() { Ok(self.measured.clone()) } else { self.times(fetch, target) }
+    }
+
+    /// The figures that paint a stage's instructions, if any do.
+    pub fn amounts<F: Fetch>(
+        &self,
+        fetch: &F,
+        target: &Target,
+        stage: Stage,
+    ) -> Result<Option<Arc<Amounts>>, F::Error> {
+        let stage = Some(stage.base_stage()).filter(|stage| stage.is_hlo);
+        let times = match (stage, self.measure) {
+            (Some(Stage::OPTIMIZED_HLO), Some(Measure::Time)) => self.times(fetch, target)?,
+            (Some(Stage::OPTIMIZED_HLO), None) => self.measured_times(fetch, target)?,
+            _ => None,
+        };
+        let Some((stage, measure)) = stage.zip(self.measure.or(times.as_ref().map(|_| Measure::Time))) else {
+            return Ok(None);
+        };
+        fetch.fetch(&AmountsOf { target: target.clone(), stage, measure, times })
     }
 
     /// Whether the terminal UI shows a stage's drawing, and not its text.
@@ -182,6 +217,9 @@ impl ViewState {
             (Takes::Drawing, _) => {
                 Variant::Drawing(self.layout(fetch, target, &self.selection(fetch, target, stage)?)?)
             }
+            (Takes::Figures, _) => {
+                Variant::Figures { times: self.measured_times(fetch, target)?, measure: self.measure }
+            }
             _ => Variant::Plain,
         };
         fetch.fetch(&StageText { target: target.clone(), stage, variant })
@@ -189,6 +227,9 @@ impl ViewState {
 
     pub fn text<F: Fetch>(&self, fetch: &F, target: &Target, stage: Stage) -> Result<Versioned<Content>, F::Error> {
         let content = self.whole_text(fetch, target, stage)?;
+        if self.is_compact && stage.grammar == Grammar::Mlir {
+            return fetch.fetch(&WithoutLocations(content));
+        }
         if self.text_folds.is_empty() || content.module().is_none() {
             return Ok(content);
         }
@@ -207,8 +248,14 @@ impl ViewState {
     }
 
     /// The style of a box in the selected node's graph, and a word that says the same where there is no colour.
-    pub fn paint(&self, selected: &Selected, block: &Block) -> (Style, Option<String>) {
+    pub fn paint(&self, selected: &Selected, amounts: Option<&Amounts>, block: &Block) -> (Style, Option<String>) {
         const GROUP_COLOURS: usize = 5;
+        if let Some(amounts) = amounts {
+            let figures = block.nodes.iter().filter_map(|&node| amounts.overlay.get(NodeRef { node, ..selected.node }));
+            let figure = figures.copied().reduce(u64::saturating_add);
+            return figure
+                .map_or((theme::FAINT, None), |figure| (heat(amounts, figure), Some(amount_text(amounts, figure))));
+        }
         let Some(Colouring { kind, overlay }) = self.colouring_of(selected) else {
             return (theme::CLASSES[block.class as usize], None);
         };
@@ -218,6 +265,20 @@ impl ViewState {
         let group = label.bytes().map(usize::from).sum::<usize>() % GROUP_COLOURS;
         (if kind.marks_faults { theme::ERROR } else { theme::CLASSES[group] }, Some(label))
     }
+}
+
+/// The more of the greatest figure it is, the hotter.
+pub fn heat(amounts: &Amounts, figure: u64) -> Style {
+    match figure as f64 / amounts.greatest.max(1) as f64 {
+        0.5.. => theme::ERROR.bold(),
+        0.15.. => theme::WARNING,
+        _ => theme::PLAIN,
+    }
+}
+
+/// A `~` marks an estimate.
+pub fn amount_text(amounts: &Amounts, figure: u64) -> String {
+    format!("{}{}", if amounts.is_estimate { "~" } else { "" }, amounts.measure.text(figure))
 }
 
 impl Selected {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
-use tfx_session::OVERLAYS;
+use tfx_session::{Measure, OVERLAYS, Stage};
 
 use crate::commands::command::Call;
-use crate::commands::context::Context;
-use crate::commands::report::Report;
+use crate::commands::context::{Context, Output};
+use crate::commands::report::{Body, Report};
 use crate::commands::{clusters, draw};
 use crate::view_state::Colouring;
 
@@ -16,14 +16,15 @@ use crate::view_state::Colouring;
 const BY_OP: &str = "op";
 
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {
-    [BY_OP].into_iter().chain(OVERLAYS.iter().map(|overlay| overlay.name))
+    [BY_OP].into_iter().chain(OVERLAYS.iter().map(|overlay| overlay.name)).chain(Measure::ALL.map(Measure::name))
 }
 
 /// With no argument, it goes on to the next colouring.
 pub fn colour(context: &mut Context, call: &Call) -> Result<Report> {
-    let current = context.view.colouring.as_ref().map_or(BY_OP, |colouring| colouring.kind.name);
-    let next = names().skip_while(|name| *name != current).nth(1).unwrap_or(BY_OP);
-    let wanted = call.get(0).unwrap_or(next);
+    let wanted = call.get(0).unwrap_or_else(|| next(context));
+    if let Some(measure) = Measure::ALL.into_iter().find(|measure| measure.name() == wanted) {
+        return paint_by(context, measure);
+    }
     let colouring = match OVERLAYS.iter().find(|overlay| overlay.name == wanted) {
         Some(kind) => {
             if kind.names_units {
@@ -36,7 +37,46 @@ pub fn colour(context: &mut Context, call: &Call) -> Result<Report> {
         None if wanted == BY_OP => None,
         None => bail!("`:colour` takes one of `{}`, not `{wanted}`", names().join("`, `")),
     };
-    context.change_view(move |view| view.colouring.clone_from(&colouring));
+    context.change_view(move |view| {
+        view.colouring.clone_from(&colouring);
+        view.measure = None;
+    });
+    if context.output == Output::Screen && !context.view.is_drawn(context.stage()) && wanted == BY_OP {
+        return Ok(Body::InPane.into());
+    }
+    let selected = context.selection()?;
+    draw::redraw(context, &selected, |_, _| Ok(()))
+}
+
+/// HLO goes through its figures, and a graph through its overlays.
+fn next(context: &Context) -> &'static str {
+    let is_about_hlo = context.output == Output::Screen || context.choices.input().as_hlo().is_some();
+    if is_about_hlo && context.stage().base_stage() != Stage::GRAPH {
+        // With none chosen, time shows by itself wherever it was measured.
+        let after = context.view.measure.map_or(Measure::Flops as usize, |measure| measure as usize + 1);
+        return Measure::ALL.get(after).map_or(BY_OP, |measure| measure.name());
+    }
+    let current = context.view.colouring.as_ref().map_or(BY_OP, |colouring| colouring.kind.name);
+    let all = [BY_OP].into_iter().chain(OVERLAYS.iter().map(|overlay| overlay.name));
+    all.skip_while(|name| *name != current).nth(1).unwrap_or(BY_OP)
+}
+
+fn paint_by(context: &mut Context, measure: Measure) -> Result<Report> {
+    context.change_view(move |view| view.measure = Some(measure));
+    let (target, stage) = (context.target(), context.stage());
+    let has_it = stage.base_stage().is_hlo && context.view.amounts(context.task, &target, stage)?.is_some();
+    if !has_it && stage != Stage::SOURCE {
+        context.choose_stage(Stage::OPTIMIZED_HLO);
+    }
+    if !has_it && context.view.amounts(context.task, &target, Stage::OPTIMIZED_HLO)?.is_none() {
+        match measure {
+            Measure::Time => bail!("no times are known yet. `:profile` measures them"),
+            _ => bail!("`{}` has no buffer assignment. `:device cpu` compiles it", target.name()),
+        }
+    }
+    if context.output == Output::Screen {
+        return Ok(Body::InPane.into());
+    }
     let selected = context.selection()?;
     draw::redraw(context, &selected, |_, _| Ok(()))
 }

@@ -19,6 +19,8 @@ pub struct Command {
     /// What `!` after its name does, if anything.
     pub forced: Option<&'static str>,
     pub order: Order,
+    /// Whether the terminal UI keeps its page in the stage pane. Such a command changes nothing, and runs no program.
+    pub is_view: bool,
     /// What the word that is being typed could become.
     pub complete: fn(&Context, &str) -> Vec<String>,
     pub run: fn(&mut Context, &Call) -> Result<Report>,

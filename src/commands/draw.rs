@@ -8,7 +8,7 @@ use serde::Serialize;
 use tfx_ir::Versioned;
 use tfx_layout::{Drawing, Focus, Graph, Options, Point};
 use tfx_model::did_you_mean;
-use tfx_session::{Folds, Stage, StageText};
+use tfx_session::{Amounts, Folds, Stage, StageText};
 use tfx_views::{Diagram, Page};
 
 use crate::commands::command::Call;
@@ -72,11 +72,14 @@ pub fn redraw(
             view.show_drawing(stage);
         }
     });
-    context.in_pane_or(|| context.report(|| page(context, selected, &drawing), || as_json(&layout.graph, &drawing)))
+    context.in_pane_or(|| {
+        let amounts = context.view.amounts(context.task, &context.target(), stage)?;
+        context.report(|| page(context, selected, amounts.as_deref(), &drawing), || as_json(&layout.graph, &drawing))
+    })
 }
 
-fn page(context: &Context, selected: &Selected, drawing: &Drawing) -> Page {
-    let paint = &|block: &_| context.view.paint(selected, block);
+fn page(context: &Context, selected: &Selected, amounts: Option<&Amounts>, drawing: &Drawing) -> Page {
+    let paint = &|block: &_| context.view.paint(selected, amounts, block);
     let mut page = Page::new("Graph");
     page.section(
         &drawing.folded.name,

@@ -2,11 +2,12 @@
 
 use anyhow::{Context as _, Result, ensure};
 use tfx_session::{Handle, Store};
+use tfx_views::Link;
 
 use crate::commands::command::{Call, Command};
 use crate::commands::context::{Context, Output, State};
 use crate::commands::job::Job;
-use crate::commands::report::Report;
+use crate::commands::report::{Body, Report};
 use crate::commands::table::COMMANDS;
 
 /// What the last word of a line could become.
@@ -32,7 +33,13 @@ pub fn parse(line: &str) -> Result<Option<Job>> {
 
 pub fn job(name: &str, arguments: Vec<String>) -> Result<Job> {
     let (command, name) = (Command::find(COMMANDS, name)?, name.to_owned());
-    Ok(Job::new(format!("running :{}", command.name), command.order, move |context| call(context, &name, &arguments)))
+    Ok(Job::new(format!("running :{}", command.name), command.order, move |context| {
+        if command.is_view && context.output == Output::Screen && !name.ends_with('!') {
+            command.check_arguments(&arguments)?;
+            return Ok(Body::View(Link { command: command.name, arguments: arguments.clone() }).into());
+        }
+        call(context, &name, &arguments)
+    }))
 }
 
 /// Runs a command within the current task.

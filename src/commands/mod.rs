@@ -16,7 +16,7 @@ mod find;
 mod fusion;
 mod graphviz;
 pub(crate) mod help;
-mod hlo;
+pub(crate) mod hlo;
 mod info;
 pub(crate) mod inspect;
 pub mod job;

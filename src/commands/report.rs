@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tfx_ir::Versioned;
 use tfx_session::Content;
-use tfx_views::Page;
+use tfx_views::{Link, Page};
 
 #[derive(Clone)]
 pub struct Report {
@@ -28,6 +28,8 @@ pub enum Body {
     Bytes(Versioned<Content>),
     /// The terminal UI has the result in its stage pane.
     InPane,
+    /// The terminal UI is to show the page of this command in its stage pane.
+    View(Link),
     Quit,
 }
 

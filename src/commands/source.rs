@@ -5,9 +5,9 @@ use itertools::Itertools;
 use ratatui::text::{Line, Span};
 use serde::Serialize;
 use tfx_hlo::{Cost, Instruction, Phase};
-use tfx_ir::text::{SOURCE_DIVIDER, count, elide, magnitude, printable, short_magnitude, short_size, size};
+use tfx_ir::text::{SOURCE_DIVIDER, count, elide, magnitude, printable, short_magnitude, short_size, short_time, size};
 use tfx_session::{
-    Content, Listing, PHASE_MARKS, SourceCosts, SourceRow, Stage, StageText, Work, at_least_text, figure_text,
+    Content, Listing, Measure, PHASE_MARKS, SourceCosts, SourceRow, Stage, Work, at_least_text, figure_text,
 };
 use tfx_views::text::table;
 use tfx_views::{Page, highlight, theme};
@@ -16,6 +16,7 @@ use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
 use crate::commands::report::{Body, Report};
 use crate::commands::selection::link_to_instruction;
+use crate::view_state::Jump;
 
 const RANKED: usize = 10;
 
@@ -67,19 +68,39 @@ struct PhaseJson {
     bytes: u64,
 }
 
-pub fn source(context: &mut Context, _: &Call) -> Result<Report> {
-    if context.output == Output::Screen {
+pub fn source(context: &mut Context, call: &Call) -> Result<Report> {
+    let is_screen = context.output == Output::Screen;
+    if is_screen && call.get(0).is_none() {
         context.choose_stage(Stage::SOURCE);
         return Ok(Body::InPane.into());
     }
-    let choices = context.choices.clone().on_main_unit(context.task)?;
-    let content = context.task.need(&StageText::plain(&choices.target(), Stage::SOURCE))?;
+    let choices =
+        if is_screen { context.choices.clone() } else { context.choices.clone().on_main_unit(context.task)? };
+    let (target, mut view) = (choices.target(), context.view.clone());
+    view.measured.take_if(|_| target != context.target());
+    let content = view.whole_text(context.task, &target, Stage::SOURCE)?;
     let listing = content.listing().context("this stage lists no source")?;
-    context
-        .report(|| page(&choices.unit().short_name, &content, listing), || json(&choices.unit().name, &listing.costs))
+    let json = || json(&choices.unit().name, &listing.costs);
+    let Some(place) = call.get(0) else {
+        return context.report(|| page(&choices.unit().short_name, &content, listing), json);
+    };
+    let line = place.rsplit_once(':').and_then(|(file, number)| listing.find(file, number.parse().ok()?));
+    let line = line.with_context(|| {
+        format!("`{place}` has no work here. `:source` lists the lines that have, such as train.py:12")
+    })?;
+    if !is_screen {
+        return context.report(|| line_page(listing, line), json);
+    }
+    let selected = view.selection(context.task, &target, Stage::SOURCE)?;
+    let selected = content.node_on(line).map(|node| selected.with(node));
+    context.choose_stage(Stage::SOURCE);
+    context.change_view(move |view| {
+        selected.iter().for_each(|selected| view.select(selected));
+        view.jump = Some(Jump { stage: Stage::SOURCE, pass: view.pass, line, column: 0 });
+    });
+    Ok(Body::InPane.into())
 }
 
-/// Work that comes from no line is listed by its scopes, where it has any.
 fn json<'a>(module: &'a str, costs: &'a SourceCosts) -> SourceJson<'a> {
     let work = |work: &Work| {
         let (cost, phase) = (work.cost(), |phase| work.cost_in(phase));
@@ -89,7 +110,7 @@ fn json<'a>(module: &'a str, costs: &'a SourceCosts) -> SourceJson<'a> {
             flops: cost.flops,
             bytes: cost.bytes,
             peak_bytes: costs.has_peak.then_some(work.peak_bytes),
-            nanos: None,
+            nanos: costs.times.is_some().then(|| work.nanos()),
             forward,
             backward,
             recomputed,
@@ -106,6 +127,11 @@ fn json<'a>(module: &'a str, costs: &'a SourceCosts) -> SourceJson<'a> {
     SourceJson { module, stage: costs.stage, total: work(&costs.total), lines: lines.collect() }
 }
 
+/// Empty where nothing was measured.
+fn time(costs: &SourceCosts, nanos: u64) -> String {
+    if costs.times.is_some() && nanos > 0 { short_time(nanos) } else { String::new() }
+}
+
 fn flops(work: &Work) -> String {
     at_least_text(work, work.cost().flops, work.cost().is_whole(), magnitude)
 }
@@ -114,8 +140,8 @@ fn bytes(work: &Work) -> String {
     at_least_text(work, work.cost().bytes, work.cost().uncounted == 0, size)
 }
 
-fn share(work: &Work, costs: &SourceCosts) -> String {
-    match work.cost().flops as f64 * 100.0 / costs.total.cost().flops.max(1) as f64 {
+fn share(work: &Work, Listing { costs, measure, .. }: &Listing) -> String {
+    match work.figure(*measure) as f64 * 100.0 / costs.total.figure(*measure).max(1) as f64 {
         percent if percent > 0.0 && percent < 0.5 => "<1%".into(),
         percent => format!("{percent:.0}%"),
     }
@@ -135,14 +161,32 @@ fn page(name: &str, content: &Content, listing: &Listing) -> Page {
         let [forward, backward, recomputed] = Phase::ALL
             .map(|phase| if_shown(phases.contains(&phase), figure_text(row.work.cost_in(phase).flops, magnitude)));
         let name = elide(&row.name, 48).into_owned();
-        [share(&row.work, costs), flops(&row.work), forward, backward, recomputed, bytes(&row.work), name]
+        [
+            share(&row.work, listing),
+            time(costs, row.work.nanos()),
+            flops(&row.work),
+            forward,
+            backward,
+            recomputed,
+            bytes(&row.work),
+            name,
+        ]
     };
     let [forward, backward, recomputed] =
         Phase::ALL.map(|phase| if_shown(phases.contains(&phase), phase.name().into()));
-    let heading = [String::new(), "FLOPs".into(), forward, backward, recomputed, "bytes".into(), String::new()];
+    let heading = [
+        String::new(),
+        if_shown(costs.times.is_some(), "time".into()),
+        "FLOPs".into(),
+        forward,
+        backward,
+        recomputed,
+        "bytes".into(),
+        String::new(),
+    ];
     let rows = ranked.iter().take(RANKED).filter_map(|&line| listing.row(line)).map(cells);
     let (figure, faint) = (('>', theme::PLAIN), ('>', theme::FAINT));
-    let layout = [('>', theme::ACCENT), figure, faint, faint, faint, figure, ('<', theme::STRONG)];
+    let layout = [('>', theme::ACCENT), figure, figure, faint, faint, faint, figure, ('<', theme::STRONG)];
     let mut lines = table(layout, [heading].into_iter().chain(rows));
     lines[0].style = theme::FAINT;
 
@@ -184,6 +228,10 @@ fn remarks(costs: &SourceCosts) -> impl Iterator<Item = String> {
             .then(|| "A + marks a line with a custom call, or other arithmetic that cannot be counted.".into()),
         (costs.stage != Stage::HLO && costs.module.device_count() > 1)
             .then(|| format!("These are the figures of one device, and {} run it.", costs.module.device_count())),
+        costs.times.as_ref().map(|times| match times.runs {
+            Some(_) => "A time is the sum over a line's kernels, which can run side by side.".into(),
+            None => "The times are those of the whole profile, which does not tell its number of runs.".into(),
+        }),
         (costs.stage == Stage::HLO)
             .then(|| "These are the figures from before optimization, which will lower them.".into()),
         (!has_lines && costs.dump.recorded.is_none()).then(|| {
@@ -201,17 +249,14 @@ pub fn legend(costs: &SourceCosts) -> String {
 }
 
 /// Such as `38% of all FLOPs · forward 403 M, backward 806 M`.
-pub fn summary(costs: &SourceCosts, row: &SourceRow) -> String {
-    let split =
-        phases(costs).into_iter().map(|phase| (phase, row.work.cost_in(phase).flops)).filter(|(_, flops)| *flops > 0);
-    let split = split.map(|(phase, flops)| format!("{} {}", phase.name(), figure_text(flops, magnitude))).join(", ");
-    let open = row.work.is_in_open_loop.then(|| "one turn of a loop of unknown length".to_owned());
-    let parts = [
-        Some(format!("{} of all FLOPs", share(&row.work, costs))),
-        Some(split).filter(|split| !split.is_empty()),
-        open,
-    ];
-    parts.into_iter().flatten().join(" · ")
+pub fn summary(listing: &Listing, row: &SourceRow) -> String {
+    let measure = listing.measure;
+    let split = phases(&listing.costs).into_iter().map(|phase| (phase, row.work.figure_in(measure, phase)));
+    let split = split.filter(|(_, figure)| *figure > 0 && measure != Measure::Memory);
+    let split = split.map(|(phase, figure)| format!("{} {}", phase.name(), measure.text(figure))).join(", ");
+    let open = row.work.is_in_open_loop.then(|| "counted for one turn of its loop".to_owned());
+    let share = format!("{} of {}", share(&row.work, listing), measure.noun());
+    [Some(share), Some(split).filter(|split| !split.is_empty()), open].into_iter().flatten().join(" · ")
 }
 
 /// The figures of one line, and its instructions.
@@ -223,17 +268,27 @@ pub fn line_page(listing: &Listing, line: usize) -> Page {
         remarks(costs).for_each(|remark| page.remark(remark));
         return page;
     };
-    page.section(format!("{} · {} of all FLOPs", row.name, share(&row.work, costs)), by_phase(costs, &row.work));
+    page.section(
+        format!("{} · {} of {}", row.name, share(&row.work, listing), listing.measure.noun()),
+        by_phase(costs, &row.work),
+    );
     let parts = row.work.parts.iter().filter_map(|part| Some((part, costs.module.instruction(part.instruction)?)));
     let listed = parts.take(INSTRUCTIONS_LISTED).collect_vec();
     let nonzero = |figure, text| if figure == 0 { String::new() } else { figure_text(figure, text) };
     let rows = listed.iter().map(|(part, _)| {
         let mark = if phases(costs).is_empty() { String::new() } else { PHASE_MARKS[part.phase as usize].into() };
         let runs = if part.runs > 1 { format!("×{}", part.runs) } else { String::new() };
-        [nonzero(part.cost.flops, short_magnitude), nonzero(part.cost.bytes, short_size), runs, mark, "·".into()]
+        [
+            time(costs, part.nanos),
+            nonzero(part.cost.flops, short_magnitude),
+            nonzero(part.cost.bytes, short_size),
+            runs,
+            mark,
+            "·".into(),
+        ]
     });
     let figure = ('>', theme::PLAIN);
-    let lines = table([figure, figure, ('>', theme::FAINT), ('<', theme::ACCENT), ('<', theme::PLAIN)], rows);
+    let lines = table([figure, figure, figure, ('>', theme::FAINT), ('<', theme::ACCENT), ('<', theme::PLAIN)], rows);
     let lines = lines.into_iter().zip(&listed).map(|(mut line, &(_, instruction))| {
         line.spans.pop();
         line.extend(brief(instruction));
@@ -247,22 +302,30 @@ fn by_phase(costs: &SourceCosts, work: &Work) -> Vec<Line<'static>> {
     let each = phases(costs).into_iter().map(|phase| {
         let cost = work.cost_in(phase);
         let name = format!("{} {}", PHASE_MARKS[phase as usize], phase.name());
-        [name, figure_text(cost.flops, magnitude), figure_text(cost.bytes, size)]
+        [
+            name,
+            time(costs, work.figure_in(Measure::Time, phase)),
+            figure_text(cost.flops, magnitude),
+            figure_text(cost.bytes, size),
+        ]
     });
-    let heading = ["", "FLOPs", "bytes"].map(String::from);
-    let peak = (work.peak_bytes > 0).then(|| ["held at the peak".into(), String::new(), size(work.peak_bytes)]);
-    let rows = [heading].into_iter().chain(each).chain([["in all".into(), flops(work), bytes(work)]]).chain(peak);
-    let mut lines = table([('<', theme::FAINT), ('>', theme::PLAIN), ('>', theme::PLAIN)], rows);
+    let heading = ["", if costs.times.is_some() { "time" } else { "" }, "FLOPs", "bytes"].map(String::from);
+    let peak =
+        (work.peak_bytes > 0).then(|| ["held at the peak".into(), String::new(), String::new(), size(work.peak_bytes)]);
+    let rows = [heading]
+        .into_iter()
+        .chain(each)
+        .chain([["in all".into(), time(costs, work.nanos()), flops(work), bytes(work)]])
+        .chain(peak);
+    let mut lines = table([('<', theme::FAINT), ('>', theme::PLAIN), ('>', theme::PLAIN), ('>', theme::PLAIN)], rows);
     lines[0].style = theme::FAINT;
     lines
 }
 
 /// Such as `dot f32[128,256]`, with no layout.
 fn brief(instruction: Instruction) -> [Span<'static>; 2] {
-    let shape =
-        tfx_hlo::arrays(instruction.shape()).map(|array| format!("{}[{}]", array.element, array.dims.iter().join(",")));
     [
         Span::styled(format!(" {}", elide(&printable(instruction.name()), 24)), theme::STRONG),
-        Span::styled(format!(" {}", elide(&printable(&shape.take(8).join(" ")), 40)), theme::ACCENT),
+        Span::styled(format!(" {}", printable(&tfx_hlo::plain_shape(instruction.shape()))), theme::ACCENT),
     ]
 }

@@ -15,6 +15,7 @@ const PLAIN: Command = Command {
     summary: "",
     forced: None,
     order: Order::Overlapping,
+    is_view: false,
     complete: |_, _| Vec::new(),
     run: help::help,
 };
@@ -171,8 +172,8 @@ pub static COMMANDS: &[Command] = &[
     Command {
         name: "colour",
         aliases: &["color"],
-        arguments: &[Optional("op|cluster|blocker")],
-        summary: "Choose what the drawing's colours show",
+        arguments: &[Optional("op|cluster|blocker|time|flops|bytes|memory")],
+        summary: "Choose what paints the drawing, the HLO and the source",
         complete: |_, _| colour::names().map(Into::into).collect(),
         run: colour::colour,
         ..PLAIN
@@ -281,6 +282,12 @@ pub static COMMANDS: &[Command] = &[
         ..PLAIN
     },
     Command {
+        name: "outline",
+        summary: "List the entry of the HLO, and the loops, branches and calls in it",
+        run: hlo::outline::outline,
+        ..PLAIN
+    },
+    Command {
         name: "history",
         arguments: &[Required("INSTRUCTION")],
         summary: "Tell which pass made an instruction, and which changed it",
@@ -312,6 +319,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "cost",
+        is_view: true,
         arguments: &[Optional("instruction|opcode|op|line"), Optional("flops|bytes")],
         summary: "List FLOPs and bytes",
         complete: |_, _| hlo::cost::GROUPINGS.into_iter().chain(hlo::cost::ORDERS).map(Into::into).collect(),
@@ -320,6 +328,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "memory",
+        is_view: true,
         arguments: &[Optional("buffer|line"), Optional("STEP")],
         complete: |_, _| vec!["buffer".into(), "line".into()],
         summary: "Plot live memory, and list what is alive at its peak",
@@ -334,6 +343,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "time",
+        is_view: true,
         arguments: &[Optional("instruction|opcode|op|line"), Optional("time|flops|bytes")],
         summary: "List the times that are known: measured, or a card's roofline",
         complete: |_, _| {
@@ -344,6 +354,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "collectives",
+        is_view: true,
         summary: "List what the devices send each other, and whether compute overlaps it",
         run: collectives::collectives,
         ..PLAIN
@@ -358,6 +369,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "advise",
+        is_view: true,
         aliases: &["overview"],
         summary: "Rank what is worth acting on, each with its cost, its line and a next step",
         run: advise::advise,

@@ -51,6 +51,7 @@ pub struct App {
 
 impl App {
     pub fn new(mut runner: Runner, screen_width: u16) -> Self {
+        runner.view.is_compact = true;
         let mut workspace = Workspace::new(runner.session.store(), runner.choices(), &runner.view);
         workspace.screen_width = screen_width;
         if let Some(caveat) = runner.choices().opened.origin.live().and_then(|live| live.program.caveat()) {
@@ -163,9 +164,13 @@ impl App {
         match keymap::action(input) {
             Some(Action::Prompt | Action::Search | Action::Help | Action::Suspend | Action::Cancel) => false,
             Some(Action::Quit) => is_fresh && self.runner.holds_up(typed),
-            Some(Action::Command(..) | Action::PickFunction | Action::PickStage | Action::NextPane(_)) => {
-                self.runner.holds_up(typed)
-            }
+            Some(
+                Action::Command(..)
+                | Action::NextTab(_)
+                | Action::PickFunction
+                | Action::PickStage
+                | Action::NextPane(_),
+            ) => self.runner.holds_up(typed),
             _ => self.runner.holds_up(typed) || is_fresh && self.workspace.scene.is_settling(),
         }
     }
@@ -198,6 +203,10 @@ impl App {
             Effect::Open(layer) => {
                 self.layer = Some(layer);
                 Ok(None)
+            }
+            Effect::PassOn(input) => {
+                let effect = self.workspace.handle(&input, &mut self.runner, &self.history);
+                return self.apply(effect, terminal);
             }
             Effect::Copy(text) => return Ok(terminal.copy(&text)?),
             Effect::Suspend => return Ok(terminal.suspend()?),
@@ -241,7 +250,8 @@ impl App {
             Body::Note(text) => self.workspace.confirm(text),
             Body::Warning(text) => self.workspace.say(text, theme::WARNING),
             Body::Page(page) => self.pages.push_back(page),
-            Body::InPane => {
+            Body::InPane | Body::View(_) => {
+                self.workspace.report = if let Body::View(command) = body { Some(command) } else { None };
                 self.workspace.focus = Pane::Stage;
                 self.workspace.stage_results.retry();
             }

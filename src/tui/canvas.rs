@@ -5,6 +5,7 @@ use ratatui::layout::{Position, Rect};
 use tfx_ir::NodeRef;
 use tfx_ir::text::count;
 use tfx_layout::{Focus, Options, Point};
+use tfx_session::Amounts;
 use tfx_views::{Diagram, Motion};
 
 use crate::tui::scene::Drawn;
@@ -26,7 +27,14 @@ pub struct Canvas {
 
 impl Canvas {
     /// Gives what the pane's bottom border is to say.
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, drawn: &Drawn, view: &ViewState) -> String {
+    pub fn draw(
+        &mut self,
+        frame: &mut Frame,
+        area: Rect,
+        drawn: &Drawn,
+        view: &ViewState,
+        amounts: Option<&Amounts>,
+    ) -> String {
         let (drawing, selected) = (&drawn.drawing, drawn.selected_block());
         let rect = selected.map(|block| drawing.boxes[block]);
         if let Some(rect) = rect.filter(|_| self.followed != rect || self.area != area) {
@@ -43,7 +51,12 @@ impl Canvas {
         self.origin.x = self.origin.x.min(drawing.size.x + 1 - i32::from(area.width)).max(-1);
         self.origin.y = self.origin.y.min(drawing.size.y - i32::from(area.height)).max(0);
         frame.render_widget(
-            &Diagram { drawing, origin: self.origin, selected, paint: &|block| view.paint(&drawn.selected, block) },
+            &Diagram {
+                drawing,
+                origin: self.origin,
+                selected,
+                paint: &|block| view.paint(&drawn.selected, amounts, block),
+            },
             area,
         );
 
@@ -54,7 +67,8 @@ impl Canvas {
             Focus::Around(_, depth) => Some(format!("to depth {depth}")),
             Focus::Between(..) => Some("paths".into()),
         };
-        let colouring = view.colouring_of(&drawn.selected).map(|colouring| format!("by {}", colouring.kind.name));
+        let colouring = view.colouring_of(&drawn.selected).map(|colouring| colouring.kind.name);
+        let colouring = amounts.map(|amounts| amounts.measure.name()).or(colouring).map(|name| format!("by {name}"));
         let sides = [(self.origin.x > 0, "◂"), (self.origin.x + i32::from(area.width) < drawing.size.x, "▸")];
         let sides: String = sides.into_iter().filter_map(|(is_cut, arrow)| is_cut.then_some(arrow)).collect();
         let row = format!("{sides} {}/{}", rect.map_or(0, |rect| drawing.row_at(rect.y) + 1), drawing.rows.len());

@@ -1,25 +1,18 @@
 //! The rows above and below the panes: the header, the status line and the key hints.
 
-use std::fmt::Display;
-
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use tfx_ir::Wording;
 use tfx_ir::text::{elide, printable};
-use tfx_session::{Choices, NotReady};
+use tfx_session::{Choices, NotReady, Stage};
 use tfx_views::text::wrap;
 use tfx_views::theme;
 
 use crate::commands::source;
-use crate::tui::keymap::{self, KEYMAP};
 use crate::tui::workspace::Workspace;
 
 const MESSAGE_LINES: usize = 4;
-
-const HLO_HINTS: &str = " :cost  :memory  :diff  > next pass  H history  o operand  u user  M metadata";
-
-const SOURCE_HINTS: &str = " } next line by cost  Enter its HLO  i its instructions  :cost  :recompiles";
 
 pub fn header(frame: &mut Frame, area: Rect, choices: &Choices) {
     let run = choices.opened.run.as_ref().map(|run| format!(" run {} ", run.number)).unwrap_or_default();
@@ -41,23 +34,6 @@ pub fn header(frame: &mut Frame, area: Rect, choices: &Choices) {
     ];
     frame.render_widget(Line::from_iter(parts), area);
     frame.render_widget(watching.right_aligned(), area);
-}
-
-pub fn hints(width: usize) -> Line<'static> {
-    let hinted = KEYMAP.iter().filter(|binding| !binding.hint.is_empty());
-    hints_for(hinted.map(|binding| (keymap::name(binding.keys[0]), binding.hint)), width)
-}
-
-/// As many keys as fit, each with its word.
-pub fn hints_for<'a>(keys: impl IntoIterator<Item = (impl Display, &'a str)>, width: usize) -> Line<'static> {
-    let mut line = Line::default();
-    for (key, word) in keys {
-        let parts = [Span::styled(format!(" {key}"), theme::ACCENT), Span::styled(format!(" {word} "), theme::FAINT)];
-        if line.width() + parts.iter().map(Span::width).sum::<usize>() <= width {
-            line.extend(parts);
-        }
-    }
-    line
 }
 
 /// The last message, unless the stage pane has it already, and under it `busy`. With neither, a line on the function.
@@ -84,14 +60,28 @@ fn idle_line(workspace: &Workspace, width: usize) -> Line<'static> {
     let fitted = |text: &str| format!(" {}", elide(text, width.saturating_sub(2))).into();
     if let Some(listing) = workspace.scene.text().and_then(|content| content.listing()) {
         return match listing.row(workspace.cursor_line()) {
-            Some(row) => fitted(&source::summary(&listing.costs, row)),
-            None => Line::styled(SOURCE_HINTS, theme::FAINT),
+            Some(row) => fitted(&source::summary(listing, row)),
+            None => Line::default(),
         };
     }
     match &workspace.inputs_line {
-        None => Line::styled(HLO_HINTS, theme::FAINT),
+        None => Line::styled(hlo_hints(workspace), theme::FAINT),
         Some(Ok(inputs)) => fitted(inputs),
         Some(Err(NotReady::Failed(error))) => fitted(&printable(&error.worded(Wording::Commands))),
         Some(Err(NotReady::Pending)) => Line::default(),
     }
+}
+
+/// The keys that the footer has no room for.
+fn hlo_hints(workspace: &Workspace) -> String {
+    let has_node = workspace.current_node().is_some();
+    let has_passes = workspace.report.is_none() && Stage::tabs(&workspace.scene.target).contains(&Stage::PASSES);
+    let is_text = workspace.scene.text().is_some_and(|content| content.module().is_some());
+    let hints = [
+        (has_node, " o operand  u user "),
+        (has_passes, " > next pass "),
+        (has_node && has_passes, " H history "),
+        (is_text, " O outline  M detail "),
+    ];
+    hints.into_iter().filter(|(works, _)| *works).map(|(_, hint)| hint).collect()
 }

@@ -1,22 +1,24 @@
 //! Lays the workspace out, and draws it. Nothing here starts work.
 
-use itertools::Itertools;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span, Text};
-use tfx_ir::text::elide;
+use tfx_hlo::compact_line;
+use tfx_ir::text::{elide, printable};
 use tfx_ir::{Kind, Wording};
-use tfx_session::{Choices, Stage};
+use tfx_session::{Amounts, Choices, Content, Stage};
 use tfx_views::text::wrap;
 use tfx_views::{Code, pane, theme};
 
+use crate::commands::hlo::outline::role;
 use crate::commands::source;
 use crate::progress::capitalised;
 use crate::tui::scene::Scene;
+use crate::tui::tabs::Tab;
 use crate::tui::timing::{self, Compiles};
 use crate::tui::workspace::{INSPECTOR_FROM, Pane, Workspace};
-use crate::tui::{chrome, program};
-use crate::view_state::ViewState;
+use crate::tui::{chrome, footer, program, tabs};
+use crate::view_state::{ViewState, amount_text, heat};
 
 /// On a narrower screen than this, the list of functions shows only while it has the focus.
 const FUNCTIONS_FROM: u16 = 110;
@@ -24,8 +26,6 @@ const FUNCTIONS_BESIDE_SOURCE_FROM: u16 = 190;
 
 /// On a lower screen than this, the stage needs the row more.
 const HINTS_FROM: u16 = 8;
-
-const SOURCE_KEYS: &str = " Enter HLO · } next by cost ";
 
 impl Workspace {
     /// `busy` says what is running.
@@ -53,7 +53,7 @@ impl Workspace {
         }
         timing::draw(frame, timing_area, &compiles);
         frame.render_widget(Text::from(status), status_area);
-        frame.render_widget(chrome::hints(bottom.width.into()), bottom);
+        frame.render_widget(footer::footer(self, choices, bottom.width.into()), bottom);
     }
 
     /// The room for a line of text, beside its number.
@@ -68,6 +68,7 @@ impl Workspace {
         };
         // Beside the source, the inspector has each line's HLO, which needs the room more than the list does.
         let (functions_from, inspector_width) = match self.scene.stage {
+            _ if self.report.is_some() => (FUNCTIONS_FROM, 0),
             Stage::SOURCE => (FUNCTIONS_BESIDE_SOURCE_FROM, (area.width / 3).clamp(52, 72)),
             _ => (FUNCTIONS_FROM, (area.width / 5).clamp(34, 50)),
         };
@@ -93,69 +94,78 @@ impl Workspace {
 
     fn draw_stage(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
         let focused = self.focus == Pane::Stage;
-        let mut border = pane(self.tab_line(area), focused);
+        let title;
+        (title, self.tabs) = tabs::line(Tab::all(&self.scene.target, self.tab()), self.tab(), area);
+        let mut border = pane(title, focused);
         let inside = border.inner(area);
-        if let Some(drawn) = self.scene.drawn() {
-            let position = format!(" {} ", self.canvas.draw(frame, inside, drawn, view));
+        let amounts = self.scene.amounts.clone();
+        // While a page is made again, the last one stays.
+        let report = self.report.as_ref().filter(|_| self.scene.page().is_some() || self.scene.is_settling());
+        if let Some((page, window)) = report.and_then(|report| self.report_views.get_mut(report.command)) {
+            window.draw(page, inside, frame.buffer_mut());
+            let position = window.cursor().map(|line| format!(" {}/{} ", line + 1, page.lines.len()));
+            border = border.title_bottom(Line::from(position.unwrap_or_default()).right_aligned());
+        } else if let Some(drawn) = self.scene.drawn() {
+            let position = format!(" {} ", self.canvas.draw(frame, inside, drawn, view, amounts.as_deref()));
             let (name, room) = (&drawn.layout.graph.name, usize::from(area.width).saturating_sub(position.len() + 6));
             let name = (name != self.scene.target.name()).then(|| format!(" {} ", elide(name, room)));
             border = border.title_bottom(name.unwrap_or_default()).title_bottom(Line::from(position).right_aligned());
         } else if let Some(content) = self.scene.text().cloned() {
             let (query, document) = (self.query.clone(), &content.document);
-            frame.render_stateful_widget(Code { document, query: &query, focused }, inside, self.viewport());
+            let figure = amounts.as_deref().map(|amounts| |line| figure_on(&content, amounts, line));
+            let figure = figure.as_ref().map(|figure| figure as &dyn Fn(usize) -> Span<'static>);
+            let shorten = (view.is_compact && content.module().is_some()).then_some(compact_line as fn(&str) -> String);
+            frame.render_stateful_widget(
+                Code { document, query: &query, focused, shorten, figure },
+                inside,
+                self.viewport(),
+            );
             let position = format!(" {}/{} ", self.cursor_line() + 1, document.line_count());
+            let around = content.module().and_then(|module| module.around_line(content.whole_line(self.cursor_line())));
+            let painted =
+                amounts.as_ref().map(|amounts| format!(" by {} ·", amounts.measure.name())).unwrap_or_default();
             border = match content.listing() {
-                Some(listing) => border
-                    .title_bottom(source::legend(&listing.costs))
-                    .title_bottom(Line::from(SOURCE_KEYS).right_aligned()),
-                None => border.title_bottom(Line::from(position).right_aligned()),
+                Some(listing) => border.title_bottom(source::legend(&listing.costs)),
+                None => border
+                    .title_bottom(
+                        around.map(|each| format!(" {} ", elide(&printable(&role(each)), 44))).unwrap_or_default(),
+                    )
+                    .title_bottom(Line::from(painted + &position).right_aligned()),
             };
         } else {
             let inside = inside.inner(Margin::new(1, 1));
-            let lines = placeholder(&self.scene);
+            let lines = placeholder(&self.scene, self.tab());
             frame.render_widget(Text::from_iter(lines.iter().flat_map(|line| wrap(line, inside.width.into()))), inside);
         }
         frame.render_widget(border, area);
     }
+}
 
-    /// The main stages, and the current one if it is none of them. Tabs that do not fit fall off at the left.
-    fn tab_line(&mut self, area: Rect) -> Line<'static> {
-        let current = self.scene.stage;
-        let width = |stage: &Stage| stage.short_name().len() as u16 + 2;
-        let mut stages: Vec<Stage> =
-            Stage::tabs(&self.scene.target).into_iter().chain([current]).sorted().dedup().collect();
-        while stages[0] != current && stages.iter().map(|stage| width(stage) + 1).sum::<u16>() > area.width {
-            stages.remove(0);
-        }
-        self.tabs.clear();
-        let mut line = Line::default();
-        for stage in stages {
-            if !line.spans.is_empty() {
-                line.push_span(Span::styled("│", theme::FAINT.not_bold()));
-            }
-            self.tabs.push((stage, Rect::new(area.x + 1 + line.width() as u16, area.y, width(&stage), 1)));
-            line.push_span(match stage == current {
-                true => Span::styled(format!("[{}]", stage.short_name()), theme::SELECTED),
-                false => Span::styled(format!(" {} ", stage.short_name()), theme::PLAIN.not_bold()),
-            });
-        }
-        line
+/// What stands before a line of HLO that is painted.
+fn figure_on(content: &Content, amounts: &Amounts, line: usize) -> Span<'static> {
+    match content.node_on(line).and_then(|node| amounts.overlay.get(node)) {
+        Some(&figure) => Span::styled(format!("{:>8}", amount_text(amounts, figure)), heat(amounts, figure)),
+        None => Span::raw(format!("{:8}", "")),
     }
 }
 
 /// What the stage pane says while it has nothing to show.
-fn placeholder(scene: &Scene) -> Vec<Line<'static>> {
+fn placeholder(scene: &Scene, tab: Tab) -> Vec<Line<'static>> {
     let Some(error) = scene.failure() else {
         let doing = match &scene.status {
-            Some(status) if status.is_external => format!("compiling for {}", scene.stage),
+            Some(status) if status.is_external => format!("compiling for {}", tab.name()),
             Some(status) => status.label.clone(),
-            None => format!("preparing {}", scene.stage),
+            None => format!("preparing {}", tab.name()),
         };
         return vec![Line::styled(format!("{}. Ctrl-c cancels.", capitalised(&doing)), theme::FAINT)];
     };
     let mut lines = vec![Line::styled(error.worded(Wording::Commands), theme::ERROR)];
     if !matches!(error.kind, Kind::Finding | Kind::BadInput) {
-        let or_text = if scene.stage.starts_drawn { ", or v to switch between the drawing and the text" } else { "" };
+        let or_text = if tab == Tab::Stage(scene.stage) && scene.stage.starts_drawn {
+            ", or v to switch between the drawing and the text"
+        } else {
+            ""
+        };
         lines.extend([Line::default(), Line::styled(format!("Press Enter to try again{or_text}."), theme::FAINT)]);
     }
     lines

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use ratatui::text::Line;
+use tfx_hlo::compact_line;
 use tfx_ir::text::count;
 use tfx_ir::{Direction, NodeRef, Query};
 use tfx_layout::{Focus, Role};
@@ -17,7 +18,7 @@ use crate::commands::job::{Job, Order};
 use crate::commands::report::{Body, Report};
 use crate::commands::selection::{link, reveal};
 use crate::tui::inspector::{Inspection, is_inside};
-use crate::view_state::{Jump, Selected};
+use crate::view_state::{Jump, Place, Selected};
 
 /// Which match of a search to go to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +75,9 @@ pub fn search(query: Query, step: Step, cursor: Option<usize>) -> Job {
             Some(found) => context.change_view(move |view| view.select(&found)),
             None => {}
         }
-        let column = query.matches(text).first().map_or(0, |found| text[..found.end].chars().count());
+        let is_compact = context.view.is_compact && content.module().is_some();
+        let text = if is_compact { compact_line(text) } else { text.into() };
+        let column = query.matches(&text).first().map_or(0, |found| text[..found.end].chars().count());
         let jump = Jump { stage, pass: context.view.pass, line: content.whole_line(line), column };
         context.change_view(move |view| {
             view.jump = (!is_drawn).then_some(jump);
@@ -98,7 +101,7 @@ pub fn go_into(from: Selected) -> Job {
         let targets = callees.map(|(graph, label)| (from.graphs.start(Some(graph)), label)).collect_vec();
         if targets.is_empty() && from.stage.is_hlo {
             let left = (context.stage(), from.node);
-            context.change_view(move |view| view.trail.push(left));
+            context.change_view(move |view| view.trail.push(Place::Node(left.0, left.1)));
             return show_in(context, Stage::SOURCE, from.node);
         }
         jump(context, "Go into", &from, targets)
@@ -109,7 +112,7 @@ pub fn go_into(from: Selected) -> Job {
 pub fn go_to_hlo(from: Selected, stage: Stage) -> Job {
     Job::new("going to the HLO", Order::Blocking, move |context| {
         let left = (Stage::SOURCE, from.node);
-        context.change_view(move |view| view.trail.push(left));
+        context.change_view(move |view| view.trail.push(Place::Node(left.0, left.1)));
         reveal(context, &Selected { stage, ..from.clone() })?;
         context.choose_stage(stage);
         Ok(Body::InPane.into())
@@ -122,7 +125,7 @@ fn jump(context: &mut Context, title: &str, from: &Selected, targets: Vec<(NodeR
         return Ok(Body::Nothing.into());
     }
     let left = (context.stage(), from.node);
-    context.change_view(move |view| view.trail.push(left));
+    context.change_view(move |view| view.trail.push(Place::Node(left.0, left.1)));
     if let [(only, _)] = targets[..] {
         reveal(context, &from.with(only))?;
         return Ok(Body::InPane.into());

@@ -7,7 +7,7 @@ use tfx_ir::Query;
 use tfx_ir::text::elide;
 use tfx_layout::{Focus, Options};
 use tfx_session::{Folds, Stage};
-use tfx_views::{Motion, theme};
+use tfx_views::{Link, Motion, PageKey, PageView, theme};
 
 use crate::commands::runner::Runner;
 use crate::tui::key_jobs::{self, Step};
@@ -16,8 +16,9 @@ use crate::tui::layer::Effect;
 use crate::tui::pager::Pager;
 use crate::tui::picker::Picker;
 use crate::tui::prompt::{CommandLine, SearchLine};
+use crate::tui::tabs::Tab;
 use crate::tui::workspace::{Pane, Workspace};
-use crate::view_state::{Jump, ViewState};
+use crate::view_state::{Jump, Place, ViewState};
 
 /// In the order in which Tab visits them.
 const PANES: [Pane; 4] = [Pane::Stage, Pane::Program, Pane::Functions, Pane::Inspector];
@@ -46,6 +47,15 @@ impl Workspace {
         let stage = self.scene.stage;
         let job = |job| Some(Effect::Job(job));
         match action {
+            _ if self.report.is_some() && self.focus == Pane::Stage && is_for_the_pane(action) => {
+                self.on_report(action, &mut runner.view)
+            }
+            Action::Page(_) => None,
+            Action::NextTab(step) => {
+                let tabs = Tab::all(&self.scene.target, self.tab());
+                let at = tabs.iter().position(|&tab| tab == self.tab())?;
+                Some(tabs[(at + tabs.len()).saturating_add_signed(step) % tabs.len()].open())
+            }
             Action::Move(motion) => {
                 let pointed =
                     input.as_mouse_event().and_then(|mouse| self.pane_at(Position::new(mouse.column, mouse.row)));
@@ -75,7 +85,11 @@ impl Workspace {
                 None
             }
             Action::Neighbours(direction) => job(key_jobs::go_to_neighbour(self.current_node()?, direction)),
-            Action::Metadata => self.refold(&mut runner.view, |folds, _| folds.metadata = !folds.metadata),
+            Action::Metadata => {
+                runner.view.is_compact ^= true;
+                self.viewport().left = 0;
+                None
+            }
             Action::Listing if stage == Stage::PASSES => Some(Effect::Command("split", Vec::new())),
             Action::Listing => self.switch_view(&mut runner.view),
             Action::Fold if let Some(drawn) = self.scene.drawn() => {
@@ -109,7 +123,7 @@ impl Workspace {
                 self.left_pass = runner.view.pass.take();
                 None
             }
-            Action::Back => runner.view.trail.pop().and_then(|(stage, node)| job(key_jobs::go_back(stage, node))),
+            Action::Back => go_back(&mut runner.view),
             Action::Copy => self.copy(),
             Action::Dismiss => {
                 self.dismiss(&mut runner.view);
@@ -122,8 +136,42 @@ impl Workspace {
         }
     }
 
+    /// For a key while the pane shows a command's page.
+    fn on_report(&mut self, action: Action, view: &mut ViewState) -> Option<Effect> {
+        let report = self.report.clone()?;
+        let run = |link: &Link| Effect::Command(link.command, link.arguments.clone());
+        let key = match action {
+            Action::Dismiss => return Some(Tab::Stage(self.scene.stage).open()),
+            Action::Follow if self.scene.failure().is_some() => {
+                self.stage_results.retry();
+                return None;
+            }
+            Action::Follow => return self.link().map(run).inspect(|_| view.trail.push(Place::View(report))),
+            Action::Page(key) => key,
+            Action::Move(Motion::Left) => PageKey::Left,
+            Action::Move(Motion::Right) => PageKey::Right,
+            Action::Move(motion) => {
+                let (page, window) = self.report_views.get_mut(report.command)?;
+                window.go(motion, page);
+                return None;
+            }
+            _ => return None,
+        };
+        let (page, window) = self.report_views.get_mut(report.command)?;
+        let (_, link) = page.actions.iter().find(|(own, _)| *own == key)?;
+        *window = PageView::new(page);
+        Some(run(link))
+    }
+
     pub fn search(&mut self, step: Step) -> Option<Effect> {
         self.focus = Pane::Stage;
+        if let Some(report) = &self.report {
+            let (page, window) = self.report_views.get_mut(report.command)?;
+            if !self.query.0.is_empty() && !window.find(page, step == Step::Previous, self.query.matcher()) {
+                self.say(format!("no line has `{}`", self.query.0), theme::WARNING);
+            }
+            return None;
+        }
         let cursor = self.scene.text().map(|_| self.cursor_line());
         (!self.query.0.is_empty()).then(|| Effect::Job(key_jobs::search(self.query.clone(), step, cursor)))
     }
@@ -133,8 +181,8 @@ impl Workspace {
     }
 
     fn on_click(&mut self, position: Position, runner: &mut Runner) -> Option<Effect> {
-        if let Some((stage, _)) = self.tabs.iter().find(|(_, area)| area.contains(position)) {
-            return Some(Effect::Command("stage", vec![stage.name.into()]));
+        if let Some((tab, _)) = self.tabs.iter().find(|(_, area)| area.contains(position)) {
+            return Some(tab.open());
         }
         let (pane, area) = self.pane_at(position)?;
         let row = usize::from(position.y - area.y);
@@ -144,6 +192,7 @@ impl Workspace {
                 self.tree.viewport.cursor = self.tree.viewport.top + row;
                 return self.activate_tree(runner);
             }
+            Pane::Stage if self.report.is_some() => {}
             Pane::Stage if let Some(drawn) = self.scene.drawn() => self.canvas.click(position, drawn, &mut runner.view),
             Pane::Stage => {
                 self.viewport().cursor = self.viewport().top + row;
@@ -200,7 +249,7 @@ impl Workspace {
         if let Some(listing) = self.scene.text().and_then(|content| content.listing()) {
             return Some(Effect::Job(key_jobs::go_to_hlo(selected, listing.costs.stage)));
         }
-        if view.trail.pop_if(|left| *left == (Stage::SOURCE, selected.node)).is_some() {
+        if view.trail.pop_if(|left| *left == Place::Node(Stage::SOURCE, selected.node)).is_some() {
             return Some(Effect::Job(key_jobs::go_back(Stage::SOURCE, selected.node)));
         }
         Some(Effect::Job(match self.scene.drawn().and_then(|drawn| drawn.folded_scope()) {
@@ -245,4 +294,33 @@ impl Workspace {
             view.set_drawing_options(&drawn.selected, Options { focus: Focus::Whole, ..drawn.layout.options.clone() });
         }
     }
+}
+
+/// Whether it acts on what the stage pane shows, and not on the application.
+fn is_for_the_pane(action: Action) -> bool {
+    use Action::*;
+    !matches!(
+        action,
+        Command(..)
+            | Prompt
+            | Search
+            | NextMatch(_)
+            | PickFunction
+            | PickStage
+            | NextPane(_)
+            | NextTab(_)
+            | ByCost(_)
+            | Back
+            | Help
+            | Suspend
+            | Cancel
+            | Quit
+    )
+}
+
+fn go_back(view: &mut ViewState) -> Option<Effect> {
+    Some(match view.trail.pop()? {
+        Place::Node(stage, node) => Effect::Job(key_jobs::go_back(stage, node)),
+        Place::View(link) => Effect::Command(link.command, link.arguments),
+    })
 }

@@ -37,6 +37,8 @@ pub enum Effect {
     Job(Job),
     Search(String),
     Open(Box<dyn Layer>),
+    /// A key that closes a layer, and is for the workspace.
+    PassOn(Input),
     Copy(String),
     Suspend,
     Quit,

@@ -20,7 +20,7 @@ use crate::preferences;
 use crate::progress::capitalised;
 use crate::signals::{SIGINT, Signalled};
 use crate::startup::Startup;
-use crate::tui::chrome;
+use crate::tui::footer;
 use crate::tui::keymap::{self, Action};
 use crate::tui::program::ProgramPane;
 use crate::tui::terminal::Terminal;
@@ -127,7 +127,7 @@ fn draw(frame: &mut Frame, startup: &Startup, program: &mut ProgramPane, label: 
     frame.render_widget(Line::from_iter([Span::styled(" tfx ", theme::SELECTED), name.into()]), top);
     if let Some(live) = live {
         program.draw(frame, middle, &live.current(), None, true);
-        frame.render_widget(chrome::hints_for([("j k", "scroll"), ("r", "run again"), ("q", "quit")], width), bottom);
+        frame.render_widget(footer::hints([("j k", "scroll"), ("r", "run again"), ("q", "quit")], width), bottom);
     } else {
         frame.render_widget(pane("", true), middle);
     }

@@ -52,12 +52,12 @@ impl Layer for Pager {
             Action::Follow if !self.page.links.is_empty() => {
                 self.view.link(&self.page).map(|link| Effect::Command(link.command, link.arguments.clone()))
             }
+            Action::Prompt => Some(Effect::PassOn(input.clone())),
             Action::Dismiss
             | Action::Follow
             | Action::Help
             | Action::Inspect
             | Action::Why
-            | Action::Prompt
             | Action::Quit
             | Action::Cancel
             | Action::Command("timing", _) => Some(Effect::Nothing),

@@ -4,14 +4,19 @@ use std::sync::Arc;
 
 use tfx_ir::{Diagnostic, Versioned};
 use tfx_layout::Drawing;
-use tfx_session::{Content, Fetch, Layout, NotReady, Stage, Status, Subscriptions, Target};
+use tfx_session::{Amounts, Choices, Content, Fetch, Layout, NotReady, Stage, Status, Subscriptions, Target};
+use tfx_views::{Link, Page};
 
+use crate::commands::context::State;
+use crate::tui::report_view::ReportPage;
 use crate::view_state::{Selected, ViewState};
 
 pub struct Scene {
     pub target: Target,
     pub stage: Stage,
     pub shown: Result<Shown, NotReady>,
+    /// The figures that paint its instructions. They can come after the stage itself.
+    pub amounts: Option<Arc<Amounts>>,
     /// What the pane waits for, while it is pending.
     pub status: Option<Status>,
 }
@@ -20,6 +25,8 @@ pub enum Shown {
     Drawing(Drawn),
     /// It has a selection if its lines stand for nodes.
     Text(Versioned<Content>, Option<Selected>),
+    /// That of a command, in place of the stage.
+    Page(Arc<Page>),
 }
 
 #[derive(Clone)]
@@ -30,9 +37,22 @@ pub struct Drawn {
 }
 
 impl Scene {
-    pub fn fetch(subscriptions: &mut Subscriptions, target: Target, view: &ViewState) -> Self {
-        let stage = view.stage(&target);
+    pub fn fetch(
+        subscriptions: &mut Subscriptions,
+        choices: &Choices,
+        view: &ViewState,
+        report: Option<&Link>,
+    ) -> Self {
+        let target = choices.target();
+        let (stage, mut amounts) = (view.stage(&target), None);
         let shown = subscriptions.round(|fetch| {
+            if let Some(command) = report.cloned() {
+                let state = State { choices: choices.clone(), view: view.clone() };
+                return Ok(Shown::Page(fetch.fetch(&ReportPage { command, state })?));
+            }
+            if view.is_drawn(stage) || stage == stage.base_stage() {
+                amounts = view.amounts(fetch, &target, stage).ok().flatten();
+            }
             if view.is_drawn(stage) {
                 let selected = view.selection(fetch, &target, stage)?;
                 let layout = view.layout(fetch, &target, &selected)?;
@@ -42,7 +62,7 @@ impl Scene {
             let selected = content.has_nodes().then(|| view.selection(fetch, &target, stage)).transpose()?;
             Ok(Shown::Text(content, selected))
         });
-        Self { target, stage, shown, status: subscriptions.status() }
+        Self { target, stage, shown, amounts, status: subscriptions.status() }
     }
 
     pub fn drawn(&self) -> Option<&Drawn> {
@@ -55,6 +75,13 @@ impl Scene {
     pub fn text(&self) -> Option<&Versioned<Content>> {
         match &self.shown {
             Ok(Shown::Text(content, _)) => Some(content),
+            _ => None,
+        }
+    }
+
+    pub fn page(&self) -> Option<&Arc<Page>> {
+        match &self.shown {
+            Ok(Shown::Page(page)) => Some(page),
             _ => None,
         }
     }

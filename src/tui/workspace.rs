@@ -7,12 +7,13 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use tfx_ir::{Query, Version};
 use tfx_session::{Choices, Fetch, NotReady, Stage, Store, Subscriptions};
-use tfx_views::{Page, PageView, Viewport, theme};
+use tfx_views::{Link, Page, PageView, Viewport, theme};
 
 use crate::tui::canvas::Canvas;
 use crate::tui::inspector::{InputsLine, Inspection};
 use crate::tui::program::ProgramPane;
 use crate::tui::scene::{Scene, Shown};
+use crate::tui::tabs::{OVERVIEW, Tab};
 use crate::tui::tree::Tree;
 use crate::view_state::{Selected, ViewState};
 
@@ -41,6 +42,10 @@ pub struct Cursor {
 
 pub struct Workspace {
     pub scene: Scene,
+    /// The command whose page the stage pane shows, in place of a stage.
+    pub report: Option<Link>,
+    /// By command, the page that was shown last, and the user's place on it.
+    pub report_views: HashMap<&'static str, (Arc<Page>, PageView)>,
     pub focus: Pane,
     pub tree: Tree,
     pub canvas: Canvas,
@@ -55,7 +60,7 @@ pub struct Workspace {
     pub screen_width: u16,
     /// As last drawn, for the mouse.
     pub panes: Vec<(Pane, Rect)>,
-    pub tabs: Vec<(Stage, Rect)>,
+    pub tabs: Vec<(Tab, Rect)>,
     pub stage_results: Subscriptions,
     /// Those of the inspector and the status line, which are tried again after each key.
     pub side_results: Subscriptions,
@@ -72,10 +77,15 @@ fn text_name(choices: &Choices, view: &ViewState, stage: Stage) -> TextName {
 impl Workspace {
     pub fn new(store: &Store, choices: &Choices, view: &ViewState) -> Self {
         let mut stage_results = Subscriptions::new(store.clone());
-        let scene = Scene::fetch(&mut stage_results, choices.target(), view);
+        // What has run has something to advise on. A model has not been compiled yet.
+        let has_run = choices.target().as_dumped().is_some_and(|dump| dump.recorded.is_some() || dump.times.is_some());
+        let report = has_run.then(|| Link::new(OVERVIEW, []));
+        let scene = Scene::fetch(&mut stage_results, choices, view, report.as_ref());
         Self {
             text_name: text_name(choices, view, scene.stage),
             scene,
+            report,
+            report_views: HashMap::new(),
             focus: Pane::Stage,
             tree: Tree::default(),
             canvas: Canvas::default(),
@@ -107,10 +117,19 @@ impl Workspace {
 
     /// Requests what the stage pane is to show, and takes it if it is there.
     pub fn refresh(&mut self, choices: &Choices, view: &mut ViewState) {
-        let scene = Scene::fetch(&mut self.stage_results, choices.target(), view);
+        let scene = Scene::fetch(&mut self.stage_results, choices, view, self.report.as_ref());
         self.store.discard(std::mem::replace(&mut self.scene, scene));
         self.text_name = text_name(choices, view, self.scene.stage);
         self.place_cursor(view);
+        if let Some((report, page)) = self.report.as_ref().zip(self.scene.page()) {
+            let (shown, window) =
+                self.report_views.entry(report.command).or_insert((page.clone(), PageView::new(page)));
+            // Until the user moves, the cursor stays on the first link, wherever a new page has that.
+            if window.cursor() == PageView::new(shown).cursor() && !Arc::ptr_eq(shown, page) {
+                *window = PageView::new(page);
+            }
+            self.store.discard(std::mem::replace(shown, page.clone()));
+        }
         if self.focus != Pane::Functions {
             self.tree.point_at_current(choices);
         }
@@ -118,7 +137,8 @@ impl Workspace {
 
     /// The same for the inspector and the status line. The inspector keeps its old page until the new one is there.
     pub fn refresh_sides(&mut self) {
-        let is_inspector_shown = self.screen_width >= INSPECTOR_FROM || self.focus == Pane::Inspector;
+        let is_inspector_shown =
+            self.screen_width >= INSPECTOR_FROM && self.report.is_none() || self.focus == Pane::Inspector;
         let inspection = (is_inspector_shown && !self.scene.is_settling()).then(|| self.inspection());
         let inputs = self.scene.target.function().cloned().map(InputsLine);
         let (page, inputs_line) = self
@@ -132,6 +152,16 @@ impl Workspace {
             Some(Err(NotReady::Failed(_))) => self.inspected = None,
             _ => {}
         }
+    }
+
+    pub fn tab(&self) -> Tab {
+        self.report.as_ref().map_or(Tab::Stage(self.scene.stage), |report| Tab::View(report.command))
+    }
+
+    /// Where the cursor of a command's page leads.
+    pub fn link(&self) -> Option<&Link> {
+        let (page, window) = self.report_views.get(self.report.as_ref()?.command)?;
+        window.link(page)
     }
 
     /// That of the current text.
@@ -152,6 +182,7 @@ impl Workspace {
         let selected = match self.scene.shown.as_ref().ok()? {
             Shown::Drawing(drawn) => drawn.selected.clone(),
             Shown::Text(content, selected) => selected.as_ref()?.with(content.node_on(self.cursor_line())?),
+            Shown::Page(_) => return None,
         };
         selected.graphs.has(selected.node).then_some(selected)
     }
@@ -184,14 +215,22 @@ impl Workspace {
     fn place_cursor(&mut self, view: &mut ViewState) {
         let Ok(Shown::Text(content, selected)) = &self.scene.shown else { return };
         let cursor = self.cursors.entry(self.text_name.clone()).or_default();
-        // A dump's text opens at its entry computation, past the stack-frame tables. A compile's opens at the top.
-        let at_first = self.scene.target.is_compiled().then_some(None);
         let is_new = cursor.followed.is_none();
-        let is_behind = cursor.followed.replace(view.selection_version()).or(at_first) != cursor.followed;
-        let selected_line = selected.as_ref().and_then(|each| match content.listing() {
-            Some(listing) if is_new && each.node == each.graphs.start(None) => listing.ranked.first().copied(),
-            _ => is_behind.then(|| content.line_of(each.graphs.listed(each.node)))?,
-        });
+        let is_behind = cursor.followed.replace(view.selection_version()) != cursor.followed;
+        let is_at_start = is_new && selected.as_ref().is_some_and(|each| each.node == each.graphs.start(None));
+        let selected_line = match (content.listing(), content.module().and_then(|module| module.entry())) {
+            (Some(listing), _) if is_at_start => listing.ranked.first().copied(),
+            (_, Some(entry)) if is_at_start => {
+                let head = content.shown_line(entry.lines().start);
+                cursor.viewport.start_at(head, head + 1);
+                None
+            }
+            // A listing of nodes opens at its top.
+            _ if is_at_start && view.selection_version().is_none() => None,
+            _ => {
+                selected.as_ref().filter(|_| is_behind).and_then(|each| content.line_of(each.graphs.listed(each.node)))
+            }
+        };
         if let Some(line) = self.left_pass.take().and_then(|pass| content.line_of_pass(pass)).or(selected_line) {
             cursor.viewport.jump(line);
         }

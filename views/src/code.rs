@@ -2,6 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::text::Span;
 use ratatui::widgets::{Paragraph, StatefulWidget, Widget};
 use tfx_ir::text::printable;
 use tfx_ir::{Document, Grammar, Query};
@@ -14,10 +15,17 @@ use crate::viewport::Viewport;
 /// Scrolled further right than this, a line is cut at the window and drawn plain.
 const COLOURED_COLUMNS: usize = 2048;
 
+/// A longer line is a constant or a huge tuple, and is drawn as it is.
+const SHORTENED_BYTES: usize = 1 << 16;
+
 pub struct Code<'a> {
     pub document: &'a Document,
     pub query: &'a Query,
     pub focused: bool,
+    /// Gives the form of a line that is drawn.
+    pub shorten: Option<fn(&str) -> String>,
+    /// Gives the figure that stands before a line. All are of one width.
+    pub figure: Option<&'a dyn Fn(usize) -> Span<'static>>,
 }
 
 impl StatefulWidget for Code<'_> {
@@ -38,6 +46,8 @@ impl StatefulWidget for Code<'_> {
                 format!("{:>digits$}", index + 1)
             };
             let (end, _) = buffer.set_stringn(row.x, row.y, format!("{marker}{number}"), row.width.into(), style);
+            let end =
+                self.figure.map_or(end, |figure| buffer.set_span(end, row.y, &figure(index), row.right() - end).0);
             let x = (end + 1).min(row.right());
             self.line(index, viewport.left, Rect { x, width: row.right() - x, ..row }, buffer);
         }
@@ -47,6 +57,8 @@ impl StatefulWidget for Code<'_> {
 impl Code<'_> {
     fn line(&self, index: usize, left: usize, row: Rect, buffer: &mut Buffer) {
         let (line, grammar) = (self.document.line(index), self.document.grammar_of(index));
+        let shortened = self.shorten.filter(|_| line.len() < SHORTENED_BYTES).map(|shorten| shorten(line));
+        let line = shortened.as_deref().unwrap_or(line);
         let offset = |characters: usize| line.char_indices().nth(characters).map_or(line.len(), |(offset, _)| offset);
         let end = offset(left + usize::from(row.width));
         let (start, scroll, grammar) =

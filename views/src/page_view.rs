@@ -33,10 +33,24 @@ impl PageView {
         page.lines.iter().flat_map(|line| wrap(line, width)).take(limit).count()
     }
 
+    /// Its line.
+    pub fn cursor(&self) -> Option<usize> {
+        self.cursor.map(|(line, _)| line)
+    }
+
     /// The link under the cursor. A heading stands for what is under it.
     pub fn link<'p>(&self, page: &'p Page) -> Option<&'p Link> {
         let (line, _) = self.cursor?;
         page.links.get(&line).or(page.links.get(&(line + 1)))
+    }
+
+    /// Goes to the next line that matches, or with `is_backwards` the one before. Tells whether there is one.
+    pub fn find(&mut self, page: &Page, is_backwards: bool, matches: impl Fn(&str) -> bool) -> bool {
+        let (from, count) = (self.cursor.unwrap_or(self.top).0, page.lines.len());
+        let mut lines = (1..=count).map(|step| (from + if is_backwards { count - step } else { step }) % count);
+        let Some(line) = lines.find(|&line| matches(&page.lines[line].to_string())) else { return false };
+        self.cursor = Some((line, 0));
+        true
     }
 
     pub fn go(&mut self, motion: Motion, page: &Page) {
@@ -60,6 +74,8 @@ impl PageView {
     pub fn draw(&mut self, page: &Page, area: Rect, buffer: &mut Buffer) {
         self.width = area.width.into();
         self.height = area.height.into();
+        // The page can have been made again, with fewer lines, or with its first links.
+        self.cursor = self.cursor.or(Self::new(page).cursor).map(|cursor| cursor.min(self.last_row(page)));
         self.top = self.top.min(self.top_ending_at(page, self.last_row(page)));
         if let Some(cursor) = self.cursor {
             self.top = self.top.max(self.top_ending_at(page, cursor)).min(cursor);

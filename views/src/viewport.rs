@@ -53,6 +53,11 @@ impl Viewport {
         self.cursor = row;
     }
 
+    /// Goes to a row, with the window starting at an earlier one.
+    pub fn start_at(&mut self, top: usize, row: usize) {
+        (self.top, self.cursor, self.height) = (top, row, self.height.max(1));
+    }
+
     /// Fits the window to `height` with the cursor in it, and gives its rows.
     pub fn visible(&mut self, rows: usize, height: usize) -> Range<usize> {
         if std::mem::replace(&mut self.height, height) == 0 {

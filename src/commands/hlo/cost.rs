@@ -7,15 +7,15 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
-use tfx_hlo::{Cost, Costs, Instruction, Problem, Runs};
+use tfx_hlo::{Cost, Costs, Instruction, Problem, Runs, plain_shape};
 use tfx_ir::text::{count, elide, magnitude, printable, size};
 use tfx_model::{some_of, without_calls};
 use tfx_session::{Stage, StageText, figure_text, flops_text};
 use tfx_views::text::{bar, table};
-use tfx_views::{Page, theme};
+use tfx_views::{Link, Page, PageKey, theme};
 
 use crate::commands::command::Call;
-use crate::commands::context::Context;
+use crate::commands::context::{Context, Output};
 use crate::commands::report::Report;
 use crate::commands::selection::link_to_instruction;
 
@@ -24,6 +24,12 @@ pub const ORDERS: [&str; 2] = ["flops", "bytes"];
 
 /// The page has no more rows than this. The JSON has all.
 const LISTED: usize = 40;
+const LISTED_ON_SCREEN: usize = 10_000;
+
+const PRINTED_WIDTH: usize = 110;
+
+/// What the figures and the bar take of a row.
+const FIGURES_WIDTH: usize = 36;
 
 /// Nor more than this many of the things that are missing.
 const MISSING_LISTED: usize = 10;
@@ -98,7 +104,19 @@ pub fn cost(context: &mut Context, call: &Call) -> Result<Report> {
     let (partial, overflowed) = (!missing.is_empty(), total.has_overflowed());
     let rows = rows([&costs, in_a_run], &runs, by, measure);
     let table = CostTable { stage, by, total, partial, missing, overflowed, rows, per_run };
-    context.report(|| page(&table, measure), || &table)
+    let is_by_bytes =
+        call.arguments.iter().rfind(|word| ORDERS.contains(&word.as_str())).is_some_and(|word| word == ORDERS[1]);
+    let shown = || {
+        let listed = if context.output == Output::Screen { LISTED_ON_SCREEN } else { LISTED };
+        let next_grouping = GROUPINGS.into_iter().cycle().skip_while(|each| *each != by).nth(1).unwrap_or(by);
+        let [order, other_order] = [is_by_bytes, !is_by_bytes].map(|index| ORDERS[usize::from(index)]);
+        let actions = vec![
+            (PageKey::Sort, Link::new("cost", [by, other_order])),
+            (PageKey::Group, Link::new("cost", [next_grouping, order])),
+        ];
+        Page { actions, ..page(&table, measure, listed, context.view.pane_width.unwrap_or(PRINTED_WIDTH)) }
+    };
+    context.report(shown, || &table)
 }
 
 /// In the order of XLA's own count.
@@ -148,14 +166,14 @@ fn rank(cost: Cost, measure: Measure) -> impl Ord {
 }
 
 /// It shows the figures of one run.
-fn page(costs: &CostTable, measure: Measure) -> Page {
+fn page(costs: &CostTable, measure: Measure, most: usize, width: usize) -> Page {
     let &CostTable { stage, by, partial, ref missing, ref rows, ref per_run, .. } = costs;
     let (total, overflowed) = (per_run.cost, per_run.cost.has_overflowed());
-    let listed = rows.iter().enumerate().k_smallest_by_key(LISTED, |&(place, row)| (rank(row.per_run, measure), place));
+    let listed = rows.iter().enumerate().k_smallest_by_key(most, |&(place, row)| (rank(row.per_run, measure), place));
     let listed = listed.map(|(_, row)| row).collect_vec();
     let cells = listed.iter().map(|row| {
         let remark = match (by, row.inferred) {
-            ("instruction", _) => elide(row.costliest.shape(), 26).into(),
+            ("instruction", _) => plain_shape(row.costliest.shape()),
             (_, 0) => format!("×{}", row.instructions),
             (_, inferred) => format!("×{}, {inferred} inferred", row.instructions),
         };
@@ -169,7 +187,8 @@ fn page(costs: &CostTable, measure: Measure) -> Page {
             figure_text(row.per_run.bytes, size),
             runs,
             bar(measure(&row.per_run) as f64 / measure(&total).max(1) as f64, 8),
-            elide(&row.name, 48).into(),
+            // A name gives way to the dimensions.
+            elide(&row.name, width.saturating_sub(FIGURES_WIDTH + remark.len().max(16)).clamp(12, 48)).into(),
             remark,
         ]
     });
@@ -190,9 +209,11 @@ fn page(costs: &CostTable, measure: Measure) -> Page {
     lines[0].style = theme::FAINT;
     let links = [None].into_iter().chain(listed.iter().map(|row| Some(link_to_instruction(stage, row.costliest))));
     let mut lines = lines.into_iter().zip(links).collect_vec();
-    lines.extend((rows.len() > LISTED).then(|| {
-        (Line::styled(format!("  and {} more, which --json lists", rows.len() - LISTED), theme::FAINT), None)
-    }));
+    lines.extend(
+        (rows.len() > most).then(|| {
+            (Line::styled(format!("  and {} more, which --json lists", rows.len() - most), theme::FAINT), None)
+        }),
+    );
     let mut page = Page::new("Cost");
     page.linked_section(
         format!(

@@ -5,4 +5,5 @@ pub mod diff;
 mod diff_report;
 pub mod info;
 pub mod memory;
+pub mod outline;
 pub mod passes;

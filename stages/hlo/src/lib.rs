@@ -1,6 +1,7 @@
 //! Reads what XLA writes: HLO text, HLO protos and dump folders. Tells what a module costs, and how two differ.
 
 mod attribution;
+mod compact;
 mod cost;
 mod diff;
 mod donation;
@@ -24,6 +25,7 @@ mod times;
 mod window;
 
 pub use attribution::{Attribution, Phase, Place};
+pub use compact::{compact_line, plain_shape, without_locations};
 pub use cost::{Cost, Costs, Lender, Runs};
 pub use diff::{Diff, Row, fingerprint};
 pub use donation::Donation;

@@ -64,6 +64,16 @@ pub fn short_magnitude(count: u64) -> String {
     format!("{value:.decimals$} {}", ["", "k", "M", "G", "T", "P", "E"][power])
 }
 
+/// In six columns at most, such as `2.1 ms`.
+pub fn short_time(nanos: u64) -> String {
+    let (mut value, mut unit) = (nanos as f64, 0);
+    while value >= 999.5 && unit < 3 {
+        (value, unit) = (value / 1000.0, unit + 1);
+    }
+    let decimals = usize::from(unit > 0 && value < 9.95);
+    format!("{value:.decimals$} {}", ["ns", "µs", "ms", "s"][unit])
+}
+
 /// Such as `44 MB`.
 pub fn short_size(bytes: u64) -> String {
     short_magnitude(bytes) + "B"

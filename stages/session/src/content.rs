@@ -63,7 +63,7 @@ impl Content {
     pub(crate) fn graphs(&self) -> Option<&Graphs> {
         match &self.lines {
             Lines::Hlo { graphs, .. } => Some(graphs),
-            Lines::Source(listing) => listing.costs.hlo.graphs(),
+            Lines::Source(listing) => listing.hlo.graphs(),
             _ => None,
         }
     }
@@ -75,7 +75,7 @@ impl Content {
         }
     }
 
-    fn computations(&self) -> Option<&Computations> {
+    pub(crate) fn computations(&self) -> Option<&Computations> {
         match &self.lines {
             Lines::Hlo { computations, .. } => Some(computations),
             _ => None,
@@ -111,7 +111,7 @@ impl Content {
             Lines::Hlo { computations, .. } => {
                 Some(computations.node_of(computations.module.on_line(self.whole_line(line))?))
             }
-            Lines::Source(listing) => Some(listing.costs.hlo.computations()?.node_of(listing.instruction_on(line)?)),
+            Lines::Source(listing) => Some(listing.hlo.computations()?.node_of(listing.instruction_on(line)?)),
             Lines::Text | Lines::Passes(_) => None,
         }
     }
@@ -123,7 +123,7 @@ impl Content {
                 lines.min_by_key(|&line| self.document.line(line).starts_with("  output "))
             }
             Lines::Hlo { computations, .. } => Some(self.shown_line(computations.get(node)?.line())),
-            Lines::Source(listing) => listing.line_of(listing.costs.hlo.computations()?.get(node)?),
+            Lines::Source(listing) => listing.line_of(listing.hlo.computations()?.get(node)?),
             Lines::Text | Lines::Passes(_) => None,
         }
     }
@@ -196,6 +196,23 @@ impl Key for FoldedText {
         let lines =
             Lines::Hlo { computations: computations.clone(), graphs: graphs.clone(), whole_lines: Some(whole_lines) };
         Ok(Versioned::new(Content { lines, ..Content::text(Grammar::Hlo, text) }))
+    }
+}
+
+/// StableHLO without the locations of its ops.
+#[derive(Clone, Hash)]
+pub struct WithoutLocations(pub Versioned<Content>);
+
+impl Key for WithoutLocations {
+    type Value = Versioned<Content>;
+    const KEPT: usize = 1;
+
+    fn label(&self) -> String {
+        "folding the text".into()
+    }
+
+    fn produce(&self, _: &Task) -> Result<Self::Value> {
+        Ok(Versioned::new(Content::text(Grammar::Mlir, tfx_hlo::without_locations(self.0.document.text()))))
     }
 }
 

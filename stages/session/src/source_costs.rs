@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use tfx_compile::Goal;
-use tfx_hlo::{Artifact, Attribution, Cost, Costs, Instruction, Memory, Module, Phase};
+use tfx_hlo::{Artifact, Attribution, Cost, Costs, Instruction, Memory, Module, Phase, Problem, Times};
 use tfx_ir::{SourceLoc, Versioned};
 
 use crate::compile::dump_of;
-use crate::content::Content;
 use crate::dumped::DumpedModuleRef;
+use crate::measure::{Measure, timed};
 use crate::stages::stage::{Stage, StageText};
 use crate::store::{Key, Result, Task};
 use crate::target::Target;
@@ -24,6 +24,8 @@ pub struct Part {
     pub cost: Cost,
     pub phase: Phase,
     pub runs: u64,
+    /// Zero where no time was measured.
+    pub nanos: u64,
 }
 
 #[derive(Clone, Default)]
@@ -32,6 +34,7 @@ pub struct Work {
     pub parts: Vec<Part>,
     /// In the order of `Phase`.
     by_phase: [Cost; 3],
+    nanos_by_phase: [u64; 3],
     /// Of the buffers that are alive at the peak of memory, the bytes of those that it makes.
     pub peak_bytes: u64,
     /// Whether some of it is in a loop whose number of turns is not known, so that it counts as one turn.
@@ -47,9 +50,8 @@ pub struct LineWork {
 }
 
 pub struct SourceCosts {
-    /// The stage whose instructions are counted, and its text.
+    /// The stage whose instructions are counted.
     pub stage: Stage,
-    pub hlo: Versioned<Content>,
     pub module: Arc<Module>,
     pub dump: DumpedModuleRef,
     pub attribution: Attribution,
@@ -58,6 +60,8 @@ pub struct SourceCosts {
     pub total: Work,
     /// Whether the dump tells what is alive at the peak of memory.
     pub has_peak: bool,
+    /// Those that were measured. The lines are then in the order of their times.
+    pub times: Option<Versioned<Times>>,
 }
 
 impl Work {
@@ -69,9 +73,30 @@ impl Work {
         self.by_phase[phase as usize]
     }
 
+    pub fn nanos(&self) -> u64 {
+        self.nanos_by_phase.into_iter().fold(0, u64::saturating_add)
+    }
+
+    pub fn figure(&self, measure: Measure) -> u64 {
+        match measure {
+            Measure::Memory => self.peak_bytes,
+            _ => Phase::ALL.into_iter().map(|phase| self.figure_in(measure, phase)).fold(0, u64::saturating_add),
+        }
+    }
+
+    /// Memory is not divided, and counts as forward.
+    pub fn figure_in(&self, measure: Measure, phase: Phase) -> u64 {
+        match measure {
+            Measure::Time => self.nanos_by_phase[phase as usize],
+            Measure::Flops => self.cost_in(phase).flops,
+            Measure::Bytes => self.cost_in(phase).bytes,
+            Measure::Memory => self.peak_bytes * u64::from(phase == Phase::Forward),
+        }
+    }
+
     /// For sorting, with the costliest first.
     pub(crate) fn rank(&self) -> impl Ord + use<> {
-        rank(self.cost())
+        rank(self.nanos(), self.cost())
     }
 
     fn add(&mut self, other: &Self) {
@@ -83,18 +108,24 @@ impl Work {
     fn sum<'w>(all: impl Iterator<Item = &'w Self>) -> Self {
         let mut sum = Self::default();
         all.for_each(|work| sum.add(work));
-        sum.parts.sort_by_key(|part| (rank(part.cost), part.instruction));
-        let in_phase = |phase| sum.parts.iter().filter(|part| part.phase == phase).map(|part| part.cost).sum();
-        Self { by_phase: Phase::ALL.map(in_phase), ..sum }
+        sum.parts.sort_by_key(|part| (rank(part.nanos, part.cost), part.instruction));
+        let parts = |phase| sum.parts.iter().filter(move |part| part.phase == phase);
+        let by_phase = Phase::ALL.map(|phase| parts(phase).map(|part| part.cost).sum());
+        let nanos_by_phase = Phase::ALL.map(|phase| parts(phase).map(|part| part.nanos).fold(0, u64::saturating_add));
+        Self { by_phase, nanos_by_phase, ..sum }
     }
 }
 
-fn rank(cost: Cost) -> Reverse<(u64, u64, u64)> {
-    Reverse((cost.flops, cost.opaque_calls, cost.bytes))
+fn rank(nanos: u64, cost: Cost) -> Reverse<[u64; 4]> {
+    Reverse([nanos, cost.flops, cost.opaque_calls, cost.bytes])
 }
 
 #[derive(Clone, Hash)]
-pub struct SourceCostsOf(pub Target);
+pub struct SourceCostsOf {
+    pub target: Target,
+    /// An estimate is left out.
+    pub times: Option<Versioned<Times>>,
+}
 
 impl Key for SourceCostsOf {
     type Value = Arc<SourceCosts>;
@@ -105,28 +136,55 @@ impl Key for SourceCostsOf {
     }
 
     fn produce(&self, task: &Task) -> Result<Self::Value> {
-        let is_optimized = self.0.as_dumped().is_none_or(|dump| dump.has(Artifact::OptimizedText));
-        let stage = if is_optimized { Stage::OPTIMIZED_HLO } else { Stage::HLO };
-        let hlo = task.need(&StageText::plain(&self.0, stage))?;
-        let module = hlo.module().cloned().unwrap_or_default();
-        if let Some(problem) = module.unread() {
-            return Err(format!(
-                "the costs would be wrong, since line {} is not read: {}",
-                problem.line, problem.message
-            )
-            .into());
+        let stage = counted_stage(&self.target);
+        let module = task.need(&StageText::plain(&self.target, stage))?.module().cloned().unwrap_or_default();
+        if let Some(Problem { line, message }) = module.unread() {
+            return Err(format!("the costs would be wrong, since line {line} is not read: {message}").into());
         }
+        let dump = dump_of(task, &self.target, Goal::Compiled)?;
+        let costs = SourceCosts::of(module, stage, dump, self.times.clone());
+        // A compile's own dump has no copies of the user's files.
+        Ok(Arc::new(SourceCosts { dump: self.target.own_files().cloned().unwrap_or(costs.dump), ..costs }))
+    }
+}
+
+pub(crate) fn counted_stage(target: &Target) -> Stage {
+    let is_optimized = target.as_dumped().is_none_or(|dump| dump.has(Artifact::OptimizedText));
+    if is_optimized { Stage::OPTIMIZED_HLO } else { Stage::HLO }
+}
+
+impl SourceCosts {
+    /// `module` is that `stage` of `dump`.
+    pub fn of(module: Arc<Module>, stage: Stage, dump: DumpedModuleRef, times: Option<Versioned<Times>>) -> Self {
+        let is_optimized = stage == Stage::OPTIMIZED_HLO;
+        let times = times.filter(|times| is_optimized && !times.is_estimate);
         let costs = Costs::per_run(&module);
         let (attribution, runs) = (Attribution::of(&module, &costs), costs.runs());
-        task.check()?;
 
+        let mut untaken: HashMap<usize, (Instruction, u64)> = times
+            .iter()
+            .flat_map(|times| timed(&module, times))
+            .map(|(each, nanos)| (each.index, (each, nanos)))
+            .collect();
+        let counted = costs
+            .parts(true)
+            .into_iter()
+            .map(|(each, cost)| (each, cost, untaken.remove(&each.index).map_or(0, |(_, nanos)| nanos)));
+        let counted = counted.filter(|(_, cost, nanos)| *cost != Cost::default() || *nanos > 0).collect_vec();
+        // Such as the cheaper branch of a conditional, which has run all the same.
+        let only_timed = untaken.into_values().map(|(each, nanos)| (each, Cost::default(), nanos));
         let mut by_place: HashMap<_, Work> = HashMap::new();
-        for (each, cost) in costs.parts(true).into_iter().filter(|(_, cost)| *cost != Cost::default()) {
+        for (each, cost, nanos) in counted.into_iter().chain(only_timed) {
             let (work, runs) = (by_place.entry(attribution.place(each)).or_default(), runs[each.computation().index]);
-            work.parts.push(Part { instruction: each.index, cost, phase: attribution.phase(each), runs: runs.count });
+            work.parts.push(Part {
+                instruction: each.index,
+                cost,
+                phase: attribution.phase(each),
+                runs: runs.count,
+                nanos,
+            });
             work.is_in_open_loop |= runs.is_in_open_loop;
         }
-        let dump = dump_of(task, &self.0, Goal::Compiled)?;
         let memory = dump.memory().ok().flatten().filter(|memory| is_optimized && !memory.schedule.is_empty());
         for (each, bytes) in memory.iter().flat_map(|memory| made_for_the_peak(&module, memory)) {
             let work = by_place.entry(attribution.place(each)).or_default();
@@ -139,9 +197,16 @@ impl Key for SourceCostsOf {
         let lines = by_line.into_group_map().into_iter().map(|(line, scopes)| line_work(line, scopes, all_flops));
         let order = |each: &LineWork| (each.work.rank(), each.line.as_ref().map(|line| (line.file.clone(), line.line)));
         let lines = lines.sorted_by_cached_key(order).collect();
-        let dump = self.0.own_files().cloned().unwrap_or(dump);
-        let has_peak = memory.is_some();
-        Ok(Arc::new(SourceCosts { stage, hlo, module: module.clone(), dump, attribution, lines, total, has_peak }))
+        Self { stage, module, dump, attribution, lines, total, has_peak: memory.is_some(), times }
+    }
+
+    /// Time where it is measured, and else FLOPs. `wanted` holds if there are such figures.
+    pub fn measure(&self, wanted: Option<Measure>) -> Measure {
+        match wanted.unwrap_or(Measure::Time) {
+            Measure::Time if self.times.is_none() => Measure::Flops,
+            Measure::Memory if !self.has_peak => Measure::Flops,
+            measure => measure,
+        }
     }
 }
 
@@ -156,7 +221,7 @@ fn line_work(line: Option<SourceLoc>, scopes: Vec<(String, Work)>, all_flops: u6
 }
 
 /// The buffers that are alive at the peak, each with the instruction that makes it. Arguments come from no line.
-fn made_for_the_peak<'m>(module: &'m Module, memory: &Memory) -> Vec<(Instruction<'m>, u64)> {
+pub(crate) fn made_for_the_peak<'m>(module: &'m Module, memory: &Memory) -> Vec<(Instruction<'m>, u64)> {
     let by_name: HashMap<&str, Instruction> = module.instructions().map(|each| (each.name(), each)).collect();
     let peak = memory.live_bytes().into_iter().enumerate().max_by_key(|&(step, bytes)| (bytes, Reverse(step)));
     let alive = memory.alive_at(peak.map(|(step, _)| step)).into_iter().filter(|buffer| buffer.kind != "parameters");

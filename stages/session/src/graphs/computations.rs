@@ -19,7 +19,7 @@ const FEW_PARAMETERS: usize = 8;
 
 pub(crate) struct Computations {
     pub module: Arc<Module>,
-    version: Version,
+    pub version: Version,
 }
 
 impl Computations {

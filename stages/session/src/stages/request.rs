@@ -1,9 +1,11 @@
 //! What a stage's producer is given.
 
+use tfx_hlo::Times;
 use tfx_ir::{Grammar, Versioned};
 
 use crate::content::Content;
 use crate::drawing::Layout;
+use crate::measure::Measure;
 use crate::store::Result;
 use crate::target::Target;
 
@@ -25,6 +27,11 @@ pub enum Variant {
     },
     /// The drawing as the user has folded it.
     Drawing(Layout),
+    /// The best times that are known, and the figure that the user has chosen to see.
+    Figures {
+        times: Option<Versioned<Times>>,
+        measure: Option<Measure>,
+    },
 }
 
 /// `None` if the target has no such stage.

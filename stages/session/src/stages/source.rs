@@ -1,17 +1,21 @@
 //! The stage `source`: the user's files, with the work of each line beside it.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tfx_hlo::{Cost, Instruction, Phase};
-use tfx_ir::text::{SOURCE_DIVIDER, short_magnitude, short_size};
+use tfx_hlo::{Instruction, Phase};
+use tfx_ir::text::{SOURCE_DIVIDER, short_size};
 use tfx_ir::{Document, Grammar, SourceLoc, Versioned};
 
 use crate::content::{Content, Lines};
 use crate::graphs::instruction::figure_text;
+use crate::measure::Measure;
 use crate::source_costs::{LineWork, SourceCosts, SourceCostsOf, Work};
-use crate::stages::request::{Produced, Request};
+use crate::stages::request::{Produced, Request, Variant};
+use crate::stages::stage::StageText;
 use crate::store::Task;
 
 const BAR_CELLS: usize = 5;
@@ -22,6 +26,10 @@ pub const PHASE_MARKS: [char; 3] = ['█', '▓', '░'];
 /// What the lines of the stage's text stand for.
 pub struct Listing {
     pub costs: Arc<SourceCosts>,
+    /// What the bars show, and what the lines are ranked by.
+    pub measure: Measure,
+    /// The text of the instructions.
+    pub(crate) hlo: Versioned<Content>,
     /// The lines of the text that have work, the costliest first.
     pub ranked: Vec<usize>,
     /// By line of the text.
@@ -42,6 +50,14 @@ pub struct Row {
 impl Listing {
     pub fn row(&self, line: usize) -> Option<&Row> {
         self.rows.get(line)?.as_ref()
+    }
+
+    /// The line of the text for a line of the user's. `file` can be the end of a path.
+    pub fn find(&self, file: &str, number: u32) -> Option<usize> {
+        let is_meant = |line: &SourceLoc| line.line == number && Path::new(&line.file).ends_with(file);
+        let rows =
+            self.lines.iter().filter(|((line, scope), _)| scope.is_none() && line.as_ref().is_some_and(is_meant));
+        rows.map(|(_, &row)| row).min()
     }
 
     pub(crate) fn instruction_on(&self, line: usize) -> Option<Instruction<'_>> {
@@ -70,13 +86,18 @@ struct Writer {
     text: String,
     /// The lines that are no Python.
     prose: Vec<usize>,
-    /// The FLOPs that fill the bar.
-    most_flops: u64,
+    /// The figure that fills the bar.
+    greatest: u64,
     digits: usize,
 }
 
 pub(super) fn produce(task: &Task, request: &Request) -> Produced {
-    let costs = task.need(&SourceCostsOf(request.target.clone()))?;
+    let (times, wanted) = match request.variant {
+        Variant::Figures { times, measure } => (times.clone(), *measure),
+        _ => (None, None),
+    };
+    let costs = task.need(&SourceCostsOf { target: request.target.clone(), times })?;
+    let (hlo, measure) = (task.need(&StageText::plain(request.target, costs.stage))?, costs.measure(wanted));
     let located = costs.lines.iter().filter_map(|each| Some((each.line.as_ref()?, each)));
     let files = located.clone().map(|(line, _)| line.file.as_str()).unique().collect_vec();
     let texts = files.iter().map(|file| costs.dump.source_file(file).and_then(|source| Some((source.text()?, source))));
@@ -84,10 +105,17 @@ pub(super) fn produce(task: &Task, request: &Request) -> Produced {
     let longest = texts.iter().flatten().map(|(text, _)| text.lines().count());
     let last_line = longest.chain(located.clone().map(|(line, _)| line.line as usize)).max();
     let mut writer = Writer {
-        listing: Listing { costs: costs.clone(), ranked: Vec::new(), rows: Vec::new(), lines: HashMap::new() },
+        listing: Listing {
+            costs: costs.clone(),
+            measure,
+            hlo,
+            ranked: Vec::new(),
+            rows: Vec::new(),
+            lines: HashMap::new(),
+        },
         text: String::new(),
         prose: Vec::new(),
-        most_flops: costs.lines.iter().map(|each| each.work.cost().flops).max().unwrap_or(0),
+        greatest: costs.lines.iter().map(|each| each.work.figure(measure)).max().unwrap_or(0),
         digits: last_line.map_or(0, |line| line.to_string().len()),
     };
     let mut by_file = located.into_group_map_by(|(line, _)| line.file.as_str());
@@ -113,7 +141,10 @@ pub(super) fn produce(task: &Task, request: &Request) -> Produced {
     let Writer { mut listing, text, prose, .. } = writer;
     let rows = listing.rows.iter().enumerate().filter_map(|(line, row)| Some((line, row.as_ref()?)));
     let rows = rows.filter(|(_, row)| !row.is_divided && !row.work.parts.is_empty());
-    listing.ranked = rows.sorted_by_key(|(_, row)| row.work.rank()).map(|(line, _)| line).collect();
+    listing.ranked = rows
+        .sorted_by_key(|(_, row)| (Reverse(row.work.figure(measure)), row.work.rank()))
+        .map(|(line, _)| line)
+        .collect();
     let document = Document::new(request.grammar, text).with_lines_in(Grammar::SourceProse, prose);
     Ok(Some(Versioned::new(Content { document, serialized: None, lines: Lines::Source(listing) })))
 }
@@ -124,14 +155,22 @@ impl Writer {
         self.listing.rows.push(row);
     }
 
+    /// Time and memory have a column only while the bars show them.
+    fn gutter(&self, bar: &str, [own, flops, bytes]: [&str; 3], number: &str) -> String {
+        let own = if matches!(self.listing.measure, Measure::Time | Measure::Memory) {
+            format!(" {own:>6}")
+        } else {
+            String::new()
+        };
+        format!("{bar:BAR_CELLS$}{own} {flops:>6}{bytes:>8} {number:>digits$}", digits = self.digits)
+    }
+
     fn heading(&mut self, title: &str) {
         if !self.text.is_empty() {
             self.push("", None);
         }
-        self.push(
-            &format!("{:BAR_CELLS$} {:>6}{:>8} {:digits$}   {title}", "", "FLOPs", "bytes", "", digits = self.digits),
-            None,
-        );
+        let own = if self.listing.measure == Measure::Time { "time" } else { "peak" };
+        self.push(&format!("{}   {title}", self.gutter("", [own, "FLOPs", "bytes"], "")), None);
     }
 
     /// `lines` has the work by line number. One that the text lacks is listed all the same.
@@ -172,25 +211,29 @@ impl Writer {
     }
 
     fn row(&mut self, number: Option<usize>, code: &str, row: Option<Row>) {
-        let work = row.as_ref().map(|row| &*row.work).filter(|work| !work.parts.is_empty());
-        let [bar, flops, bytes] = work.map_or_else(Default::default, |work| {
+        let measure = self.listing.measure;
+        let [bar, own, flops, bytes] = row.as_ref().map_or_else(Default::default, |Row { work, .. }| {
             let cost = work.cost();
             [
                 self.bar(work),
-                at_least_text(work, cost.flops, cost.is_whole(), |flops| short_magnitude(flops).trim_end().into()),
+                Some(work.figure(measure))
+                    .filter(|&figure| figure > 0)
+                    .map(|figure| measure.text(figure))
+                    .unwrap_or_default(),
+                at_least_text(work, cost.flops, cost.is_whole(), |flops| Measure::Flops.text(flops)),
                 at_least_text(work, cost.bytes, cost.uncounted == 0, short_size),
             ]
         });
-        let (number, digits) = (number.map(|number| number.to_string()).unwrap_or_default(), self.digits);
-        self.push(&format!("{bar:BAR_CELLS$} {flops:>6}{bytes:>8} {number:>digits$}{SOURCE_DIVIDER}{code}"), row);
+        let gutter =
+            self.gutter(&bar, [&own, &flops, &bytes], &number.map(|number| number.to_string()).unwrap_or_default());
+        self.push(&format!("{gutter}{SOURCE_DIVIDER}{code}"), row);
     }
 
     /// The phases in their order, each with the cells whose middle falls into it.
     fn bar(&self, work: &Work) -> String {
-        let cells = |cost: Cost| cost.flops as f64 / self.most_flops.max(1) as f64 * BAR_CELLS as f64;
         let (mut bar, mut end) = (String::new(), 0.0);
         for (phase, mark) in Phase::ALL.into_iter().zip(PHASE_MARKS) {
-            end += cells(work.cost_in(phase));
+            end += work.figure_in(self.listing.measure, phase) as f64 / self.greatest.max(1) as f64 * BAR_CELLS as f64;
             let filled = bar.chars().count();
             bar.extend(std::iter::repeat_n(mark, (end.round() as usize).min(BAR_CELLS).saturating_sub(filled)));
         }

@@ -6,8 +6,10 @@ use tfx_ir::{Grammar, Hint, Suggestion};
 
 use crate::content::Graphs;
 use crate::engine::RunMode;
+use crate::source_costs::counted_stage;
 use crate::stages::hlo::Message;
 use crate::stages::request::{Produced, Request};
+use crate::stages::stage::GraphsOf;
 use crate::stages::{graph, hlo, passes, source};
 use crate::store::{Result, Task};
 use crate::target::Target;
@@ -44,6 +46,7 @@ pub enum Takes {
     Nothing,
     Pass,
     Drawing,
+    Figures,
 }
 
 /// A row with the fields that each stage must have, and defaults for the rest.
@@ -74,6 +77,8 @@ const fn row(
 /// In the order of the pipeline.
 pub(super) const STAGES: &[StageDef] = &[
     StageDef {
+        takes: Takes::Figures,
+        produce_graphs: Some(|task, target| task.need(&GraphsOf::new(target, counted_stage(target))).map(Some)),
         // Scripts step through the other stages with `next` and `prev`.
         is_tab: |target| target.engine().mode == RunMode::Interactive,
         ..row("source", "source", Grammar::Source, "your own code, with the work of each line", source::produce)
