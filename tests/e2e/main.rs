@@ -29,4 +29,5 @@ mod support;
 mod surroundings;
 mod training;
 mod tui;
+mod views;
 mod waiting;

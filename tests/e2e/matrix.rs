@@ -14,14 +14,13 @@ const DEVICES: [&str; 2] = ["cpu", "cuda:h100"];
 const SCRIPT: &str = "info; fn; help; shapes; node NODE; find a; draw; fold; unfold; around NODE; path NODE NODE; colour op
     colour blocker; colour cluster; why NODE; run; compare DEVICE; compile; cancel; timing; signature; recompiles; check; clusters; pass
     pass 1; history INSTRUCTION; split; diff hlo optimized_hlo; diff DEVICE; cost; memory; export out.txt; export OUT/; stage
-    STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; source; rerun; open; quit";
+    STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; source; rerun; outline; colour flops; advise; collectives; fusion; profile; time; open; quit";
 
 /// These always work, so that refusing everything is no way to pass.
 const FOR_ALL: &str = "info fn help cancel timing split watch value dim device open quit";
 
 /// So do these, once there is a device.
-const FOR_COMPILED: &str =
-    "node find draw fold unfold around path compare compile pass history cost memory export source";
+const FOR_COMPILED: &str = "node find draw fold unfold around path compare compile pass history cost memory export source outline advise collectives";
 const FOR_TENSORFLOW: &str = "shapes colour why signature check clusters sweep input output config";
 
 /// Each line of a script is followed by this command, so that its note tells how far the script got.
@@ -93,7 +92,7 @@ fn try_everything(home: &Home, subject: &Subject) {
         let musts = [
             (true, FOR_ALL),
             (device.is_some(), FOR_COMPILED),
-            (device != Some("cuda:h100"), "run"),
+            (device != Some("cuda:h100"), "run profile"),
             (is_tensorflow, FOR_TENSORFLOW),
         ];
         let musts = musts.iter().filter(|(holds, _)| *holds).flat_map(|(_, names)| names.split(' ')).collect_vec();

@@ -28,15 +28,20 @@ fn the_first_screens() {
     wide.send(":q\r").exits(0);
 }
 
+fn tab_column(pty: &Pty, tab: &str) -> u16 {
+    pty.screen().lines().nth(1).unwrap().split(tab).next().unwrap().chars().count() as u16
+}
+
 #[test]
 fn stages_functions_and_commands_are_reached_by_keys_and_mouse() {
     let home = Home::new();
     let mut pty = explore(&home, SMALL, &[&sample("cnn")]);
-    pty.send(":stage optimized_h\t\r").sees("is_scheduled=true").sees("#1 ·").sees("cache miss");
+    pty.send(":stage optimized_h\t\r").sees("ENTRY %serving_default").sees("#1 ·").sees("cache miss");
     pty.send("]").sees("convolution  Conv2D").send("v").sees("digraph");
-    pty.send("\x1b[<0;21;2M").sees("[hlo]").sees("HloModule serving_default");
+    let click = format!("\x1b[<0;{};2M", tab_column(&pty, " hlo ") + 2);
+    pty.send(&click).sees("[hlo]").sees("ENTRY %serving_default");
     pty.send("fthmb\r").sees("`:value size=8,8`");
-    pty.send(":value size=4,6\r").sees("HloModule thumbnail").sees("size=[4, 6]").sees("#3 ·").sees("refused");
+    pty.send(":value size=4,6\r").sees("ENTRY %thumbnail").sees("size=[4, 6]").sees("#3 ·").sees("refused");
     pty.send(":compiel\r").sees("Did you mean `:compile`?");
     pty.send("c").sees("cache hit");
     pty.send("t").sees("#1").sees("serving_default(image: f32[1,28,28,1], 4 variables)");
@@ -56,7 +61,7 @@ fn the_pane_follows_a_compile_and_hlo_does_not_wait_for_it() {
     pty.send("]").until(|screen| {
         let status = screen.split_once("compiling, ").and_then(|(_, rest)| rest.split_once(" · ")?.1.split_once(" ─"));
         activities.extend(status.map(|(activity, _)| activity.to_owned()));
-        hlo_came_early |= status.is_some() && screen.contains("HloModule");
+        hlo_came_early |= status.is_some() && screen.contains("ENTRY");
         screen.contains("cache miss")
     });
     assert!(hlo_came_early && activities.contains("lowering") && activities.contains("codegen"), "{activities:?}");
@@ -74,12 +79,12 @@ fn a_hung_or_killed_worker_costs_one_compile() {
     pty.send(":dim batch=2\r").sees("· lowering").send("\x03").sees("the compile was cancelled");
     assert_ends(hung);
 
-    pty.send("c").sees("#3 ·").sees("is_scheduled");
+    pty.send("c").sees("#3 ·").sees("ENTRY");
     let killed = pty.worker();
     signal(killed, Signal::STOP);
     pty.send(":dim batch=3\r").sees("· lowering");
     signal(killed, Signal::KILL);
-    pty.sees("the engine was killed").send("c").sees("#5 ·").sees("f32[3,4]");
+    pty.sees("the engine was killed").send("c").sees("#5 ·").sees("f32[3,16]");
     let last = pty.worker();
     pty.send("q").exits(0);
     assert_ends(last);
@@ -105,10 +110,10 @@ fn a_watched_file_is_followed_through_each_kind_of_save() {
     let home = Home::new();
     home.write("m.pbtxt", graphs::unary("Sin"));
     let mut pty = explore(&home, SMALL, &["m.pbtxt", "--watch", "--dim", "batch=3"]);
-    pty.sees("● watching").send("]").sees("f32[3,4]{1,0} sine(").send("jjj").sees(" 4/");
+    pty.sees("● watching").send("]").sees("f32[3,4] sine(").send("j").sees(" 5/");
 
     home.write("m.pbtxt", graphs::unary("Cos"));
-    pty.sees("1 node changed (y)").sees("f32[3,4]{1,0} cosine(").sees(" 4/");
+    pty.sees("1 node changed (y)").sees("f32[3,4] cosine(").sees(" 5/");
     home.write("m.pbtxt", &graphs::unary("Tanh")[..60]);
     pty.sees("is truncated").sees("last good model").sees("cosine(");
     home.write("new", graphs::unary("Tanh"));
@@ -139,7 +144,7 @@ fn no_size_of_screen_is_too_small() {
     home.env.push(("NO_COLOR", "1".into()));
     let mut pty = explore(&home, SMALL, &[&sample("cnn")]);
     pty.send("]").sees("cache miss");
-    let tab = pty.parser.screen().cell(1, 19).unwrap();
+    let tab = pty.parser.screen().cell(1, tab_column(&pty, "[hlo]")).unwrap();
     assert!(tab.inverse() && tab.fgcolor() == vt100::Color::Default);
     // What fills the screen here is gone only once tfx has drawn at the new size.
     let resize = |pty: &mut Pty, (cols, rows): (u16, u16)| {
