@@ -11,7 +11,12 @@ pub struct Steady(Vec<u64>);
 
 impl Steady {
     pub fn of(calls: &[u64]) -> Self {
-        Self(calls.iter().skip(1).copied().sorted().collect())
+        Self::of_all(calls.get(1..).unwrap_or_default())
+    }
+
+    /// For calls of which none was the first.
+    pub fn of_all(calls: &[u64]) -> Self {
+        Self(calls.iter().copied().sorted().collect())
     }
 
     pub fn count(&self) -> usize {

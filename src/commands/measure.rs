@@ -1,9 +1,20 @@
 //! A profiled run on the CPU.
 
-use anyhow::{Result, bail};
-use tfx_hlo::Times;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context as _, Result};
+use itertools::Itertools;
+use tfx_compile::{Argument, Device, Goal, Profiled, Trial};
+use tfx_hlo::{Artifact, Attribution, Costs, DumpedModule, Module, Place, Times};
+use tfx_session::{Program, dump_of, dumped_module, module_plan};
 
 use crate::commands::context::Context;
+use crate::commands::latencies::{Steady, time};
+use crate::commands::run;
+
+/// The row of what is in no layer.
+const NO_LAYER: &str = "(no layer)";
 
 pub struct Measured {
     /// By the names of the target's `optimized_hlo`.
@@ -21,6 +32,82 @@ pub struct Layer {
     pub tensorflow_nanos: u64,
 }
 
-pub fn measure(_: &mut Context) -> Result<Measured> {
-    bail!("tfx cannot profile a run yet")
+/// This chooses the CPU for a dump that was not optimized for it, so the target can be another afterwards.
+pub fn measure(context: &mut Context) -> Result<Measured> {
+    run::begin(context)?;
+    let mut notes = Vec::new();
+    let target = context.target();
+    let is_for_the_cpu = target.as_dumped().map_or(*target.backend.device() == Device::Cpu, |dump| was_for_the_cpu(dump));
+    if !is_for_the_cpu {
+        let backend = context.choices.backend_with(|backend| backend.chosen_device = Some(Device::Cpu));
+        context.change_choices(move |choices| choices.backend = backend.clone());
+        notes.push(format!("these are the instructions of a compile with {}", context.option("device", "cpu")));
+    }
+
+    let (target, task, engine) = (context.target(), context.task, context.engine());
+    let flags = &target.backend.xla_flags;
+    let dump = dump_of(task, &target, Goal::Compiled)?;
+    let shown = dumped_module(task, &dump, Artifact::OptimizedText)?.context("the compile left no optimized HLO")?;
+    let profiled = match &target.program {
+        Program::Function(function) => {
+            let trial = run::function_trial(context, function)?;
+            notes.extend(on_inputs(&trial.random, &trial.plan.assumed));
+            engine.ask(task, |compiler, progress| compiler.profile(trial, &shown, flags, progress))?
+        }
+        Program::Module(module) => {
+            let trial = Trial::of_module(module_plan(task, engine, module, &Device::Cpu)?)?;
+            notes.extend(on_inputs(&trial.random, &trial.plan.assumed()));
+            if target.is_compiled() {
+                notes.extend(trial.plan.caveats.iter().map(|caveat| caveat.worded(context.wording())));
+            }
+            // Only a proto has the values of large constants.
+            let whole = if shown.text.contains("{...}") { dump_of(task, &target, Goal::Protos)? } else { dump };
+            engine.ask(task, |compiler, progress| compiler.profile_module(trial, &whole, &shown, flags, progress))?
+        }
+    };
+    notes.extend(overhead(&profiled));
+    notes.extend(profiled.without_plain.iter().map(|cause| format!("plain TensorFlow {}", cause.trim_end_matches('.'))));
+    let layers = if profiled.plain.is_empty() { Vec::new() } else { layers(&shown, &profiled) };
+    notes.extend(profiled.notes);
+    Ok(Measured { times: profiled.times, layers, notes })
+}
+
+fn was_for_the_cpu(dump: &DumpedModule) -> bool {
+    let files = [Artifact::OptimizedText, Artifact::OptimizedProto].into_iter().filter_map(|each| dump.file(each));
+    files.filter_map(|file| file.file_name()?.to_str()).any(|name| name.contains("cpu_after_optimizations"))
+}
+
+fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {
+    let seeded = run::seeded(random).map(|seeded| format!("seeded random values stand for {seeded}"));
+    seeded.into_iter().chain((!assumed.is_empty()).then(|| format!("tfx assumed {}", assumed.join(", "))))
+}
+
+/// A note, if the profiled runs were over a tenth slower.
+fn overhead(profiled: &Profiled) -> Option<String> {
+    let [with, without] = [Steady::of_all(&profiled.calls), Steady::of(&profiled.unprofiled.xla)];
+    let [with, without] = [with.percentile(50), without.percentile(50)];
+    (with > without + without / 10).then(|| {
+        format!("a run took {} with the profiler and {} without, so short kernels look longer than they are", time(with), time(without))
+    })
+}
+
+/// A fusion or a fused op that spans layers counts for the one that it is named after.
+fn layers(module: &Module, profiled: &Profiled) -> Vec<Layer> {
+    let attribution = Attribution::of(module, &Costs::per_run(module));
+    let mut sums: HashMap<String, [u64; 2]> = HashMap::new();
+    for each in module.instructions() {
+        sums.entry(attribution.place(each).scope.clone()).or_default()[0] += profiled.times.nanos_per_run(each.name());
+    }
+    let known: HashSet<String> = sums.keys().filter(|scope| !scope.is_empty()).cloned().collect();
+    for (node, nanos) in &profiled.plain {
+        // The name of a gradient's op goes on after its layer's.
+        let scope = Place::scope_of(node);
+        let outer = || scope.rmatch_indices('/').map(|(at, _)| &scope[..at]).find(|outer| known.contains(*outer));
+        let is_gradient = node.contains("gradient") && !known.contains(&scope);
+        sums.entry(is_gradient.then(outer).flatten().unwrap_or(&scope).into()).or_default()[1] += nanos;
+    }
+    let layers = sums.into_iter().filter(|(_, nanos)| *nanos != [0, 0]).map(|(scope, [xla_nanos, tensorflow_nanos])| {
+        Layer { name: if scope.is_empty() { NO_LAYER.into() } else { scope }, xla_nanos, tensorflow_nanos }
+    });
+    layers.sorted_by_cached_key(|each| (Reverse((each.xla_nanos, each.tensorflow_nanos)), each.name.clone())).collect()
 }

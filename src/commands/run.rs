@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Serialize;
-use tfx_compile::{Argument, Device, Measured, Role, Trial};
+use tfx_compile::{Argument, Device, Measured, Plan, Role, Trial};
 use tfx_ir::Diagnostic;
 use tfx_ir::text::{count, elide};
 use tfx_model::{DType, Shape, Value, some_of};
-use tfx_session::{DumpedModuleRef, FunctionRef, Program, SubgraphOf, Target, module_plan, plan_of};
+use tfx_session::{DumpedModuleRef, FunctionRef, Program, SubgraphOf, module_plan, plan_of};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
@@ -63,23 +63,41 @@ struct Outcome {
 }
 
 pub fn run(context: &mut Context, _: &Call) -> Result<Report> {
-    let Target { program, backend } = context.target();
-    let is_cpu = backend.chosen_device.as_ref().is_none_or(|device| *device == Device::Cpu);
-    ensure!(is_cpu, "tfx runs only on the CPU. Choose {}", context.option("device", "cpu"));
-    context.task.set_label("running");
-    context.if_outdated("the run stopped, since the model or its settings changed");
-    // The user has not asked to run the next save of the model.
-    context.do_not_repeat();
-    let outcome = match &program {
+    begin(context)?;
+    let outcome = match &context.target().program {
         Program::Function(function) => run_function(context, function),
         Program::Module(module) => run_module(context, module),
     }?;
     context.report(|| page(&outcome), || as_json(&outcome))
 }
 
-fn run_function(context: &Context, function: &FunctionRef) -> Result<Outcome, Diagnostic> {
+/// What comes before any run of the user's program.
+pub fn begin(context: &Context) -> Result<()> {
+    let is_cpu = context.choices.backend.chosen_device.as_ref().is_none_or(|device| *device == Device::Cpu);
+    ensure!(is_cpu, "tfx runs only on the CPU. Choose {}", context.option("device", "cpu"));
+    context.task.set_label("running");
+    context.if_outdated("the run stopped, since the model or its settings changed");
+    // The user has not asked to run the next save of the model.
+    context.do_not_repeat();
+    Ok(())
+}
+
+pub fn function_trial(context: &Context, function: &FunctionRef) -> Result<Trial<Plan>, Diagnostic> {
     let subgraph = context.task.need(&SubgraphOf(function.clone()))?;
-    let trial = Trial::new(plan_of(context.task, function)?, function.function(), &subgraph)?;
+    Ok(Trial::new(plan_of(context.task, function)?, function.function(), &subgraph)?)
+}
+
+/// Such as "`x`, 3 variables that no checkpoint has".
+pub fn seeded(random: &[Argument]) -> Option<String> {
+    let (variables, inputs): (Vec<_>, Vec<_>) = random.iter().partition(|argument| argument.role == Role::Resource);
+    let unsaved =
+        (!variables.is_empty()).then(|| format!("{} that no checkpoint has", count(variables.len(), "variable")));
+    let seeded = (!inputs.is_empty()).then(|| some_of(inputs.iter().map(|input| &input.name)));
+    Some(seeded.into_iter().chain(unsaved).join(", ")).filter(|listed| !listed.is_empty())
+}
+
+fn run_function(context: &Context, function: &FunctionRef) -> Result<Outcome, Diagnostic> {
+    let trial = function_trial(context, function)?;
     let flags = &context.choices.backend.xla_flags;
     Ok(Outcome {
         heading: trial.plan.signature.brief(),
@@ -158,12 +176,7 @@ fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Out
         if *is_function { "Results, beside plain TensorFlow's, op by op" } else { "Results" },
         table([('<', theme::PLAIN), ('<', theme::FAINT), ('<', theme::PLAIN)], rows),
     );
-    let (variables, inputs): (Vec<_>, Vec<_>) = random.iter().partition(|argument| argument.role == Role::Resource);
-    let unsaved =
-        (!variables.is_empty()).then(|| format!("{} that no checkpoint has", count(variables.len(), "variable")));
-    let seeded = (!inputs.is_empty()).then(|| some_of(inputs.iter().map(|input| &input.name)));
-    let seeded = seeded.into_iter().chain(unsaved).join(", ");
-    if !seeded.is_empty() {
+    if let Some(seeded) = seeded(random) {
         page.remark(format!("Seeded random values stand for {seeded}."));
     }
     if !assumed.is_empty() {

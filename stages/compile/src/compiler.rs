@@ -4,6 +4,7 @@ mod conversions;
 mod engine_tasks;
 mod notes;
 mod plugins;
+mod profiling;
 mod workers;
 
 use std::fs;
@@ -13,6 +14,7 @@ use std::time::{Duration, SystemTime};
 
 use blake3::{Hash, Hasher};
 
+pub use self::profiling::Profiled;
 pub use self::workers::Expected;
 use crate::engine::{CPU, Engine, Package, Search};
 use crate::flags::{self, Flags};

@@ -28,6 +28,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// For the worker's error about a C++ function that it cannot have.
+    pub(crate) fn no_export(purpose: &str, error: &str) -> Self {
+        Self::NoEngine(format!("for {purpose}, {error}. Run `tfx engine install`, and name that engine with `--engine`"))
+    }
+
+    pub(crate) fn failed_run(error: &str) -> Self {
+        Self::BadInput(format!("the run failed on these inputs: {}", crate::refusal::cause(error)).into())
+    }
+
     pub(crate) fn refused(message: String, hint: Option<Hint>, node: Option<&str>) -> Self {
         Self::Refused { diagnostic: Diagnostic { kind: Kind::Finding, message, hint }, node: node.map(String::from) }
     }

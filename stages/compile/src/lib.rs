@@ -29,7 +29,7 @@ mod worker;
 pub use cache::Cache;
 pub use clusters::{ClusterPlan, Clustering};
 pub use compilation::Compilation;
-pub use compiler::{Compiler, Config, Expected};
+pub use compiler::{Compiler, Config, Expected, Profiled};
 pub use device::Device;
 pub use error::Error;
 pub use flags::stray_word;

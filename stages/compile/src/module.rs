@@ -58,6 +58,10 @@ impl Source {
     pub fn new(dump: &DumpedModule, printed: Option<String>) -> Result<Self, Error> {
         let artifact =
             dump.source().ok_or_else(|| Error::BadInput(dump.why_not_compilable().unwrap_or_default().into()))?;
+        Self::of(dump, artifact, printed)
+    }
+
+    fn of(dump: &DumpedModule, artifact: Artifact, printed: Option<String>) -> Result<Self, Error> {
         let text = match printed {
             Some(text) => Arc::new(text),
             None => dump.text(text_of(artifact)).map_err(Error::io("read the program"))?.unwrap_or_default(),
@@ -71,6 +75,12 @@ impl Source {
             (Some(Interface::of_hlo(&module)), Form::Hlo(module.into()))
         };
         Ok(Self { dump: dump.clone(), interface, artifact, form })
+    }
+
+    /// Its optimized HLO, with whole constants if it has those.
+    pub(crate) fn optimized(dump: &DumpedModule) -> Result<Self, Error> {
+        let artifact = if dump.has(Artifact::OptimizedProto) { Artifact::OptimizedProto } else { Artifact::OptimizedText };
+        Self::of(dump, artifact, None)
     }
 
     pub fn stablehlo(&self) -> Option<&Arc<String>> {
@@ -104,22 +114,26 @@ impl Source {
     }
 
     fn caveats(&self) -> Vec<String> {
-        let Form::Hlo(module) = &self.form else { return Vec::new() };
+        let again =
+            "it was optimized before, and is now optimized again, so this can differ from a compile of its source";
+        self.zeros().into_iter().chain(self.is_optimized().then(|| again.into())).collect()
+    }
+
+    /// A note on the constants whose values it lacks.
+    pub(crate) fn zeros(&self) -> Option<String> {
+        let Form::Hlo(module) = &self.form else { return None };
         let is_text = text_of(self.artifact) == self.artifact;
         let elided =
             module.instructions().filter(|each| each.opcode() == "constant" && each.arguments().contains("..."));
         let elided = elided.filter(|_| is_text).map(|each| each.name()).collect_vec();
-        let zeros = (!elided.is_empty()).then(|| {
+        (!elided.is_empty()).then(|| {
             format!(
                 "zeros stand for {} that the text writes as `{{...}}` ({}), so the compiled program and its results can differ. \
                  A dump with `--xla_dump_hlo_as_proto` has their values",
                 count(elided.len(), "constant"),
                 some_of(&elided)
             )
-        });
-        let again =
-            "it was optimized before, and is now optimized again, so this can differ from a compile of its source";
-        zeros.into_iter().chain(self.is_optimized().then(|| again.into())).collect()
+        })
     }
 }
 
@@ -167,7 +181,11 @@ impl ModulePlan {
 
     /// For a module that is no bytecode, and of which the user has said nothing.
     pub(crate) fn plain(dump: &DumpedModule) -> Result<Self, Error> {
-        Self::new(Source::new(dump, None)?.into(), &Device::Cpu, &BTreeMap::new(), &BTreeMap::new())
+        Self::of(Source::new(dump, None)?)
+    }
+
+    pub(crate) fn of(source: Source) -> Result<Self, Error> {
+        Self::new(source.into(), &Device::Cpu, &BTreeMap::new(), &BTreeMap::new())
     }
 
     pub fn whole_signature(&self) -> Signature {

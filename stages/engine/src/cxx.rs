@@ -7,8 +7,11 @@
 //! The types follow the Itanium ABI on x86-64. `this` and references are pointers, and so is a result of a class type,
 //! which comes first.
 
+pub mod client;
 pub mod hlo;
 pub mod mlir;
+mod message;
+pub mod profiler;
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -86,6 +89,11 @@ impl Object {
     fn pointer(&self) -> Pointer {
         self.storage.as_ptr().cast_mut().cast()
     }
+
+    /// Where the value of a `StatusOr` starts, or the member that follows a first word.
+    fn second_word(&self) -> Pointer {
+        self.pointer().wrapping_byte_add(size_of::<Pointer>())
+    }
 }
 
 impl Drop for Object {
@@ -107,18 +115,18 @@ impl Drop for Owned {
     }
 }
 
-/// Makes a call that returns an `absl::Status` or a `StatusOr`, and gives the word after the status.
+/// Makes a call that returns an `absl::Status` or a `StatusOr`, and gives that if it is no error. Nothing ends its value.
 ///
 /// An error's text is never freed, since the function for that has Abseil's version in its name.
 ///
 /// # Safety
 ///
 /// `call` leaves one of the two where its argument points.
-unsafe fn checked(api: &Api, call: impl FnOnce(Pointer)) -> Result<Pointer, String> {
-    // SAFETY: a `TF_Status` is an `absl::Status`, with which a `StatusOr` starts. The room has more than two words.
+unsafe fn checked(api: &Api, call: impl FnOnce(Pointer)) -> Result<Object, String> {
+    // SAFETY: a `TF_Status` is an `absl::Status`, with which a `StatusOr` starts.
     unsafe {
         let result = Object::new(None, call);
-        api.outcome(result.pointer().cast()).map(|()| *result.pointer().cast::<Pointer>().add(1))
+        api.outcome(result.pointer().cast()).map(|()| result)
     }
 }
 
@@ -127,5 +135,5 @@ unsafe fn checked(api: &Api, call: impl FnOnce(Pointer)) -> Result<Pointer, Stri
 /// `call` leaves a `StatusOr` of an owning pointer where its argument points, and `delete` frees what that holds.
 unsafe fn owned(api: &Api, delete: Destructor, call: impl FnOnce(Pointer)) -> Result<Owned, String> {
     // SAFETY: the caller's promise.
-    unsafe { checked(api, call) }.map(|pointer| Owned(pointer, delete))
+    unsafe { checked(api, call).map(|result| Owned(*result.second_word().cast(), delete)) }
 }

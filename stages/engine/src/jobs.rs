@@ -11,6 +11,7 @@ use crate::api::Api;
 use crate::call::Call;
 use crate::cxx::{hlo, mlir};
 use crate::eager::Context;
+use crate::profiled;
 use crate::session::Session;
 use crate::stop::Stop;
 
@@ -39,6 +40,8 @@ pub fn run(api: &'static Api, stop: &Stop, job: &Job) -> Result<Reply, String> {
             api.kernels().map(with_data)
         }
         Job::Execute(request) => Ok(with_data(crate::timed::run(api, request)?.encode_to_vec())),
+        Job::ProfileFunction(request) => Ok(with_data(profiled::function(api, request)?.encode_to_vec())),
+        Job::ProfileModule(request) => Ok(with_data(profiled::module(api, request)?.encode_to_vec())),
         Job::Pjrt(_) | Job::PjrtExecute(_) => Err("TensorFlow is no PJRT plugin".into()),
         Job::ListOps(_) => Ok(with_data(api.ops())),
         Job::ParseHlo(text) => hlo::parse(api, text).map(with_data),

@@ -10,6 +10,7 @@ mod eager;
 mod jobs;
 mod pjrt;
 mod plain;
+mod profiled;
 mod session;
 mod stop;
 mod timed;

@@ -31,12 +31,13 @@ pub fn run(api: &'static Api, request: &Execute) -> Result<Outputs, String> {
 fn calls(api: &'static Api, function: &Compile, is_xla: bool) -> Result<Vec<Argument>, String> {
     let context = Context::new(api)?;
     let call = Call::new(&context, function)?;
-    let timed = || {
-        let start = Instant::now();
-        let results = if is_xla { call.with_xla() } else { call.without_xla(&[]) }?;
-        Ok((results, start.elapsed()))
-    };
-    repeat(is_xla, timed, Handle::read)
+    repeat(is_xla, || once(&call, is_xla), Handle::read)
+}
+
+pub fn once<'c>(call: &Call<'c>, is_xla: bool) -> Result<(Vec<Handle<'c>>, Duration), String> {
+    let start = Instant::now();
+    let results = if is_xla { call.with_xla() } else { call.without_xla(&[]) }?;
+    Ok((results, start.elapsed()))
 }
 
 /// `call` gives its results and its time. Those of the first call are read.
@@ -47,11 +48,14 @@ pub fn repeat<T>(
 ) -> Result<Vec<Argument>, String> {
     let mut logged = || call().inspect(|(_, time)| eprintln!("{LATENCY}{is_xla} {}", time.as_nanos()));
     let first = logged()?.0.iter().map(read).collect();
-    let start = Instant::now();
-    (0..MOST_CALLS)
-        .take_while(|&done| done < FEWEST_CALLS || start.elapsed() < BUDGET)
-        .try_for_each(|_| logged().map(drop))?;
+    turns(MOST_CALLS).try_for_each(|_| logged().map(drop))?;
     first
+}
+
+/// Goes on for about a second, and for a few turns at least.
+pub fn turns(most: usize) -> impl Iterator<Item = usize> {
+    let start = Instant::now();
+    (0..most).take_while(move |&done| done < FEWEST_CALLS || start.elapsed() < BUDGET)
 }
 
 /// The timed calls are no reference, since Grappler makes some of the same rewrites as XLA.

@@ -49,6 +49,13 @@ pub struct Attribution {
     phases: Vec<Phase>,
 }
 
+impl Place {
+    /// The layer or name scope in the name of an op.
+    pub fn scope_of(op_name: &str) -> String {
+        scope_of(op_name)
+    }
+}
+
 impl Phase {
     pub const ALL: [Self; 3] = [Self::Forward, Self::Backward, Self::Recomputed];
 

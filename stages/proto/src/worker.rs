@@ -31,7 +31,7 @@ pub const NOWHERE: &str = "/dev/null/tfx";
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Request {
-    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13")]
+    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15")]
     pub job: Option<Job>,
 }
 
@@ -74,6 +74,32 @@ pub enum Job {
     /// Takes StableHLO whose `main` has arguments of fixed sizes. The reply's data is its text, with all sizes fixed.
     #[prost(bytes = "vec", tag = "13")]
     RefineStableHlo(Vec<u8>),
+    /// The reply's data is a [`Traces`].
+    #[prost(message, tag = "14")]
+    ProfileFunction(Execute),
+    /// For TensorFlow's own PJRT client, since no plugin has a profiler. It takes `hlo`. The reply's data is a [`Traces`].
+    #[prost(message, tag = "15")]
+    ProfileModule(PjrtExecute),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Traces {
+    #[prost(message, required, tag = "1")]
+    pub xla: Trace,
+    #[prost(message, optional, tag = "2")]
+    pub plain: Option<Trace>,
+    #[prost(string, optional, tag = "3")]
+    pub plain_error: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Trace {
+    /// A serialized `XSpace`.
+    #[prost(bytes = "vec", tag = "1")]
+    pub space: Vec<u8>,
+    /// The wall clock of each call that it covers.
+    #[prost(uint64, repeated, tag = "2")]
+    pub nanos: Vec<u64>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -26,6 +26,14 @@ impl Compiler {
         Source::new(dump, text.transpose()?.map(|text| String::from_utf8_lossy(&text).into_owned()))
     }
 
+    /// One whose C++ functions the worker can call.
+    pub(super) fn tested_engine(&self, purpose: &str, context: &mut TaskContext) -> Result<Engine, Error> {
+        self.engine_where(&CPU, Engine::has_tested_exports, context).map_err(|error| match error {
+            Error::NoEngine(cause) => Error::NoEngine(format!("{purpose} needs {} {}: {cause}", CPU.title, CPU.version)),
+            other => other,
+        })
+    }
+
     /// The data of the job's reply, which the cache keeps. `explain` gets the engine's error about the program.
     pub(super) fn convert(
         &mut self,
@@ -38,13 +46,7 @@ impl Compiler {
             Job::PrintStableHlo(_) => "reading StableHLO bytecode",
             _ => "fixing the sizes and the platform of StableHLO",
         };
-        let engine =
-            self.engine_where(&CPU, Engine::has_tested_exports, &mut run.context).map_err(|error| match error {
-                Error::NoEngine(cause) => {
-                    Error::NoEngine(format!("{purpose} needs {} {}: {cause}", CPU.title, CPU.version))
-                }
-                other => other,
-            })?;
+        let engine = self.tested_engine(purpose, &mut run.context)?;
         // The user's flags are for the plugin, and this engine could end at one that it does not know.
         let setup = Setup { identity: engine.identity(&[]), library: engine.library, ..Setup::default() };
         let request = Request { job: Some(job.clone()) }.encode_to_vec();
@@ -62,10 +64,7 @@ impl Compiler {
         self.release(worker);
         let data = match reply {
             Ok(reply) => reply.data,
-            Err(error) if error.starts_with(NO_EXPORT) => {
-                let advice = "Run `tfx engine install`, and name that engine with `--engine`";
-                return Err(Error::NoEngine(format!("for {purpose}, {error}. {advice}")));
-            }
+            Err(error) if error.starts_with(NO_EXPORT) => return Err(Error::no_export(purpose, &error)),
             Err(error) => return Err(explain(&error)),
         };
         if let Some(cache) = cache {

@@ -6,17 +6,26 @@ use std::path::Path;
 use prost::Message;
 use tfx_model::{DType, Value};
 use tfx_proto::tensorflow::KernelList;
-use tfx_proto::worker::{Argument, Execute, Job, Outputs};
+use tfx_proto::worker::{Argument, Execute, Job, NO_EXPORT, Outputs};
 
 use super::{Compiler, NO_DUMP};
 use crate::clusters::{self, ClusterPlan, Clustering};
 use crate::engine::CPU;
 use crate::request::Program;
 use crate::run::Run;
-use crate::worker::Setup;
-use crate::{Error, Goal, Measured, Plan, TaskContext, Trial, refusal};
+use crate::worker::{Setup, Worker};
+use crate::{Error, Goal, Latencies, Measured, Plan, TaskContext, Trial, refusal};
 
 const KERNELS: &str = "kernels.binpb";
+
+/// A run that has ended. What it dumped is still in the worker's folder.
+pub(super) struct Ran {
+    pub data: Vec<u8>,
+    pub latencies: Latencies,
+    /// The op for which plain TensorFlow was not given the function.
+    pub skipped: Option<String>,
+    pub worker: Worker,
+}
 
 impl Compiler {
     /// The engine's kernel registry, which the cache keeps.
@@ -41,37 +50,48 @@ impl Compiler {
     }
 
     /// Runs the function. Its worker dumps nothing, so that the first call costs what it does in a program.
-    pub fn measure(&mut self, trial: Trial<Plan>, flags: &str, mut context: TaskContext) -> Result<Measured, Error> {
+    pub fn measure(&mut self, trial: Trial<Plan>, flags: &str, context: TaskContext) -> Result<Measured, Error> {
+        let names = trial.plan.results.clone();
+        let Ran { data, latencies, skipped, .. } = self.execute(trial, flags, NO_DUMP, Job::Execute, context)?;
+        let Outputs { xla, plain, plain_error } = Outputs::decode(data.as_slice()).unwrap_or_default();
+        let value =
+            |each: Argument| Value { dtype: DType::from_proto(each.dtype), dims: each.dims, bytes: each.content };
+        let mut plain = plain.into_iter().map(value);
+        let results = names.into_iter().zip(xla).map(|(name, xla)| (name, value(xla), plain.next())).collect();
+        Ok(Measured { latencies, results, without_plain: without_plain(skipped, plain_error) })
+    }
+
+    /// Gives `job` the function with its values. `last_flags` overrides the flags of a compile.
+    pub(super) fn execute(
+        &mut self,
+        trial: Trial<Plan>,
+        flags: &str,
+        last_flags: &str,
+        job: fn(Execute) -> Job,
+        mut context: TaskContext,
+    ) -> Result<Ran, Error> {
         let kernels = self.kernels(context.reborrow())?;
         let plan = &trial.plan;
         let program = Program::of(&trial.plan)?;
         let mut setup = Setup { graph_dumps: program.graph_dumps(), ..self.plain_setup(flags, &mut context)? };
-        setup.xla_flags += NO_DUMP;
+        setup.xla_flags += last_flags;
         // Auto-clustering would bring XLA into the plain run.
         setup.tf_xla_flags = "--tf_xla_auto_jit=-1".into();
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
         let mut worker = self.worker(setup, &mut run)?;
         let program = run.prepare(&mut worker, plan, program)?;
-        let unvetted = program.unvetted_op(&kernels);
+        let skipped = program.unvetted_op(&kernels);
         let mut function = program.request();
         for (argument, content) in function.arguments.iter_mut().zip(trial.contents) {
             argument.content = content;
         }
-        let request = Execute { function: Some(function), with_plain: unvetted.is_none() };
-        let reply =
-            run.ask(&mut worker, Job::Execute(request))?.map_err(|error| match run.latencies.xla.is_empty() {
-                true => refusal::explain(&error, plan),
-                false => Error::BadInput(format!("the run failed on these inputs: {}", refusal::cause(&error)).into()),
-            })?;
-        let Outputs { xla, plain, plain_error } = Outputs::decode(reply.data.as_slice()).unwrap_or_default();
-        let value =
-            |each: Argument| Value { dtype: DType::from_proto(each.dtype), dims: each.dims, bytes: each.content };
-        let mut plain = plain.into_iter().map(value);
-        let results =
-            plan.results.iter().zip(xla).map(|(name, xla)| (name.clone(), value(xla), plain.next())).collect();
-        let skipped = unvetted.map(|op| format!("was not run, since it could run `{op}`, which XLA does not"));
-        let without_plain = skipped.or(plain_error.map(|error| format!("failed: {}", refusal::cause(&error))));
-        Ok(Measured { latencies: run.latencies, results, without_plain })
+        let request = Execute { function: Some(function), with_plain: skipped.is_none() };
+        let reply = run.ask(&mut worker, job(request))?.map_err(|error| match run.latencies.xla.is_empty() {
+            _ if error.starts_with(NO_EXPORT) => Error::no_export("a profile", &error),
+            true => refusal::explain(&error, plan),
+            false => Error::failed_run(&error),
+        })?;
+        Ok(Ran { data: reply.data, latencies: run.latencies, skipped, worker })
     }
 
     /// Has a worker of its own, since a process numbers its clusters from 0 only once.
@@ -95,6 +115,12 @@ impl Compiler {
     fn plain_setup(&self, flags: &str, context: &mut TaskContext) -> Result<Setup, Error> {
         Ok(self.tensorflow_setup(&self.engine(&CPU, context)?, flags, Goal::Compiled))
     }
+}
+
+/// The rest of a sentence that begins with "plain TensorFlow".
+pub(super) fn without_plain(skipped: Option<String>, error: Option<String>) -> Option<String> {
+    let skipped = skipped.map(|op| format!("was not run, since it could run `{op}`, which XLA does not"));
+    skipped.or(error.map(|error| format!("failed: {}", refusal::cause(&error))))
 }
 
 fn with_xla(bytes: &[u8]) -> Option<KernelList> {

@@ -12,17 +12,19 @@ use crate::engine::{CUDA, CUDA_DATA, Engine, PJRT_CPU, Package};
 use crate::module::{Form, replica_groups};
 use crate::run::Run;
 use crate::worker::Setup;
-use crate::{Compilation, Device, Error, Goal, Input, Job, Measured, ModulePlan, Source, TaskContext, Trial, refusal};
+use crate::{Compilation, Device, Error, Goal, Input, Job, Measured, ModulePlan, Source, TaskContext, Trial};
 
 /// A field of `HloModuleProto`.
 const SCHEDULE: u32 = 7;
 
 /// A program in a form that a plugin takes.
-struct Program {
+pub(super) struct Program {
     format: &'static str,
     bytes: Vec<u8>,
     partitioning: Partitioning,
     is_partitioned: bool,
+    /// Whether its instructions are to stay as they are.
+    pub skips_passes: bool,
 }
 
 impl Compiler {
@@ -68,31 +70,13 @@ impl Compiler {
         let engine = self.engine(&PJRT_CPU, &mut context)?;
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
         let program = self.program(&plan, &Device::Cpu, &mut run)?.in_row_major(&plan.source);
-        if let devices @ 2.. = program.devices() {
-            let error =
-                Diagnostic::from(format!("`{}` is for {devices} devices, and tfx runs on one", plan.source.dump.name));
-            let hint = Hint::new("{} compiles it for all of them", [Suggestion::Subcommand("compile")]);
-            return Err(Error::BadInput(error.with_hint(hint)));
-        }
-        let arguments = plan.arguments.iter().zip(contents).map(|((argument, _), content)| worker::Argument {
-            dtype: argument.dtype.number(),
-            dims: argument.shape.clone(),
-            bytes: argument.bytes().unwrap_or_default(),
-            content,
-            is_variable: false,
-        });
-        let request = PjrtExecute {
-            program: Some(program.request(&Device::Cpu, interface.is_tupled)),
-            arguments: arguments.collect(),
-        };
+        let request = program.run_request(&plan, contents, interface.is_tupled)?;
         let mut setup = setup(&engine, &Device::Cpu, flags, Goal::Compiled);
         setup.xla_flags += NO_DUMP;
         let mut worker = self.worker(setup, &mut run)?;
         let reply = run.ask(&mut worker, worker::Job::PjrtExecute(request))?.map_err(|error| {
             match error.strip_prefix(worker::RUN_FAILED) {
-                Some(cause) => {
-                    Error::BadInput(format!("the run failed on these inputs: {}", refusal::cause(cause)).into())
-                }
+                Some(cause) => Error::failed_run(cause),
                 None => plan.source.refused(&error),
             }
         })?;
@@ -106,7 +90,7 @@ impl Compiler {
         Ok(Measured { latencies: run.latencies, results: results.collect(), without_plain: None })
     }
 
-    fn program(&mut self, plan: &ModulePlan, device: &Device, run: &mut Run) -> Result<Program, Error> {
+    pub(super) fn program(&mut self, plan: &ModulePlan, device: &Device, run: &mut Run) -> Result<Program, Error> {
         let source = &plan.source;
         let unclear = |cause| Error::BadInput(format!("`{}` cannot be compiled: {cause}", source.dump.name).into());
         let (format, partitioning, bytes) = match &source.form {
@@ -134,6 +118,7 @@ impl Compiler {
             bytes,
             partitioning: partitioning.map_err(unclear)?,
             is_partitioned: source.is_partitioned(),
+            skips_passes: false,
         })
     }
 
@@ -188,6 +173,24 @@ impl Program {
         Self { bytes, ..self }
     }
 
+    /// `contents` has the value of each of the plan's arguments.
+    pub(super) fn run_request(self, plan: &ModulePlan, contents: Vec<Vec<u8>>, is_tupled: bool) -> Result<PjrtExecute, Error> {
+        if let devices @ 2.. = self.devices() {
+            let error =
+                Diagnostic::from(format!("`{}` is for {devices} devices, and tfx runs on one", plan.source.dump.name));
+            let hint = Hint::new("{} compiles it for all of them", [Suggestion::Subcommand("compile")]);
+            return Err(Error::BadInput(error.with_hint(hint)));
+        }
+        let arguments = plan.arguments.iter().zip(contents).map(|((argument, _), content)| worker::Argument {
+            dtype: argument.dtype.number(),
+            dims: argument.shape.clone(),
+            bytes: argument.bytes().unwrap_or_default(),
+            content,
+            is_variable: false,
+        });
+        Ok(PjrtExecute { program: Some(self.request(&Device::Cpu, is_tupled)), arguments: arguments.collect() })
+    }
+
     /// With `is_tupled`, a run passes the elements of the one parameter.
     fn request(self, device: &Device, is_tupled: bool) -> PjrtCompile {
         let devices = self.devices();
@@ -200,6 +203,7 @@ impl Program {
             allow_spmd_sharding_propagation_to_output: free_results,
             allow_spmd_sharding_propagation_to_parameters: free_parameters,
             use_shardy_partitioner: uses_shardy,
+            run_backend_only: self.skips_passes,
             ..ExecutableBuildOptionsProto::default()
         };
         let options = CompileOptionsProto {

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use super::{Object, Pointer, View, exports, owned};
+use super::{Object, Pointer, View, exports, message, owned};
 use crate::api::Api;
 
 exports! {
@@ -14,7 +14,6 @@ exports! {
         fn make_proto(Pointer, Pointer, ProtoOptions) = "_ZN3xla12MakeHloProtoERKNS_9HloModuleENS_15HloProtoOptionsE";
         fn end_proto(Pointer) = "_ZN3xla8HloProtoD1Ev";
         fn proto_bytes(Pointer) -> usize = "_ZNK3xla8HloProto12ByteSizeLongEv";
-        fn serialize(Pointer, *mut u8, c_int) -> bool = "_ZNK6google8protobuf11MessageLite16SerializeToArrayEPvi";
     }
 }
 
@@ -47,9 +46,6 @@ pub fn parse(api: &Api, text: &[u8]) -> Result<Vec<u8>, String> {
         let parse = |result| (xla.parse)(result, View::of(text), config.pointer(), &options);
         let module = owned(api, xla.delete_module, parse)?;
         let proto = Object::new(Some(xla.end_proto), |room| (xla.make_proto)(room, module.0, ProtoOptions([0; 3])));
-        let too_large = "as a proto, it is past the limit of 2 GiB";
-        let length = c_int::try_from((xla.proto_bytes)(proto.pointer())).map_err(|_| too_large)?;
-        let mut bytes = vec![0; length as usize];
-        if (xla.serialize)(proto.pointer(), bytes.as_mut_ptr(), length) { Ok(bytes) } else { Err(too_large.into()) }
+        message::write(api, proto.pointer(), (xla.proto_bytes)(proto.pointer()))
     }
 }
