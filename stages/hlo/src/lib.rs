@@ -38,4 +38,4 @@ pub use passes::{Event, Pipeline, Step};
 pub use proto::{Summary, module_bytes};
 pub use recompile::{Call, Cause, Compiled, Compiles, Reason};
 pub use shape::{Array, arrays, is_known, size_of};
-pub use times::{Bound, Time, Times};
+pub use times::{Bound, LayerTime, Time, Times};

@@ -14,6 +14,18 @@ pub struct Times {
     pub is_estimate: bool,
     /// By the name in the optimized HLO. A loop or a call does not include what runs inside it.
     pub by_instruction: FxHashMap<String, Time>,
+    /// Where plain TensorFlow ran too. The slowest under XLA comes first.
+    pub layers: Vec<LayerTime>,
+    /// What a reader must know to trust the figures.
+    pub notes: Vec<String>,
+}
+
+/// The times of a layer in one run.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct LayerTime {
+    pub name: String,
+    pub xla_nanos: u64,
+    pub tensorflow_nanos: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -150,8 +150,8 @@ impl Module {
             device,
             runs: if has_runs { Some(self.runs.calls) } else { calls.get(calls.len() / 2).copied() },
             wall_nanos: has_runs.then(|| as_nanos(self.runs.picos)),
-            is_estimate: false,
             by_instruction,
+            ..Times::default()
         })
     }
 }

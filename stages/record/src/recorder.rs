@@ -24,7 +24,7 @@ const REST: Duration = Duration::from_millis(150);
 pub struct Program {
     /// There is at least one.
     pub(crate) words: Vec<OsString>,
-    extras: Extras,
+    pub extras: Extras,
 }
 
 pub struct Recorder {

@@ -68,6 +68,11 @@ impl Choices {
         &self.input().units()[self.unit_index()]
     }
 
+    /// Whether the user has named the current unit.
+    pub fn has_chosen_unit(&self) -> bool {
+        self.chosen_unit.is_some()
+    }
+
     pub fn choose_unit(&mut self, index: usize) {
         // Clusters can have gone since the index was looked up.
         if index < self.input().units().len() {
