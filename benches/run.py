@@ -12,6 +12,7 @@ from pathlib import Path
 
 import inputs
 import interactive
+import profiles
 import recording
 from measure import MODELS, PEERS, ROOT, STEPS, TFX, Command, duration, medians, probe, row, run, speedup, table
 
@@ -131,6 +132,7 @@ BENCHMARKS: list[Callable[[], None]] = [
     scaling,
     recording.overhead,
     recording.live,
+    profiles.profile,
 ]
 
 if __name__ == "__main__":

@@ -66,6 +66,7 @@ pub fn report(context: &Context, input: &HloInput) -> Result<Report> {
 pub fn describe(context: &Context, input: &HloInput) -> Result<Description> {
     let format = match input.modules.iter().any(|module| module.has(Artifact::StableHlo)) {
         _ if input.dump.is_folder => "dump",
+        _ if input.profile.is_some() => "profile",
         true => "stablehlo",
         false => "hlo",
     };

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use ratatui::text::Line;
-use tfx_hlo::{Bound, function_of};
+use tfx_hlo::Bound;
 use tfx_ir::text::{count, elide, short_magnitude, short_time};
 use tfx_views::text::{bar, table};
 use tfx_views::{Link, Page, PageKey, theme};
@@ -100,9 +100,9 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
             rate(row.flops_per_second),
             rate(row.bytes_per_second),
             row.bound.map(|bound| if bound == Bound::Compute { "compute" } else { "memory" }.into()),
-            (times.modules.len() > 1).then(|| elide(function_of(&row.module), SHORT_NAME).into()),
+            (times.modules.len() > 1).then(|| elide(&row.short_module, SHORT_NAME).into()),
             Some(if by == "line" { without_folder(&row.name) } else { &row.name }.into()),
-            row.place().filter(|_| by != "line").map(|place| elide(without_folder(&place), SHORT_NAME).into()),
+            row.place().filter(|_| by != "line").map(|place| elide(without_folder(&place), (width / 4).max(16)).into()),
             Some(if by == GROUPINGS[0] { row.shape.clone() } else { format!("×{}", row.instructions) }),
         ]
         .map(Option::unwrap_or_default)

@@ -9,7 +9,7 @@ use serde::Serialize;
 use tfx_hlo::{Artifact, Attribution, Bound, Cost, Costs, Instruction, LayerTime, Module, Time, Times, plain_shape};
 use tfx_ir::Versioned;
 use tfx_model::without_calls;
-use tfx_session::{Stage, StageText};
+use tfx_session::{Stage, StageText, Unit};
 use tfx_views::Link;
 
 use crate::commands::context::Context;
@@ -67,6 +67,8 @@ pub struct Row {
     pub line: Option<u32>,
     pub instructions: usize,
     #[serde(skip)]
+    pub short_module: String,
+    #[serde(skip)]
     op: Option<String>,
     #[serde(skip)]
     pub shape: String,
@@ -122,7 +124,7 @@ impl Table {
                 false => None,
             };
             let runs = if is_total { 1 } else { times.runs.unwrap_or(1).max(1) };
-            rows.extend(kernels(&module.unwrap_or_default(), &units[*unit].name, times, runs));
+            rows.extend(kernels(&module.unwrap_or_default(), &units[*unit], times, runs));
             context.task.check()?;
         }
         let runs = first.runs.filter(|_| modules.len() == 1);
@@ -156,7 +158,7 @@ fn work<'m>(costs: &Costs<'m>, each: Instruction<'m>, times: &Times) -> Option<C
     (!has_timed_body && !is_asynchronous).then(|| costs.instruction(each))
 }
 
-fn kernels(module: &Module, module_name: &str, times: &Times, runs: u64) -> Vec<Row> {
+fn kernels(module: &Module, unit: &Unit, times: &Times, runs: u64) -> Vec<Row> {
     let costs = Costs::per_run(module);
     let attribution = Attribution::of(module, &costs);
     let ops = costs.lenders(|each| each.metadata("op_name").is_some());
@@ -171,7 +173,8 @@ fn kernels(module: &Module, module_name: &str, times: &Times, runs: u64) -> Vec<
         let op = each.and_then(|each| ops[each.index]?.instruction.metadata("op_name"));
         Row {
             name: name.clone(),
-            module: module_name.into(),
+            module: unit.name.clone(),
+ short_module: unit.short_name.clone(),
             opcode: each.map(|each| each.opcode().into()),
             nanos: time.nanos / runs,
             calls: (time.calls.saturating_add(runs / 2) / runs).max(1),

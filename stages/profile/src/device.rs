@@ -1,13 +1,12 @@
 //! The events of a GPU or a TPU. Their other lines, such as `Steps` and `Async XLA Ops`, show the same time again.
 
-use std::io::{Read, Seek};
 
 use crate::Error;
 use crate::plane::{Kind, Line, Plane};
 use crate::tally::{Tally, name_and_id};
 use crate::wire::Stream;
 
-pub fn read(stream: &mut Stream<impl Read + Seek>, plane: &Plane, tally: &mut Tally) -> Result<(), Error> {
+pub fn read(stream: &mut Stream, plane: &Plane, tally: &mut Tally) -> Result<(), Error> {
     let lines = plane.lines(stream)?;
     let named = |name: &'static str| lines.iter().filter(move |line| line.name.starts_with(name));
     if named("Stream #").next().is_some() {
@@ -19,7 +18,7 @@ pub fn read(stream: &mut Stream<impl Read + Seek>, plane: &Plane, tally: &mut Ta
 }
 
 /// One stream of a GPU.
-fn kernels(stream: &mut Stream<impl Read + Seek>, plane: &Plane, line: &Line, tally: &mut Tally) -> Result<(), Error> {
+fn kernels(stream: &mut Stream, plane: &Plane, line: &Line, tally: &mut Tally) -> Result<(), Error> {
     plane.each_event(stream, line, |event| {
         let Some(instruction) = event.stats.instruction else { return };
         let module = tally.find(event.stats.module, event.stats.program_id);
@@ -29,7 +28,7 @@ fn kernels(stream: &mut Stream<impl Read + Seek>, plane: &Plane, line: &Line, ta
     })
 }
 
-fn runs(stream: &mut Stream<impl Read + Seek>, plane: &Plane, line: &Line, tally: &mut Tally) -> Result<(), Error> {
+fn runs(stream: &mut Stream, plane: &Plane, line: &Line, tally: &mut Tally) -> Result<(), Error> {
     plane.each_event(stream, line, |event| {
         let (name, id) = name_and_id(plane.name_of(&event));
         let module = tally.find(Some(name), id);
@@ -46,7 +45,7 @@ fn instruction_of(kind: &Kind) -> &str {
 }
 
 /// What a TPU ran, in order. The event of a loop or a call spans those of its body, whose time is taken off it.
-fn ops(stream: &mut Stream<impl Read + Seek>, plane: &Plane, line: &Line, tally: &mut Tally) -> Result<(), Error> {
+fn ops(stream: &mut Stream, plane: &Plane, line: &Line, tally: &mut Tally) -> Result<(), Error> {
     let mut open: Vec<(usize, i128)> = Vec::new();
     plane.each_event(stream, line, |event| {
         let Some(kind) = plane.kinds.get(&event.kind) else { return };

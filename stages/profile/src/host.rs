@@ -1,7 +1,6 @@
 //! The events of the host's threads: what XLA ran on the CPU, and what TensorFlow ran without XLA.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Seek};
 
 use rustc_hash::FxHashMap;
 use tfx_hlo::Time;
@@ -21,7 +20,7 @@ fn node_and_op(name: &str) -> Option<(&str, &str)> {
 }
 
 pub fn read(
-    stream: &mut Stream<impl Read + Seek>,
+    stream: &mut Stream,
     plane: &Plane,
     tally: &mut Tally,
 ) -> Result<FxHashMap<String, TensorFlowOp>, Error> {

@@ -78,8 +78,11 @@ impl Profile {
         Self::read(io::Cursor::new(bytes))
     }
 
-    pub fn read(file: impl Read + Seek) -> Result<Self, Error> {
-        let mut stream = Stream::new(file)?;
+    pub fn read(mut file: impl Read + Seek) -> Result<Self, Error> {
+        Self::of(Stream::new(&mut file)?)
+    }
+
+    fn of(mut stream: Stream) -> Result<Self, Error> {
         let mut planes = Plane::all(&mut stream)?;
         let mut tally = Tally::default();
         planes.iter_mut().for_each(|plane| tally.take_modules(plane));

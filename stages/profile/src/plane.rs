@@ -1,6 +1,5 @@
 //! The messages of `xplane.proto`. A plane is a device or the host, a line is a thread or a stream, and each holds events.
 
-use std::io::{Read, Seek};
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -114,7 +113,7 @@ fn entry(bytes: &[u8]) -> Result<(u64, Fields<'_>), Error> {
 }
 
 impl Plane {
-    pub fn all(stream: &mut Stream<impl Read + Seek>) -> Result<Vec<Self>, Error> {
+    pub fn all(stream: &mut Stream) -> Result<Vec<Self>, Error> {
         let (mut space, mut planes) = (0..stream.length, Vec::new());
         while let Some(field) = stream.next(&mut space)? {
             if let (1, Value::Bytes(plane)) = field {
@@ -125,7 +124,7 @@ impl Plane {
         read.filter(|plane| !plane.as_ref().is_ok_and(|plane| plane.kinds.is_empty())).collect()
     }
 
-    fn read(stream: &mut Stream<impl Read + Seek>, mut message: Range<u64>) -> Result<Self, Error> {
+    fn read(stream: &mut Stream, mut message: Range<u64>) -> Result<Self, Error> {
         let (mut plane, mut kinds) = (Self::default(), Vec::new());
         while let Some(field) = stream.next(&mut message)? {
             match field {
@@ -207,7 +206,7 @@ impl Plane {
     }
 
     /// Each line, read up to its first event. Protobuf writes fields in the order of their numbers.
-    pub fn lines(&self, stream: &mut Stream<impl Read + Seek>) -> Result<Vec<Line>, Error> {
+    pub fn lines(&self, stream: &mut Stream) -> Result<Vec<Line>, Error> {
         let read = |message: &Range<u64>| {
             let (mut line, mut message) = (Line::default(), message.clone());
             loop {
@@ -225,7 +224,7 @@ impl Plane {
 
     pub fn each_event(
         &self,
-        stream: &mut Stream<impl Read + Seek>,
+        stream: &mut Stream,
         line: &Line,
         mut take: impl FnMut(Event),
     ) -> Result<(), Error> {

@@ -134,21 +134,23 @@ impl Module {
             let kernels = kinds.values().map(|&sum| &sums[sum]).filter(|sum| sum.calls > 0);
             kernels.map(|sum| (outline.instruction_of(&sum.kernel).unwrap_or(instruction), sum))
         });
-        let time = |kernels: Vec<&Sum>| Time {
-            nanos: as_nanos(kernels.iter().map(|sum| sum.picos).sum()),
-            // One call can launch a kernel several times.
-            calls: kernels.iter().map(|sum| sum.calls).min().unwrap_or(0),
-            bound: None,
+        let kernels = kernels.into_group_map();
+        // One call can launch a kernel several times.
+        let calls = |kernels: &[&Sum]| kernels.iter().map(|sum| sum.calls).min().unwrap_or(0);
+        // A trace can begin or end in the middle of a run, and can drop events, so the instructions need not agree.
+        let counts = outline.entry.iter().filter_map(|name| Some(calls(kernels.get(name)?))).sorted().collect_vec();
+        let has_runs = self.runs.calls > 0;
+        let runs = if has_runs { Some(self.runs.calls) } else { counts.get(counts.len() / 2).copied() };
+        let time = |name: &str, kernels: &[&Sum]| {
+            let seen = kernels.iter().map(|sum| sum.calls).max().min(runs).filter(|_| outline.entry.contains(name));
+            let nanos = as_nanos(kernels.iter().map(|sum| sum.picos).sum());
+            Time { nanos, calls: calls(kernels).max(seen.unwrap_or(0)), bound: None }
         };
         let by_instruction: FxHashMap<String, Time> =
-            kernels.into_group_map().into_iter().map(|(name, kernels)| (name.into(), time(kernels))).collect();
-        // The trace can begin or end in the middle of a run, so the instructions need not agree.
-        let calls =
-            outline.entry.iter().filter_map(|&name| Some(by_instruction.get(name)?.calls)).sorted().collect_vec();
-        let has_runs = self.runs.calls > 0;
+            kernels.iter().map(|(&name, kernels)| (name.into(), time(name, kernels))).collect();
         (!by_instruction.is_empty()).then(|| Times {
             device,
-            runs: if has_runs { Some(self.runs.calls) } else { calls.get(calls.len() / 2).copied() },
+            runs,
             wall_nanos: has_runs.then(|| as_nanos(self.runs.picos)),
             by_instruction,
             ..Times::default()

@@ -44,15 +44,19 @@ impl<'b> Fields<'b> {
 }
 
 /// A file of nested messages, each of which is a range of its bytes.
-pub struct Stream<R> {
-    file: BufReader<R>,
+pub struct Stream<'f> {
+    file: BufReader<&'f mut dyn File>,
     position: u64,
     pub length: u64,
     buffer: Vec<u8>,
 }
 
-impl<R: Read + Seek> Stream<R> {
-    pub fn new(mut file: R) -> Result<Self, Error> {
+pub trait File: Read + Seek {}
+
+impl<F: Read + Seek> File for F {}
+
+impl<'f> Stream<'f> {
+    pub fn new(file: &'f mut dyn File) -> Result<Self, Error> {
         let length = file.seek(SeekFrom::End(0))?;
         file.rewind()?;
         Ok(Self { file: BufReader::with_capacity(BUFFER_BYTES, file), position: 0, length, buffer: Vec::new() })
