@@ -29,6 +29,8 @@ if __name__ == "__main__":
             run(512, 4)
             print(time.perf_counter_ns() - start)
         run(64, 2)
+        for _ in range(3):
+            jnp.sort(np.ones((9, 9))).block_until_ready()
         work.get()
     raise ValueError
 """
@@ -72,6 +74,9 @@ def test_each_module_of_a_recording_has_its_own_runs(tfx, traced):
         runs[round((product["flops"] / 3 / 2) ** (1 / 3))] = times["runs"]
     assert runs == {512: 5, 64: 2, 128: 7}
     assert profile(tfx, folder)["runs"] == 5
+    # It first copies its argument, which leaves a second event of the same name.
+    sort = profile(tfx, folder, "--fn", "jit_sort")
+    assert (sort["runs"], sort["rows"][0]["calls"]) == (3, 1)
 
 
 def test_a_log_folder_gives_totals_with_no_time_counted_twice(tfx, traced):

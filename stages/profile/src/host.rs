@@ -80,5 +80,7 @@ pub fn read(
 fn sum_of(event: &Event, plane: &Plane, tally: &mut Tally) -> Option<usize> {
     let instruction = event.stats.instruction.filter(|&instruction| instruction == plane.name_of(event))?;
     let module = tally.find(event.stats.module, event.stats.program_id);
+    // TensorFlow can give every run the id 0.
+    tally.on(module, &plane.name)?.run_ids.extend(event.stats.run.filter(|&id| id != 0));
     tally.sum_of(module, instruction, plane, event.kind)
 }

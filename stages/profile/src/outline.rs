@@ -1,14 +1,15 @@
 //! The names of a module's instructions, without the cost of decoding the rest.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::wire::{Fields, Value};
 
 #[derive(Default)]
 pub struct Outline<'p> {
-    /// Each of these runs once in a run of the module.
-    pub entry: FxHashSet<&'p str>,
+    /// The computation of each instruction. All instructions of one run equally often.
+    pub computations: FxHashMap<&'p str, &'p [u8]>,
+    pub entry: &'p [u8],
     /// A kernel has the name of its instruction, with `_` for each `.` and `-`.
     by_kernel: FxHashMap<String, &'p str>,
 }
@@ -35,13 +36,13 @@ fn as_kernel(name: &str) -> String {
 impl<'p> Outline<'p> {
     pub fn of(hlo_proto: &'p [u8]) -> Result<Self, Error> {
         let (module, mut outline) = (first(hlo_proto, 1)?, Self::default());
-        let entry = first(module, 2)?;
+        outline.entry = first(module, 2)?;
         for computation in all(module, 3)? {
-            let is_entry = first(computation, 1)? == entry;
+            let computation_name = first(computation, 1)?;
             for instruction in all(computation, 2)? {
                 let name = str::from_utf8(first(instruction, 1)?).map_err(|_| Error::Damaged)?;
                 outline.by_kernel.insert(as_kernel(name), name);
-                outline.entry.extend(is_entry.then_some(name));
+                outline.computations.insert(name, computation_name);
             }
         }
         Ok(outline)

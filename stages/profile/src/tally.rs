@@ -1,7 +1,7 @@
 //! Sums events by module and instruction.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tfx_hlo::{Time, Times};
 
 use crate::ProfiledModule;
@@ -29,6 +29,8 @@ pub struct Module {
     sums: FxHashMap<String, FxHashMap<u64, usize>>,
     /// Only a TPU has events for whole runs.
     pub runs: Sum,
+    /// Only the events of a CPU have these.
+    pub run_ids: FxHashSet<u64>,
 }
 
 #[derive(Default)]
@@ -126,6 +128,13 @@ impl Tally {
     }
 }
 
+/// How often a computation ran, from the number of events of each instruction. These need not agree: a trace can begin
+/// or end in the middle of a run, and one call can leave several events, as a sort does that first copies its operand.
+fn turns(counts: Vec<u64>) -> u64 {
+    let median = counts.iter().copied().sorted().nth(counts.len().saturating_sub(1) / 2).unwrap_or(0);
+    counts.into_iter().filter(|count| count / 2 < median).max().unwrap_or(median)
+}
+
 impl Module {
     fn times(&self, sums: &[Sum]) -> Option<Times> {
         let device = self.device.clone()?;
@@ -135,16 +144,19 @@ impl Module {
             kernels.map(|sum| (outline.instruction_of(&sum.kernel).unwrap_or(instruction), sum))
         });
         let kernels = kernels.into_group_map();
-        // One call can launch a kernel several times.
-        let calls = |kernels: &[&Sum]| kernels.iter().map(|sum| sum.calls).min().unwrap_or(0);
-        // A trace can begin or end in the middle of a run, and can drop events, so the instructions need not agree.
-        let counts = outline.entry.iter().filter_map(|name| Some(calls(kernels.get(name)?))).sorted().collect_vec();
+        let events = |kernels: &[&Sum]| kernels.iter().map(|sum| sum.calls).max().unwrap_or(0);
+        let by_computation = kernels.iter().filter_map(|(name, kernels)| Some((*outline.computations.get(name)?, events(kernels))));
+        let mut turns: FxHashMap<&[u8], u64> =
+            by_computation.into_group_map().into_iter().map(|(name, counts)| (name, turns(counts))).collect();
         let has_runs = self.runs.calls > 0;
-        let runs = if has_runs { Some(self.runs.calls) } else { counts.get(counts.len() / 2).copied() };
+        let counted = [self.runs.calls, self.run_ids.len() as u64].into_iter().find(|&runs| runs > 0);
+        let runs = counted.or(turns.get(outline.entry).copied());
+        turns.extend(runs.map(|runs| (outline.entry, runs)));
         let time = |name: &str, kernels: &[&Sum]| {
-            let seen = kernels.iter().map(|sum| sum.calls).max().min(runs).filter(|_| outline.entry.contains(name));
+            let turns = outline.computations.get(name).and_then(|computation| turns.get(computation));
+            let rarest = kernels.iter().map(|sum| sum.calls).min().unwrap_or(0);
             let nanos = as_nanos(kernels.iter().map(|sum| sum.picos).sum());
-            Time { nanos, calls: calls(kernels).max(seen.unwrap_or(0)), bound: None }
+            Time { nanos, calls: turns.map_or(rarest, |&turns| events(kernels).min(turns)), bound: None }
         };
         let by_instruction: FxHashMap<String, Time> =
             kernels.iter().map(|(&name, kernels)| (name.into(), time(name, kernels))).collect();

@@ -231,7 +231,7 @@ def trace_tensorflow(profiler: Any) -> None:
     def start() -> Stop:
         log_folder = os.path.join(process_folder(), "profiles", "log")
         session = profiler._pywrap_profiler.ProfilerSession()
-        session.start(log_folder, {"host_tracer_level": 1, "python_tracer_level": 0, "device_tracer_level": 1})
+        session.start(log_folder, {})
 
         def stop(path: str) -> None:
             try:
