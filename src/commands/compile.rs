@@ -1,24 +1,25 @@
 //! Commands about compiles and their times.
 
+pub mod charts;
+
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use itertools::Itertools;
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 use serde::Serialize;
-use tfx_compile::{Alarm, Argument, Compilation, Goal, Pass, PhaseTime, Timeline};
-use tfx_ir::text::{duration, elide, size};
+use tfx_compile::{Alarm, Argument, Compilation, Goal, Part, Pass, PhaseTime, Timeline};
+use tfx_ir::text::{duration, size};
 use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_session::{Compile, Record};
-use tfx_views::text::{bar, table};
-use tfx_views::{Bar, Page, theme};
+use tfx_views::text::table;
+use tfx_views::{Page, theme};
 
+use self::charts::{Detail, charted};
 use crate::commands::command::Call;
 use crate::commands::context::Context;
+use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
-
-const SLOWEST_PASSES: usize = 8;
-const BAR_WIDTH: usize = 24;
 
 #[derive(Serialize)]
 struct CancelJson {
@@ -67,6 +68,8 @@ enum OutcomeJson<'a> {
         micros: u64,
         phases: &'a [PhaseTime],
         passes: &'a [Pass],
+        nodes: &'a [Part],
+        kernels: &'a [Part],
         alarms: &'a [Alarm],
     },
 }
@@ -75,6 +78,8 @@ enum OutcomeJson<'a> {
 struct MemoryJson<'a> {
     peak_bytes: Option<u64>,
     fits: Option<bool>,
+    #[serde(flatten)]
+    headroom: Option<Headroom>,
     collectives: &'a BTreeMap<&'static str, usize>,
 }
 
@@ -92,7 +97,7 @@ pub fn compile(context: &mut Context, call: &Call) -> Result<Report> {
     context.in_pane_or(|| {
         let does_not_fit = record.footprint(context.task).is_some_and(|footprint| footprint.fits == Some(false));
         let report =
-            context.report(|| page(context, &record, &compilation, SLOWEST_PASSES), || as_json(context, &record));
+            context.report(|| page(context, &record, &compilation, Detail::Brief), || as_json(context, &record));
         Ok(report?.finding_if(does_not_fit))
     })
 }
@@ -120,7 +125,7 @@ pub fn timing(context: &mut Context, _: &Call) -> Result<Report> {
         let mut page = Page::new("Timing");
         page.remark(format!("Compiled for {device} by {}, in {}.", exported.engine(), duration(timeline.micros)));
         let json = || TimingJson { compiles: vec![ExportedJson { timeline, device, engine: engine_version }] };
-        return context.report(|| charted(page, timeline, usize::MAX), json);
+        return context.report(|| charted(page, timeline, Detail::Whole), json);
     }
     let history = engine.history();
     let json = || TimingJson { compiles: history.iter().map(|record| as_json(context, record)).collect() };
@@ -133,9 +138,9 @@ pub fn timing(context: &mut Context, _: &Call) -> Result<Report> {
         let rows = history.iter().enumerate().map(|(index, record)| history_row(index, record));
         whole.section("Compiles", table(layout, rows));
         whole.lines.push(Line::default());
-        whole
-            .lines
-            .extend(latest.compilation().into_iter().flat_map(|each| page(context, &latest, each, usize::MAX).lines));
+        whole.lines.extend(
+            latest.compilation().into_iter().flat_map(|each| page(context, &latest, each, Detail::Whole).lines),
+        );
         whole
     };
     context.report(whole_page, json)
@@ -158,22 +163,7 @@ pub fn history_row(index: usize, record: &Record) -> [String; 4] {
     ]
 }
 
-/// The phases, and the passes.
-pub fn bars(timeline: &Timeline) -> [Vec<Bar>; 2] {
-    let phases = timeline.phases.iter().map(|phase| Bar {
-        label: phase.name.label().into(),
-        micros: phase.micros,
-        running: timeline.phase == Some(phase.name),
-    });
-    let passes = timeline.passes.iter().map(|pass| Bar {
-        label: if pass.runs > 1 { format!("{} ×{}", pass.name, pass.runs) } else { pass.name.clone() },
-        micros: pass.micros,
-        running: timeline.pass.as_ref() == Some(&pass.name),
-    });
-    [phases.collect(), passes.collect()]
-}
-
-fn page(context: &Context, record: &Record, compilation: &Compilation, passes_shown: usize) -> Page {
+fn page(context: &Context, record: &Record, compilation: &Compilation, detail: Detail) -> Page {
     let timeline = &compilation.timeline;
     let time = match compilation.cached {
         true => {
@@ -184,53 +174,22 @@ fn page(context: &Context, record: &Record, compilation: &Compilation, passes_sh
     let footprint = record.footprint(context.task);
     let collectives = footprint.iter().flat_map(|each| &each.collectives);
     let collectives = collectives.map(|(kind, count)| format!("{kind} ×{count}")).join(", ");
-    let fits = footprint.and_then(|each| each.fits);
-    let verdict = fits.zip(record.device.memory_bytes()).map(|(fits, room)| {
-        format!(", which {} the card's {}", if fits { "fits" } else { "does not fit" }, size(room))
-    });
+    let headroom = footprint.and_then(|each| Headroom::of(each, &record.device, record.is_tensorflow));
+    let verdict = headroom.map(Headroom::verdict);
     let facts = [
         ("device", Some(format!("{} · {}", record.device, compilation.engine()))),
         ("assumed", (!record.assumed.is_empty()).then(|| record.assumed.join(", "))),
         ("changed", record.changed()),
         ("time", Some(time)),
         ("memory", footprint.and_then(|each| Some(size(each.peak_bytes?) + &verdict.unwrap_or_default()))),
+        ("warning", headroom.and_then(Headroom::warning)),
         ("collectives", Some(collectives).filter(|listed| !listed.is_empty())),
     ];
     let facts = facts.into_iter().filter_map(|(label, fact)| Some([label.into(), fact?]));
     let facts = facts.chain(record.notes(context.wording()).into_iter().map(|note| ["note".into(), note]));
     let mut page = Page::new("Timing");
     page.section(record.signature.brief(), table([('<', theme::FAINT), ('<', theme::PLAIN)], facts));
-    charted(page, timeline, passes_shown)
-}
-
-fn charted(mut page: Page, timeline: &Timeline, passes_shown: usize) -> Page {
-    let [phases, passes] = bars(timeline);
-    page.section("Phases", chart(&phases, timeline.micros));
-    page.section("XLA's alarm: slow to fold into a constant", alarms(&timeline.alarms));
-    let heading =
-        if passes.len() > passes_shown { format!("Slowest of {} passes", passes.len()) } else { "Passes".into() };
-    page.section(
-        heading,
-        chart(&passes[..passes.len().min(passes_shown)], passes.first().map_or(0, |pass| pass.micros)),
-    );
-    page
-}
-
-fn alarms(alarms: &[Alarm]) -> Vec<Line<'static>> {
-    let rows = alarms.iter().map(|Alarm { instruction, op_name, micros, .. }| {
-        [instruction.clone(), duration(*micros), op_name.clone().unwrap_or_default()]
-    });
-    table([('<', theme::PLAIN), ('>', theme::PLAIN), ('<', theme::FAINT)], rows)
-}
-
-fn chart(bars: &[Bar], full: u64) -> Vec<Line<'static>> {
-    let rows = bars.iter().map(|each| [elide(&each.label, 40).into(), duration(each.micros)]);
-    let mut lines = table([('<', theme::PLAIN), ('>', theme::PLAIN)], rows);
-    for (line, each) in lines.iter_mut().zip(bars) {
-        let drawn = format!(" {}", bar(each.micros as f64 / full.max(1) as f64, BAR_WIDTH));
-        line.push_span(Span::styled(drawn.trim_end().to_owned(), theme::ACCENT));
-    }
-    lines
+    charted(page, timeline, detail)
 }
 
 pub fn as_json<'a>(context: &Context, record: &'a Record) -> RecordJson<'a> {
@@ -242,6 +201,8 @@ pub fn as_json<'a>(context: &Context, record: &'a Record) -> RecordJson<'a> {
             micros: timeline.micros,
             phases: &timeline.phases,
             passes: &timeline.passes,
+            nodes: &timeline.nodes,
+            kernels: &timeline.kernels,
             alarms: &timeline.alarms,
         },
     };
@@ -258,6 +219,7 @@ pub fn as_json<'a>(context: &Context, record: &'a Record) -> RecordJson<'a> {
         memory: record.footprint(context.task).map(|footprint| MemoryJson {
             peak_bytes: footprint.peak_bytes,
             fits: footprint.fits,
+            headroom: Headroom::of(footprint, &record.device, record.is_tensorflow),
             collectives: &footprint.collectives,
         }),
     }

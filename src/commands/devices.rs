@@ -12,6 +12,7 @@ use tfx_views::{Page, theme};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
+use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
 #[derive(Serialize)]
@@ -28,6 +29,8 @@ struct CompareJson<'a> {
 struct Figures {
     #[serde(flatten)]
     footprint: Option<Footprint>,
+    #[serde(flatten)]
+    headroom: Option<Headroom>,
     device: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     micros: Option<u64>,
@@ -65,6 +68,7 @@ fn figures(context: &Context, device: &Device) -> Result<Figures, Diagnostic> {
     match record.and_then(|record| Ok((record.outcome.clone()?, record))) {
         Ok((compiled, record)) => Ok(Figures {
             footprint: record.footprint(context.task).cloned(),
+            headroom: record.footprint(context.task).and_then(|each| Headroom::of(each, device, record.is_tensorflow)),
             micros: Some(compiled.compilation.timeline.xla_micros()),
             ..blank
         }),
@@ -77,7 +81,6 @@ fn page(context: &Context, devices: &[Device], all: &[Figures]) -> Page {
     let row = |figures: &Figures| {
         let cell =
             |show: fn(&Footprint) -> Option<String>| figures.footprint.as_ref().and_then(show).unwrap_or("-".into());
-        let fits = figures.footprint.as_ref().and_then(|footprint| footprint.fits);
         [
             figures.device.clone(),
             figures.micros.map_or("-".into(), duration),
@@ -86,17 +89,17 @@ fn page(context: &Context, devices: &[Device], all: &[Figures]) -> Page {
             cell(|footprint| Some(footprint.library_calls.to_string())),
             cell(|footprint| footprint.peak_bytes.map(size)),
             cell(|footprint| Some(size(footprint.padding_bytes))),
-            fits.map_or("", |fits| if fits { "yes" } else { "no" }).into(),
+            figures.headroom.map(Headroom::cell).unwrap_or_default(),
         ]
     };
     let heading =
-        ["device", "compile", "instrs", "fusions", "lib calls", "memory", "padding", "fits"].map(String::from);
+        ["device", "compile", "instrs", "fusions", "lib calls", "memory", "padding", "headroom"].map(String::from);
     let layout = std::array::from_fn(|column| if column == 0 { ('<', theme::STRONG) } else { ('>', theme::PLAIN) });
     let mut page = Page::new("Compare");
     page.section(&context.choices.unit().name, table(layout, [heading].into_iter().chain(all.iter().map(row))));
-    for Figures { device, error, .. } in all {
-        if let Some(error) = error {
-            page.remark(format!("{device}: {error}"));
+    for Figures { device, error, headroom, .. } in all {
+        if let Some(remark) = error.clone().or_else(|| Some(headroom.as_ref()?.warning()? + ".")) {
+            page.remark(format!("{device}: {remark}"));
         }
     }
     if let Some(caveat) = devices.iter().find_map(Device::caveat) {

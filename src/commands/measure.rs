@@ -37,7 +37,8 @@ pub fn measure(context: &mut Context) -> Result<Measured> {
     run::begin(context)?;
     let mut notes = Vec::new();
     let target = context.target();
-    let is_for_the_cpu = target.as_dumped().map_or(*target.backend.device() == Device::Cpu, |dump| was_for_the_cpu(dump));
+    let is_for_the_cpu =
+        target.as_dumped().map_or(*target.backend.device() == Device::Cpu, |dump| was_for_the_cpu(dump));
     if !is_for_the_cpu {
         let backend = context.choices.backend_with(|backend| backend.chosen_device = Some(Device::Cpu));
         context.change_choices(move |choices| choices.backend = backend.clone());
@@ -66,7 +67,8 @@ pub fn measure(context: &mut Context) -> Result<Measured> {
         }
     };
     notes.extend(overhead(&profiled));
-    notes.extend(profiled.without_plain.iter().map(|cause| format!("plain TensorFlow {}", cause.trim_end_matches('.'))));
+    notes
+        .extend(profiled.without_plain.iter().map(|cause| format!("plain TensorFlow {}", cause.trim_end_matches('.'))));
     let layers = if profiled.plain.is_empty() { Vec::new() } else { layers(&shown, &profiled) };
     notes.extend(profiled.notes);
     Ok(Measured { times: profiled.times, layers, notes })
@@ -87,7 +89,11 @@ fn overhead(profiled: &Profiled) -> Option<String> {
     let [with, without] = [Steady::of_all(&profiled.calls), Steady::of(&profiled.unprofiled.xla)];
     let [with, without] = [with.percentile(50), without.percentile(50)];
     (with > without + without / 10).then(|| {
-        format!("a run took {} with the profiler and {} without, so short kernels look longer than they are", time(with), time(without))
+        format!(
+            "a run took {} with the profiler and {} without, so short kernels look longer than they are",
+            time(with),
+            time(without)
+        )
     })
 }
 
@@ -106,8 +112,11 @@ fn layers(module: &Module, profiled: &Profiled) -> Vec<Layer> {
         let is_gradient = node.contains("gradient") && !known.contains(&scope);
         sums.entry(is_gradient.then(outer).flatten().unwrap_or(&scope).into()).or_default()[1] += nanos;
     }
-    let layers = sums.into_iter().filter(|(_, nanos)| *nanos != [0, 0]).map(|(scope, [xla_nanos, tensorflow_nanos])| {
-        Layer { name: if scope.is_empty() { NO_LAYER.into() } else { scope }, xla_nanos, tensorflow_nanos }
-    });
+    let layers =
+        sums.into_iter().filter(|(_, nanos)| *nanos != [0, 0]).map(|(scope, [xla_nanos, tensorflow_nanos])| Layer {
+            name: if scope.is_empty() { NO_LAYER.into() } else { scope },
+            xla_nanos,
+            tensorflow_nanos,
+        });
     layers.sorted_by_cached_key(|each| (Reverse((each.xla_nanos, each.tensorflow_nanos)), each.name.clone())).collect()
 }

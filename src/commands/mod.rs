@@ -15,6 +15,7 @@ mod export;
 mod find;
 mod fusion;
 mod graphviz;
+mod headroom;
 pub(crate) mod help;
 mod hlo;
 mod info;

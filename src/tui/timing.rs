@@ -1,5 +1,6 @@
 //! The timing pane: the running compile or else the last one, and those before it.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use ratatui::Frame;
@@ -11,7 +12,8 @@ use tfx_session::{Activity, Engine, Record};
 use tfx_views::text::{bar, table};
 use tfx_views::{Timing, pane, theme};
 
-use crate::commands::compile::{bars, history_row};
+use crate::commands::compile::charts::{Names, breakdowns, phase_bars};
+use crate::commands::compile::history_row;
 use crate::progress::{activity, install_notice};
 
 /// What the engine had to say at one moment.
@@ -76,8 +78,10 @@ pub fn draw(frame: &mut Frame, area: Rect, compiles: &Compiles) {
     );
     match (timeline, compiles.running.as_ref().map(|(_, doing)| doing)) {
         (Some(timeline), _) => {
-            let [phases, passes] = bars(timeline);
-            frame.render_widget(Timing { phases: &phases, passes: &passes, earlier: &earlier }, inside);
+            let (phases, mut breakdowns) = (phase_bars(timeline), breakdowns(timeline, Names::Short));
+            // Where there is room for only some, they are of the phase that runs, and then of the longest.
+            breakdowns.sort_by_key(|each| Reverse(phases.get(each.phase).map(|phase| (phase.running, phase.micros))));
+            frame.render_widget(Timing { phases: &phases, breakdowns: &breakdowns, earlier: &earlier }, inside);
         }
         (None, Some(&Activity::Installing(Installing { engine, bytes, total, .. }))) => {
             let progress = Line::styled(bar(bytes as f64 / total.max(1) as f64, inside.width.into()), theme::ACCENT);

@@ -17,5 +17,5 @@ pub use highlight::{highlight, load_grammars};
 pub use list::{List, pane, popup};
 pub use page::{Link, Page, PageKey};
 pub use page_view::PageView;
-pub use timing::{Bar, Timing};
+pub use timing::{Bar, Breakdown, Timing};
 pub use viewport::{Motion, Viewport};

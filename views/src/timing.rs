@@ -12,6 +12,7 @@ use crate::theme;
 
 /// From this size on, each phase and pass has a row and a bar of its own.
 const COLUMNS_FROM: (u16, u16) = (100, 5);
+const COLUMN_WIDTH: u16 = 33;
 
 #[derive(Clone, Debug)]
 pub struct Bar {
@@ -20,33 +21,58 @@ pub struct Bar {
     pub running: bool,
 }
 
+/// What one phase is made of.
+pub struct Breakdown {
+    /// Such as `passes`.
+    pub title: &'static str,
+    /// Its place among the phases.
+    pub phase: usize,
+    /// The slowest first.
+    pub parts: Vec<Bar>,
+}
+
 pub struct Timing<'a> {
     pub phases: &'a [Bar],
-    /// The slowest first.
-    pub passes: &'a [Bar],
+    /// Those that come last are left out where there is no room.
+    pub breakdowns: &'a [Breakdown],
     /// The latest first.
     pub earlier: &'a [Line<'a>],
 }
 
 impl Widget for Timing<'_> {
     fn render(self, area: Rect, buffer: &mut Buffer) {
+        let has_earlier = !self.earlier.is_empty();
         if area.width < COLUMNS_FROM.0 || area.height < COLUMNS_FROM.1 {
-            let lines =
-                [self.stack(area.width.into()), self.legend(area.width.into()), self.slowest(area.width.into())];
-            return Text::from_iter(lines.into_iter().chain(self.earlier.iter().cloned())).render(area, buffer);
+            let (width, room) =
+                (area.width.into(), usize::from(area.height).saturating_sub(2 + usize::from(has_earlier)));
+            let parts = self.shown(room).map(|breakdown| slowest(breakdown, width));
+            let lines = [self.stack(width), self.legend(width)].into_iter().chain(parts);
+            return Text::from_iter(lines.chain(self.earlier.iter().cloned())).render(area, buffer);
         }
-        let earlier = Constraint::Fill(if self.earlier.is_empty() { 0 } else { 5 });
-        let [phases, passes, rest] =
-            area.layout(&Layout::horizontal([Constraint::Fill(3), Constraint::Fill(4), earlier]).spacing(3));
-        let slowest = self.passes.first().map_or(0, |pass| pass.micros);
-        rows(self.phases, self.total(), |index| theme::SERIES[index % theme::SERIES.len()], phases)
-            .render(phases, buffer);
-        rows(self.passes, slowest, |_| theme::SERIES[2], passes).render(passes, buffer);
-        Text::from_iter(self.earlier.iter().cloned()).render(rest, buffer);
+        let room = usize::from(area.width / COLUMN_WIDTH).saturating_sub(1 + usize::from(has_earlier));
+        let shown: Vec<_> = self.shown(room).collect();
+        let widths = [3].into_iter().chain(shown.iter().map(|_| 4)).chain(has_earlier.then_some(5));
+        let columns = Layout::horizontal(widths.map(Constraint::Fill)).spacing(3).split(area);
+        rows(self.phases, self.total(), series, columns[0]).render(columns[0], buffer);
+        for (Breakdown { title, phase, parts }, &column) in shown.into_iter().zip(&columns[1..]) {
+            let mut text = rows(parts, parts.first().map_or(0, |part| part.micros), |_| series(*phase), column);
+            text.lines.insert(0, Line::styled(*title, series(*phase)));
+            text.render(column, buffer);
+        }
+        if let Some(&rest) = columns.last().filter(|_| has_earlier) {
+            Text::from_iter(self.earlier.iter().cloned()).render(rest, buffer);
+        }
     }
 }
 
 impl Timing<'_> {
+    /// In the order of their phases.
+    fn shown(&self, room: usize) -> impl Iterator<Item = &Breakdown> {
+        let mut shown: Vec<_> = self.breakdowns.iter().filter(|each| !each.parts.is_empty()).take(room).collect();
+        shown.sort_by_key(|each| each.phase);
+        shown.into_iter()
+    }
+
     fn total(&self) -> u64 {
         self.phases.iter().map(|phase| phase.micros).sum()
     }
@@ -82,21 +108,25 @@ impl Timing<'_> {
         };
         Some(line(false)).filter(|line| line.width() <= width).unwrap_or_else(|| line(true))
     }
+}
 
-    fn slowest(&self, width: usize) -> Line<'static> {
-        let mut line = Line::default();
-        for pass in self.passes {
-            let parts = [
-                Span::styled(format!("{} ", elide(&pass.label, 28)), emphasis(pass)),
-                Span::styled(format!("{}  ", duration(pass.micros)), theme::FAINT),
-            ];
-            if line.width() + parts.iter().map(Span::width).sum::<usize>() > width + 2 {
-                break;
-            }
-            line.extend(parts);
+fn slowest(Breakdown { title, phase, parts }: &Breakdown, width: usize) -> Line<'static> {
+    let mut line = Line::from(Span::styled(format!("{title:8}"), series(*phase)));
+    for part in parts {
+        let spans = [
+            Span::styled(format!("{} ", elide(&part.label, 28)), emphasis(part)),
+            Span::styled(format!("{}  ", duration(part.micros)), theme::FAINT),
+        ];
+        if line.width() + spans.iter().map(Span::width).sum::<usize>() > width + 2 {
+            break;
         }
-        line
+        line.extend(spans);
     }
+    line
+}
+
+fn series(phase: usize) -> Style {
+    theme::SERIES[phase % theme::SERIES.len()]
 }
 
 fn emphasis(bar: &Bar) -> Style {
@@ -105,7 +135,7 @@ fn emphasis(bar: &Bar) -> Style {
 
 fn rows(bars: &[Bar], full: u64, style: impl Fn(usize) -> Style, area: Rect) -> Text<'static> {
     let (bars, width) = (&bars[..bars.len().min(area.height.into())], usize::from(area.width));
-    let label_width = bars.iter().map(|each| each.label.chars().count()).max().unwrap_or(0).min(width * 3 / 5);
+    let label_width = bars.iter().map(|each| each.label.chars().count()).max().unwrap_or(0).min(width * 2 / 3);
     let each = bars.iter().enumerate().map(|(index, each)| {
         Line::from_iter([
             Span::styled(

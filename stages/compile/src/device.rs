@@ -1,5 +1,7 @@
 //! What a function is compiled for.
 
+mod rates;
+
 use std::str::FromStr;
 use std::sync::Arc;
 use std::{fmt, fs};
@@ -9,6 +11,10 @@ use tfx_model::did_you_mean;
 use tfx_proto::stream_executor::gpu_device_info_proto::ComputeCapability;
 use tfx_proto::stream_executor::{GpuDeviceInfoProto, GpuTargetConfigProto};
 use tfx_proto::text;
+
+pub use self::rates::Rates;
+
+const MESSAGE: &str = "stream_executor.GpuTargetConfigProto";
 
 const CARDS: [(&str, &str); 2] = [
     ("cuda:a100", include_str!("../../../assets/devices/a100.txtpb")),
@@ -45,13 +51,22 @@ impl Device {
         }
     }
 
+    /// `None` for the CPU, and for a card whose description has no bandwidth.
+    pub fn rates(&self) -> Option<Rates> {
+        let Self::Cuda { description, .. } = self else { return None };
+        Rates::of(
+            &text::parse::<GpuTargetConfigProto>(MESSAGE, description).ok()?.message.gpu_device_info?,
+            description,
+        )
+    }
+
     /// How a compile for it differs from one on the device itself.
     pub fn caveat(&self) -> Option<&'static str> {
         (*self != Self::Cpu).then_some("nothing was autotuned")
     }
 
     fn card(name: &str, description: &str) -> Result<Self, Diagnostic> {
-        let config = match text::parse::<GpuTargetConfigProto>("stream_executor.GpuTargetConfigProto", description) {
+        let config = match text::parse::<GpuTargetConfigProto>(MESSAGE, description) {
             Ok(parsed) => parsed.message,
             Err(text::Error::OtherMessage(_)) => GpuTargetConfigProto::default(),
             Err(error) => return Err(format!("`{name}` is no text GpuTargetConfigProto: {error}").into()),

@@ -30,7 +30,9 @@ pub enum Error {
 impl Error {
     /// For the worker's error about a C++ function that it cannot have.
     pub(crate) fn no_export(purpose: &str, error: &str) -> Self {
-        Self::NoEngine(format!("for {purpose}, {error}. Run `tfx engine install`, and name that engine with `--engine`"))
+        Self::NoEngine(format!(
+            "for {purpose}, {error}. Run `tfx engine install`, and name that engine with `--engine`"
+        ))
     }
 
     pub(crate) fn failed_run(error: &str) -> Self {

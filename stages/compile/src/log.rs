@@ -3,10 +3,19 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Makes the engine log the lines below.
-pub const VMODULE: &str = "hlo_pass_pipeline=1,device_compilation_profiler=1,device_executable_persistor=1";
+pub const VMODULE: &str = "hlo_pass_pipeline=1,device_compilation_profiler=1,device_executable_persistor=1,\
+    xla_compiler=1,graph_compiler=3,fusion_compiler=1,ir_compiler=1";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
+    /// TensorFlow starts to prepare the graph of a function, or of a loop's body inside it.
+    Function,
+    /// Its nodes follow.
+    GraphStart,
+    Node(String),
+    GraphEnd,
+    /// One step of a kernel's code generation has ended, after these microseconds. It has no name if it is many kernels.
+    Kernel(Option<String>, u64),
     Pipeline(String),
     PassStart(String),
     /// TensorFlow 2.22 logs this, and 2.19 does not.
@@ -39,7 +48,9 @@ pub fn parse(line: &str) -> (Option<SystemTime>, Entry) {
         return (time.and_then(|time| time.checked_sub(saving)), Entry::Compiled);
     }
     let says = |marks: &[&str]| marks.iter().any(|mark| message.contains(mark));
-    let entry = if let Some(rest) = message.strip_prefix("Running HLO pass pipeline on module ") {
+    let entry = if let Some(entry) = in_lowering(message).or_else(|| in_codegen(message)) {
+        entry
+    } else if let Some(rest) = message.strip_prefix("Running HLO pass pipeline on module ") {
         rest.split_once(": ").map_or(Entry::Other, |(_, name)| Entry::Pipeline(name.into()))
     } else if let Some(rest) = message.strip_prefix("HLO pass: ") {
         rest.split_once(" time: ").map_or(Entry::Other, |(name, _)| Entry::PassEnd(name.into()))
@@ -70,8 +81,35 @@ pub fn parse(line: &str) -> (Option<SystemTime>, Entry) {
 }
 
 fn time_to_save(message: &str) -> Option<Duration> {
-    let (_, times) = message.strip_prefix("Serializing and saving cache entry")?.rsplit_once(" time: ")?;
-    times.split_once(" (")?.1.split_once(" us)")?.0.parse().ok().map(Duration::from_micros)
+    Some(Duration::from_micros(timed(message.strip_prefix("Serializing and saving cache entry")?)?.1))
+}
+
+/// The subject and the microseconds of `SUBJECT time: 23.6 ms (23600 us) …`.
+fn timed(message: &str) -> Option<(&str, u64)> {
+    let (subject, times) = message.rsplit_once(" time: ")?;
+    Some((subject, times.split_once(" (")?.1.split_once(" us)")?.0.parse().ok()?))
+}
+
+fn in_lowering(message: &str) -> Option<Entry> {
+    match message.strip_prefix("Translating ") {
+        Some("_SOURCE" | "_SINK") => Some(Entry::Other),
+        Some(node) => Some(Entry::Node(node.into())),
+        None if message.starts_with("XlaCompiler::CompileFunction ") => Some(Entry::Function),
+        None if message.starts_with("Executing graph symbolically") => Some(Entry::GraphStart),
+        None => (message == "Building new computation").then_some(Entry::GraphEnd),
+    }
+}
+
+/// A kernel's module is named after its instruction, with words of the emitter's around that.
+fn in_codegen(message: &str) -> Option<Entry> {
+    let rest =
+        message.strip_prefix("Compiled MLIR module: ").or_else(|| message.strip_prefix("Compiled LLVM module: "));
+    let (module, micros) = timed(rest?)?;
+    let name = module.trim_start_matches("__compute_module_").trim_end_matches("_kernel_module");
+    let name = ["_elemental", "_computation"].iter().find_map(|kind| name.strip_suffix(kind)).unwrap_or(name);
+    let is_shared =
+        name == "__compute_module" || name.strip_prefix("part_").is_some_and(|number| number.parse::<u32>().is_ok());
+    Some(Entry::Kernel((!is_shared).then(|| name.into()), micros))
 }
 
 fn left_out(message: &str) -> Option<(&str, &str)> {

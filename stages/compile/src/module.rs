@@ -79,7 +79,8 @@ impl Source {
 
     /// Its optimized HLO, with whole constants if it has those.
     pub(crate) fn optimized(dump: &DumpedModule) -> Result<Self, Error> {
-        let artifact = if dump.has(Artifact::OptimizedProto) { Artifact::OptimizedProto } else { Artifact::OptimizedText };
+        let artifact =
+            if dump.has(Artifact::OptimizedProto) { Artifact::OptimizedProto } else { Artifact::OptimizedText };
         Self::of(dump, artifact, None)
     }
 

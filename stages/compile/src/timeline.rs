@@ -1,12 +1,20 @@
 //! Where a compile's time goes. Each moment is charged to one phase, and to at most one pass.
 
+mod parts;
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::parts::Part;
+use self::parts::{Lowering, Sums};
 use crate::log::Entry;
+
+/// How many nodes and kernels a timeline has while its compile runs, and afterwards.
+const PARTS_LIVE: usize = 8;
+const PARTS_KEPT: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -54,6 +62,12 @@ pub struct Timeline {
     /// The names of the groups of passes.
     #[serde(default)]
     pub pipelines: BTreeSet<String>,
+    /// The slowest nodes of lowering. Its steps that are no node have their names in brackets.
+    #[serde(default)]
+    pub nodes: Vec<Part>,
+    /// The slowest of code generation. Several threads work on them, so they can add up to more than the phase.
+    #[serde(default)]
+    pub kernels: Vec<Part>,
     /// In the order in which they rang.
     #[serde(default)]
     pub alarms: Vec<Alarm>,
@@ -82,6 +96,10 @@ impl Alarm {
 }
 
 impl Timeline {
+    pub fn micros_in(&self, phase: Phase) -> u64 {
+        self.phases.iter().find(|each| each.name == phase).map_or(0, |each| each.micros)
+    }
+
     /// Lowering, passes and code generation: what a recompile costs a running program.
     pub fn xla_micros(&self) -> u64 {
         let is_xla = |phase: &&PhaseTime| !matches!(phase.name, Phase::EngineStart | Phase::Unattributed);
@@ -89,7 +107,6 @@ impl Timeline {
     }
 }
 
-#[derive(Clone)]
 pub struct Recorder {
     /// Time is charged up to here.
     charged: SystemTime,
@@ -102,6 +119,8 @@ pub struct Recorder {
     /// When the last line about a pass was logged.
     last_pass_line: SystemTime,
     logs_ends: bool,
+    lowering: Lowering,
+    kernels: Sums,
     alarms: Vec<Alarm>,
     /// The time of an alarm whose instruction is still to come.
     alarm_took: Option<Duration>,
@@ -120,6 +139,8 @@ impl Recorder {
             open,
             last_pass_line: start,
             logs_ends: false,
+            lowering: Lowering::default(),
+            kernels: Sums::default(),
             alarms: Vec::new(),
             alarm_took: None,
         }
@@ -130,6 +151,7 @@ impl Recorder {
         for phase in &earlier.phases {
             self.phases[phase.name as usize] += phase.micros;
         }
+        self.lowering.carry(&earlier.nodes);
     }
 
     pub fn phase(&self) -> Phase {
@@ -140,6 +162,7 @@ impl Recorder {
         self.add_elapsed(at);
         self.phase = phase;
         self.open.clear();
+        self.lowering.leave();
     }
 
     /// Code generation is known only after the fact. It began when the last pass was heard of.
@@ -154,6 +177,14 @@ impl Recorder {
             (Entry::Compiled, _) => {
                 self.enter_codegen();
                 self.enter(Phase::Unattributed, at);
+            }
+            (Entry::Function | Entry::GraphStart | Entry::Node(_) | Entry::GraphEnd, Phase::Lowering) => {
+                self.add_elapsed(at);
+                self.lowering.log(entry);
+            }
+            (Entry::Kernel(name, micros), Phase::Passes | Phase::Codegen) => {
+                self.enter_codegen();
+                self.kernels.add(name.as_deref().unwrap_or("(kernels built together)"), *micros);
             }
             (Entry::AlarmEnd(took), _) => self.alarm_took = Some(*took),
             (Entry::Instruction(text), _) => {
@@ -207,38 +238,50 @@ impl Recorder {
         self.open.last()?.1
     }
 
+    fn elapsed(&self, until: SystemTime) -> u64 {
+        until.duration_since(self.charged).map_or(0, |elapsed| elapsed.as_micros() as u64)
+    }
+
     fn add_elapsed(&mut self, until: SystemTime) {
-        let micros = until.duration_since(self.charged).map_or(0, |elapsed| elapsed.as_micros() as u64);
+        let micros = self.elapsed(until);
         self.charged += Duration::from_micros(micros);
         self.phases[self.phase as usize] += micros;
         if let Some(index) = self.running_pass() {
             self.passes[index].micros += micros;
         }
-    }
-
-    pub fn snapshot(&self, now: SystemTime) -> Timeline {
-        let mut recorder = self.clone();
-        recorder.add_elapsed(now);
-        let pass = self.open.last().map(|(name, _)| name.clone());
-        recorder.passes.retain(|pass| pass.runs > 0);
-        recorder.passes.sort_by_key(|pass| Reverse(pass.micros));
-        Timeline {
-            micros: recorder.phases.iter().sum(),
-            phases: Phase::ALL
-                .into_iter()
-                .zip(recorder.phases)
-                .map(|(name, micros)| PhaseTime { name, micros })
-                .collect(),
-            passes: recorder.passes,
-            pipelines: recorder.pipelines,
-            alarms: recorder.alarms,
-            phase: Some(self.phase),
-            pass,
+        if self.phase == Phase::Lowering {
+            self.lowering.add(micros);
         }
     }
 
+    pub fn snapshot(&self, now: SystemTime) -> Timeline {
+        let pass = self.open.last().map(|(name, _)| name.clone());
+        Timeline { phase: Some(self.phase), pass, ..self.timeline(now, PARTS_LIVE) }
+    }
+
     pub fn finish(&self, now: SystemTime) -> Timeline {
-        Timeline { phase: None, pass: None, ..self.snapshot(now) }
+        self.timeline(now, PARTS_KEPT)
+    }
+
+    fn timeline(&self, now: SystemTime, most_parts: usize) -> Timeline {
+        let (mut phases, mut passes, elapsed) = (self.phases, self.passes.clone(), self.elapsed(now));
+        phases[self.phase as usize] += elapsed;
+        if let Some(index) = self.running_pass() {
+            passes[index].micros += elapsed;
+        }
+        passes.retain(|pass| pass.runs > 0);
+        passes.sort_by_key(|pass| Reverse(pass.micros));
+        Timeline {
+            micros: phases.iter().sum(),
+            phases: Phase::ALL.into_iter().zip(phases).map(|(name, micros)| PhaseTime { name, micros }).collect(),
+            passes,
+            pipelines: self.pipelines.clone(),
+            nodes: self.lowering.slowest(most_parts, elapsed),
+            kernels: self.kernels.slowest(most_parts, None),
+            alarms: self.alarms.clone(),
+            phase: None,
+            pass: None,
+        }
     }
 }
 
@@ -280,6 +323,24 @@ mod tests {
         ]);
         assert_eq!(phases, [3, 6, 20, 60, 11]);
         assert_eq!(passes, [("dce".into(), 1, 6), ("cse".into(), 2, 5)]);
+    }
+
+    #[test]
+    fn a_loop_does_not_include_the_nodes_of_its_body() {
+        let at = |micros| UNIX_EPOCH + Duration::from_micros(micros);
+        let mut recorder = Recorder::new(at(0));
+        recorder.enter(Phase::Lowering, at(0));
+        let node = |name: &str| Node(name.into());
+        let outer = [(1, Function), (3, GraphStart), (4, node("while"))];
+        let body = [(14, Function), (24, GraphStart), (34, node("sin")), (39, GraphEnd)];
+        for (micros, entry) in outer.iter().chain(&body).chain(&[(49, GraphEnd)]) {
+            recorder.log(entry, at(*micros));
+        }
+        recorder.enter(Phase::Passes, at(53));
+        let nodes = recorder.finish(at(100)).nodes;
+        let nodes: Vec<_> = nodes.iter().map(|part| (part.name.as_str(), part.micros)).collect();
+        let steps = [("(building the HLO)", 4), ("(preparing the graph)", 3), ("(loading the function)", 1)];
+        assert_eq!(nodes, [&[("while", 40), ("sin", 5)], &steps[..]].concat());
     }
 
     #[test]

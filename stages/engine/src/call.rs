@@ -1,6 +1,6 @@
 //! A function with its arguments in a context, and the ops that compile or run it.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 
 use tfx_proto::tensorflow::DataType;
 use tfx_proto::worker::{Argument, Compile};
@@ -48,6 +48,13 @@ impl<'c> Call<'c> {
     /// Runs the function. `config` is a serialized `ConfigProto`, for Grappler.
     pub fn without_xla(&self, config: &[u8]) -> Result<Vec<Handle<'c>>, String> {
         self.partitioned_call((c"config_proto", Attr::Text(config)))
+    }
+
+    /// Runs the function as Python does. No op waits for it, which the profiler would see at work all along.
+    pub fn by_name(&self) -> Result<Vec<Handle<'c>>, String> {
+        let name = CString::new(self.request.entry.as_str()).map_err(|error| error.to_string())?;
+        // Without a config, Grappler is skipped.
+        self.execute(&name, [(c"config_proto", Attr::Text(&[]))], self.request.results.len())
     }
 
     /// What each variable holds now.

@@ -9,8 +9,8 @@
 
 pub mod client;
 pub mod hlo;
-pub mod mlir;
 mod message;
+pub mod mlir;
 pub mod profiler;
 
 use std::cell::Cell;

@@ -22,7 +22,7 @@ pub fn function(api: &'static Api, request: &Execute) -> Result<Traces, String> 
     let calls = |function: &Compile, is_xla| {
         let context = Context::new(api)?;
         let call = Call::new(&context, function)?;
-        trace(&profiler, is_xla, || timed::once(&call, is_xla).map(|(_, time)| time))
+        trace(&profiler, is_xla, || Ok(timed::once(|| if is_xla { call.with_xla() } else { call.by_name() })?.1))
     };
     // Plain TensorFlow gets the function only once XLA has taken it.
     let xla = calls(function, true)?;
@@ -38,7 +38,11 @@ pub fn module(api: &'static Api, request: &PjrtExecute) -> Result<Traces, String
 }
 
 /// The calls without the profiler warm it up, and their times in the log tell what the profiler costs.
-fn trace(profiler: &Profiler, is_xla: bool, mut call: impl FnMut() -> Result<Duration, String>) -> Result<Trace, String> {
+fn trace(
+    profiler: &Profiler,
+    is_xla: bool,
+    mut call: impl FnMut() -> Result<Duration, String>,
+) -> Result<Trace, String> {
     timed::repeat::<()>(is_xla, || Ok((Vec::new(), call()?)), |()| Ok(Argument::default()))?;
     let events = if is_xla { Events::XlaInstructions } else { Events::TensorFlowOps };
     let mut calls = |most| {

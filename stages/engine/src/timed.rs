@@ -31,13 +31,12 @@ pub fn run(api: &'static Api, request: &Execute) -> Result<Outputs, String> {
 fn calls(api: &'static Api, function: &Compile, is_xla: bool) -> Result<Vec<Argument>, String> {
     let context = Context::new(api)?;
     let call = Call::new(&context, function)?;
-    repeat(is_xla, || once(&call, is_xla), Handle::read)
+    repeat(is_xla, || once(|| if is_xla { call.with_xla() } else { call.without_xla(&[]) }), Handle::read)
 }
 
-pub fn once<'c>(call: &Call<'c>, is_xla: bool) -> Result<(Vec<Handle<'c>>, Duration), String> {
+pub fn once<T>(call: impl FnOnce() -> Result<T, String>) -> Result<(T, Duration), String> {
     let start = Instant::now();
-    let results = if is_xla { call.with_xla() } else { call.without_xla(&[]) }?;
-    Ok((results, start.elapsed()))
+    Ok((call()?, start.elapsed()))
 }
 
 /// `call` gives its results and its time. Those of the first call are read.

@@ -9,7 +9,7 @@ use tfx_ir::SourceLoc;
 use crate::{Costs, Instruction, Module};
 
 /// Parts of an op's name that a framework adds, and that tell nothing of the model.
-const NO_SCOPES: [&str; 14] = [
+const NO_SCOPES: [&str; 12] = [
     "while",
     "body",
     "cond",
@@ -19,8 +19,6 @@ const NO_SCOPES: [&str; 14] = [
     "shard_map",
     "gradient_tape",
     "gradients",
-    "StatefulPartitionedCall",
-    "PartitionedCall",
     "Tensordot",
     "batchnorm",
     "moments",
@@ -108,7 +106,8 @@ fn scope_of(op_name: &str) -> String {
             while let Some((transform, inner)) = part.strip_suffix(')').and_then(|open| open.split_once('(')) {
                 part = if transform.ends_with("jit") { "" } else { inner };
             }
-            let is_added = NO_SCOPES.contains(&part) || part.contains("->") || part.starts_with("branch_");
+            let is_call = part.trim_start_matches("Stateful").starts_with("PartitionedCall");
+            let is_added = is_call || NO_SCOPES.contains(&part) || part.contains("->") || part.starts_with("branch_");
             (!part.is_empty() && !is_added).then_some(part)
         },
     );
@@ -207,7 +206,7 @@ mod tests {
             ),
             ("jit(f)/jvp(jit(_var))/bqhd,bkhd->bhqk/dot_general", ""),
             ("jit(f)/vmap(jvp(a/b))/mul", "a/b"),
-            ("StatefulPartitionedCall/model/bn/batchnorm/mul_1", "model/bn"),
+            ("StatefulPartitionedCall_1/model/bn/batchnorm/mul_1", "model/bn"),
             ("MatMul", ""),
         ] {
             assert_eq!(scope_of(op_name), scope);

@@ -66,6 +66,7 @@ impl Compile {
         let last = last.filter(|last| self.goal.is_timed() && last.device == job.device);
         Record {
             unit: self.target.name().into(),
+            is_tensorflow: self.target.function().is_some(),
             changes: last.map(|last| signature.changes_from(&last.signature)),
             signature,
             goal: self.goal,

@@ -20,6 +20,7 @@ pub struct Compiled {
 pub struct Record {
     /// The name of the function or module.
     pub unit: String,
+    pub is_tensorflow: bool,
     pub signature: Signature,
     /// How its signature differs from that of the same function's last compile, if there was one.
     pub changes: Option<Vec<String>>,

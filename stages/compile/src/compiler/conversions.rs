@@ -29,7 +29,9 @@ impl Compiler {
     /// One whose C++ functions the worker can call.
     pub(super) fn tested_engine(&self, purpose: &str, context: &mut TaskContext) -> Result<Engine, Error> {
         self.engine_where(&CPU, Engine::has_tested_exports, context).map_err(|error| match error {
-            Error::NoEngine(cause) => Error::NoEngine(format!("{purpose} needs {} {}: {cause}", CPU.title, CPU.version)),
+            Error::NoEngine(cause) => {
+                Error::NoEngine(format!("{purpose} needs {} {}: {cause}", CPU.title, CPU.version))
+            }
             other => other,
         })
     }

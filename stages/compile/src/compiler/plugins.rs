@@ -174,7 +174,12 @@ impl Program {
     }
 
     /// `contents` has the value of each of the plan's arguments.
-    pub(super) fn run_request(self, plan: &ModulePlan, contents: Vec<Vec<u8>>, is_tupled: bool) -> Result<PjrtExecute, Error> {
+    pub(super) fn run_request(
+        self,
+        plan: &ModulePlan,
+        contents: Vec<Vec<u8>>,
+        is_tupled: bool,
+    ) -> Result<PjrtExecute, Error> {
         if let devices @ 2.. = self.devices() {
             let error =
                 Diagnostic::from(format!("`{}` is for {devices} devices, and tfx runs on one", plan.source.dump.name));

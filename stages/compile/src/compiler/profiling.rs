@@ -67,13 +67,18 @@ impl Compiler {
             None if error.starts_with(NO_EXPORT) => Error::no_export("a profile", &error),
             None => {
                 let (cause, advice) = (refusal::cause(&error), "`tfx record --profile` traces the program's own run");
-                let message = format!("the engine that has the profiler cannot build it: {}. {advice}", cause.trim_end_matches('.'));
+                let message = format!(
+                    "the engine that has the profiler cannot build it: {}. {advice}",
+                    cause.trim_end_matches('.')
+                );
                 Error::BadInput(message.into())
             }
         })?;
         let version = worker.version.clone();
         let mut profiled = read(Ran { data: reply.data, latencies: run.latencies, skipped: None, worker }, shown)?;
-        profiled.notes.push(format!("the XLA of TensorFlow {version} generated the code for these instructions, and ran it"));
+        profiled
+            .notes
+            .push(format!("the XLA of TensorFlow {version} generated the code for these instructions, and ran it"));
         profiled.notes.extend(optimized.source.zeros());
         Ok(profiled)
     }
@@ -102,7 +107,8 @@ fn is_compiled_whole(instruction: Instruction) -> bool {
 
 fn read(Ran { data, latencies, skipped, worker }: Ran, shown: &Module) -> Result<Profiled, Error> {
     let Traces { xla, plain, plain_error } = Traces::decode(data.as_slice()).unwrap_or_default();
-    let open = |trace: &Trace| Profile::from_bytes(&trace.space).map_err(|error| Error::Io(format!("the trace {error}")));
+    let open =
+        |trace: &Trace| Profile::from_bytes(&trace.space).map_err(|error| Error::Io(format!("the trace {error}")));
     let modules = open(&xla)?.modules.into_iter();
     let times = Times {
         device: Device::Cpu.to_string(),
@@ -114,7 +120,8 @@ fn read(Ran { data, latencies, skipped, worker }: Ran, shown: &Module) -> Result
     let ran = DumpedModule::all(&worker.scratch.dump()).into_iter().rfind(|each| each.has(Artifact::OptimizedText));
     let text = ran.unwrap_or_default().text(Artifact::OptimizedText).map_err(Error::io("read XLA's dump"))?;
     let ran = Module::parse(text.unwrap_or_default());
-    let [ran, shown] = [&ran, shown].map(|module| module.instructions().map(|each| (each.name(), each)).collect::<HashMap<_, _>>());
+    let [ran, shown] =
+        [&ran, shown].map(|module| module.instructions().map(|each| (each.name(), each)).collect::<HashMap<_, _>>());
     let is_shown = |name: &str| ran.get(name).zip(shown.get(name)).is_some_and(|(&ran, &shown)| are_alike(ran, shown));
     if let Some(name) = times.by_instruction.keys().filter(|name| !is_shown(name)).min() {
         return Err(Error::Io(format!(

@@ -117,7 +117,9 @@ impl<'a> Executable<'a> {
             match self.inputs.get(index) {
                 None => self.inputs.push(self.upload(argument)?),
                 // SAFETY: the buffer is live. A run uses up those that the program donates.
-                Some(input) if unsafe { (self.xla.is_deleted)(input.0) } => self.inputs[index] = self.upload(argument)?,
+                Some(input) if unsafe { (self.xla.is_deleted)(input.0) } => {
+                    self.inputs[index] = self.upload(argument)?
+                }
                 Some(_) => {}
             }
         }
@@ -156,7 +158,18 @@ impl<'a> Executable<'a> {
             checked(api, |status| (xla.element_type)(status, argument.dtype, &mut element))?;
             let memory = first((xla.memories)(client.0))?;
             let buffer = owned(api, delete, |result| {
-                (xla.upload)(result, client.0, data, element, dims, NoStrides([0; 3]), COPIED, &mut callback, memory, NULL)
+                (xla.upload)(
+                    result,
+                    client.0,
+                    data,
+                    element,
+                    dims,
+                    NoStrides([0; 3]),
+                    COPIED,
+                    &mut callback,
+                    memory,
+                    NULL,
+                )
             })?;
             let future = Object::new(Some(xla.end_future), |room| (xla.ready_future)(room, buffer.0));
             (xla.block)(*future.pointer().cast());
