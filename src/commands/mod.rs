@@ -17,7 +17,7 @@ mod fusion;
 mod graphviz;
 mod headroom;
 pub(crate) mod help;
-mod hlo;
+pub(crate) mod hlo;
 mod info;
 pub(crate) mod inspect;
 pub mod job;
