@@ -15,6 +15,7 @@ mod export;
 mod find;
 mod fusion;
 mod graphviz;
+mod headroom;
 pub(crate) mod help;
 pub(crate) mod hlo;
 mod info;
