@@ -19,11 +19,7 @@ fn node_and_op(name: &str) -> Option<(&str, &str)> {
     (is_op && !op.starts_with("__") && !node.is_empty() && !node.contains(' ')).then_some((node, op))
 }
 
-pub fn read(
-    stream: &mut Stream,
-    plane: &Plane,
-    tally: &mut Tally,
-) -> Result<FxHashMap<String, TensorFlowOp>, Error> {
+pub fn read(stream: &mut Stream, plane: &Plane, tally: &mut Tally) -> Result<FxHashMap<String, TensorFlowOp>, Error> {
     let nodes: Vec<_> = plane.kinds.iter().filter_map(|(&id, kind)| Some((id, node_and_op(&kind.name)?))).collect();
     let node_of: FxHashMap<u64, usize> = nodes.iter().map(|(id, _)| *id).zip(0..).collect();
     let (mut by_device, mut of_nodes) = (BTreeMap::<u64, Vec<Span>>::new(), Vec::new());
@@ -80,7 +76,7 @@ pub fn read(
 fn sum_of(event: &Event, plane: &Plane, tally: &mut Tally) -> Option<usize> {
     let instruction = event.stats.instruction.filter(|&instruction| instruction == plane.name_of(event))?;
     let module = tally.find(event.stats.module, event.stats.program_id);
-    // TensorFlow can give every run the id 0.
-    tally.on(module, &plane.name)?.run_ids.extend(event.stats.run.filter(|&id| id != 0));
+    // TensorFlow gives every run the same id, such as -1.
+    tally.on(module, &plane.name)?.run_ids.extend(event.stats.run.filter(|&id| id != 0 && id != u64::MAX));
     tally.sum_of(module, instruction, plane, event.kind)
 }

@@ -145,7 +145,8 @@ impl Module {
         });
         let kernels = kernels.into_group_map();
         let events = |kernels: &[&Sum]| kernels.iter().map(|sum| sum.calls).max().unwrap_or(0);
-        let by_computation = kernels.iter().filter_map(|(name, kernels)| Some((*outline.computations.get(name)?, events(kernels))));
+        let by_computation =
+            kernels.iter().filter_map(|(name, kernels)| Some((*outline.computations.get(name)?, events(kernels))));
         let mut turns: FxHashMap<&[u8], u64> =
             by_computation.into_group_map().into_iter().map(|(name, counts)| (name, turns(counts))).collect();
         let has_runs = self.runs.calls > 0;
