@@ -97,12 +97,22 @@ fn overhead(profiled: &Profiled) -> Option<String> {
     })
 }
 
-/// A fusion or a fused op that spans layers counts for the one that it is named after.
+/// One kernel can hold several convolutions, so a fusion's time is divided among its layers by their FLOPs.
 fn layers(module: &Module, profiled: &Profiled) -> Vec<Layer> {
-    let attribution = Attribution::of(module, &Costs::per_run(module));
+    let costs = Costs::per_run(module);
+    let attribution = Attribution::of(module, &costs);
+    let fused =
+        costs.parts(true).into_iter().filter(|(each, cost)| each.computation().fusion().is_some() && cost.flops > 0);
+    let fused =
+        fused.map(|(each, cost)| (each.outside_fusions().index, (each, u128::from(cost.flops)))).into_group_map();
     let mut sums: HashMap<String, [u64; 2]> = HashMap::new();
-    for each in module.instructions() {
-        sums.entry(attribution.place(each).scope.clone()).or_default()[0] += profiled.times.nanos_per_run(each.name());
+    for kernel in module.instructions() {
+        let (nanos, whole) = (u128::from(profiled.times.nanos_per_run(kernel.name())), vec![(kernel, 1)]);
+        let parts = fused.get(&kernel.index).unwrap_or(&whole);
+        let all: u128 = parts.iter().map(|(_, flops)| flops).sum();
+        for &(part, flops) in parts {
+            sums.entry(attribution.place(part).scope.clone()).or_default()[0] += (nanos * flops / all) as u64;
+        }
     }
     let known: HashSet<String> = sums.keys().filter(|scope| !scope.is_empty()).cloned().collect();
     for (node, nanos) in &profiled.plain {

@@ -145,3 +145,18 @@ fn a_slow_fold_is_named_with_xlas_alarm() {
     let cached = home.run(&["compile", "fold.mlir"]).ok();
     assert!(cached.contains("cache hit") && cached.contains("alarm") && cached.contains("sort.0"), "{cached}");
 }
+
+#[test]
+fn lowering_has_the_models_nodes_and_codegen_its_kernels() {
+    let (home, cnn) = (Home::new(), sample("cnn"));
+    let compiled = home.json(&["compile", &cnn]);
+    let parts = |key: &str| compiled[key].as_array().unwrap().iter();
+    let names = |key| parts(key).map(|part| part["name"].as_str().unwrap());
+    assert!(names("nodes").any(|name| name.ends_with("conv1/Conv2D")), "{compiled}");
+    assert!(names("node_groups").any(|name| name == "Conv2D ×2"), "{compiled}");
+    let sum: u64 = parts("node_groups").map(|part| part["micros"].as_u64().unwrap()).sum();
+    assert_eq!(compiled["phases"][1], serde_json::json!({ "name": "lowering", "micros": sum }));
+    let hlo = home.run(&["ir", &cnn, "--stage", "optimized_hlo"]).ok();
+    let kernels: Vec<_> = names("kernels").filter(|name| !name.starts_with('(')).collect();
+    assert!(kernels.len() > 2 && kernels.iter().all(|name| hlo.contains(&format!("%{name} = "))), "{kernels:?}");
+}

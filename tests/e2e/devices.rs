@@ -201,3 +201,22 @@ fn collectives_keep_their_groups_and_no_module_is_partitioned_twice() {
     let again = optimized("partitioned.hlo", "cuda:h100");
     assert!(again.contains("f32[4,1024]") && !again.contains("f32[2,1024]"), "{again}");
 }
+
+#[test]
+fn a_card_has_its_headroom_and_jax_its_share() {
+    let home = Home::with_plugins();
+    // 16 Mi rows of 4 KiB are 68.7 GB, which is 81% of the card's 84,929,347,584 bytes.
+    home.write("m.mlir", program(1 << 24, 1));
+    let compile = ["compile", "m.mlir", "--device", "cuda:h100"];
+    let report = home.json(&compile);
+    assert_eq!(report["headroom_bytes"], 84_929_347_584 - report["peak_bytes"].as_u64().unwrap());
+    let page = home.run(&compile).ok();
+    assert!(page.contains("16.2 GB to spare") && page.contains("XLA_CLIENT_MEM_FRACTION=0.81"), "{page}");
+    let compared = home.run(&["explore", "m.mlir", "-c", ":compare cuda:a100 cuda:h100"]).out;
+    assert!(compared.contains("26.4 GB over") && compared.matches("JAX takes only 75%").count() == 1, "{compared}");
+
+    // All but a cacheful of those bytes comes at 3,352 GB/s.
+    let floor = home.json(&["explore", "m.mlir", "--device", "cuda:h100", "-c", ":time"]);
+    assert_eq!([&floor["estimate"], &floor["rows"][0]["bound"]], [&json!(true), &json!("memory")]);
+    assert!((20_400_000..20_600_000).contains(&floor["nanos"].as_u64().unwrap()), "{floor}");
+}

@@ -1,6 +1,6 @@
 //! Real runs.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::graphs::{node, placeholder, unary};
 use crate::support::pty::Pty;
@@ -107,4 +107,58 @@ fn values_are_in_row_major_order_whatever_the_layout_or_the_tuple() {
         let report = home.json(&["run", path, "--value", "0=1,2,3,4,5,6", "--value", "1=10,20,30,40,50,60"]);
         assert_eq!(report["outputs"][0]["values"], json!([11.0, 22.0, 33.0, 44.0, 55.0, 66.0]), "{path}");
     }
+}
+
+/// The rows of a profile, each of which is an instruction of the stage, with the opcode that it has there.
+#[track_caller]
+fn profiled(home: &Home, target: &[&str]) -> Value {
+    let profile = home.json(&[&["profile"], target].concat());
+    let hlo = home.run(&[&["ir", "--stage", "optimized_hlo"], target].concat()).ok();
+    let rows = profile["rows"].as_array().unwrap();
+    for [name, opcode] in rows.iter().map(|row| ["name", "opcode"].map(|key| row[key].as_str().unwrap())) {
+        let line = hlo.lines().find(|line| line.contains(&format!("%{name} = ")));
+        assert!(line.is_some_and(|line| line.contains(&format!(" {opcode}("))), "{name}: {line:?}");
+    }
+    let sum: u64 = rows.iter().map(|row| row["nanos"].as_u64().unwrap()).sum();
+    assert!((1..=profile["nanos"].as_u64().unwrap()).contains(&sum), "{profile}");
+    profile
+}
+
+#[test]
+fn a_profile_of_a_model_has_each_layer_both_ways() {
+    let profile = profiled(&Home::new(), &[&sample("cnn")]);
+    for name in ["conv1", "conv2"] {
+        let layer = profile["layers"].as_array().unwrap().iter().find(|layer| layer["name"] == name).unwrap();
+        assert!(layer["xla_nanos"].as_u64() > Some(0) && layer["tensorflow_nanos"].as_u64() > Some(0), "{layer}");
+    }
+}
+
+#[test]
+fn a_profile_of_hlo_counts_the_turns_that_its_values_give() {
+    let home = Home::with_plugins();
+    // It donates an argument, and would never end if zeros stood for the constant that the optimized text elides.
+    let text = "HloModule m, input_output_alias={ {1}: (1, {}, must-alias) }
+body { s = (s32[], f32[128,128]) parameter(0)
+  n = s32[] get-tuple-element(s), index=0
+  x = f32[128,128] get-tuple-element(s), index=1
+  steps = s32[12] constant({1,1,1,1,1,1,1,1,1,1,1,2})
+  step = s32[1] dynamic-slice(steps, n), dynamic_slice_sizes={1}
+  one = s32[] reshape(step)
+  less = s32[] subtract(n, one)
+  product = f32[128,128] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+  ROOT next = (s32[], f32[128,128]) tuple(less, product) }
+test { t = (s32[], f32[128,128]) parameter(0)
+  left = s32[] get-tuple-element(t), index=0
+  zero = s32[] constant(0)
+  ROOT more = pred[] compare(left, zero), direction=GT }
+ENTRY e { turns = s32[] parameter(0)
+  start = f32[128,128] parameter(1)
+  state = (s32[], f32[128,128]) tuple(turns, start)
+  ROOT end = (s32[], f32[128,128]) while(state), condition=test, body=body }";
+    home.write("m.hlo", text);
+    let profile = profiled(&home, &["m.hlo", "--device", "cpu", "--value", "turns=7"]);
+    let product = profile["rows"].as_array().unwrap().iter().find(|row| row["name"] == "product").unwrap();
+    assert_eq!(product["calls"], 7);
+    // A dump from a CPU is profiled as it was optimized.
+    profiled(&home, &[&sample("jax_dump")]);
 }

@@ -39,15 +39,18 @@ pub fn breakdowns(timeline: &Timeline, names: Names) -> [Breakdown; 3] {
         micros: pass.micros,
         running: timeline.pass.as_ref() == Some(&pass.name),
     });
-    let bar =
-        |part: &Part| Bar { label: tail(&printable(&part.name), names as usize), micros: part.micros, running: false };
-    let [nodes, kernels] = [&timeline.nodes, &timeline.kernels].map(|parts| parts.iter().map(bar).collect());
+    let [nodes, kernels] = [&timeline.node_groups, &timeline.kernels].map(|parts| part_bars(parts, names));
     [
         ("nodes", Phase::Lowering, nodes),
         ("passes", Phase::Passes, passes.collect()),
         ("kernels", Phase::Codegen, kernels),
     ]
     .map(|(title, phase, parts)| Breakdown { title, phase: phase as usize, parts })
+}
+
+fn part_bars(parts: &[Part], names: Names) -> Vec<Bar> {
+    let label = |part: &Part| tail(&printable(&part.name), names as usize);
+    parts.iter().map(|part| Bar { label: label(part), micros: part.micros, running: false }).collect()
 }
 
 fn tail(name: &str, width: usize) -> String {
@@ -74,9 +77,14 @@ pub(super) fn charted(mut page: Page, timeline: &Timeline, detail: Detail) -> Pa
     if !nodes.is_empty() && rest > 0 {
         nodes.push(Bar { label: "(all the rest)".into(), micros: rest, running: false });
     }
-    for (heading, bars) in
-        [("Slowest nodes to lower", nodes), (&heading, passes), ("Slowest kernels to generate", kernels)]
-    {
+    let single = if detail == Detail::Whole { part_bars(&timeline.nodes, Names::Long) } else { Vec::new() };
+    let single = single.into_iter().filter(|each| !each.label.starts_with('(')).take(most_parts / 2).collect();
+    for (heading, bars) in [
+        ("Lowering, by node", nodes),
+        ("Slowest single nodes", single),
+        (&heading, passes),
+        ("Slowest kernels in codegen", kernels),
+    ] {
         page.section(heading, chart(&bars, bars.iter().map(|each| each.micros).max().unwrap_or(0)));
     }
     page

@@ -25,7 +25,7 @@ use crate::worker::{Setup, Worker};
 use crate::{Cache, Compilation, Device, Error, Goal, Input, Job, Plan, Progress, TaskContext, digest};
 
 /// Changes when an entry of the cache is to hold something else.
-const CACHE_FORMAT: &str = "7";
+const CACHE_FORMAT: &str = "6";
 
 /// Added to the flags of a worker that times runs.
 const NO_DUMP: &str = " --xla_dump_hlo_module_re=^$";

@@ -65,6 +65,9 @@ pub struct Timeline {
     /// The slowest nodes of lowering. Its steps that are no node have their names in brackets.
     #[serde(default)]
     pub nodes: Vec<Part>,
+    /// The same, with the nodes together whose names end alike. A model repeats its layers, so no one node may stand out.
+    #[serde(default)]
+    pub node_groups: Vec<Part>,
     /// The slowest of code generation. Several threads work on them, so they can add up to more than the phase.
     #[serde(default)]
     pub kernels: Vec<Part>,
@@ -151,7 +154,7 @@ impl Recorder {
         for phase in &earlier.phases {
             self.phases[phase.name as usize] += phase.micros;
         }
-        self.lowering.carry(&earlier.nodes);
+        self.lowering.carry(&earlier.nodes, &earlier.node_groups);
     }
 
     pub fn phase(&self) -> Phase {
@@ -276,7 +279,8 @@ impl Recorder {
             phases: Phase::ALL.into_iter().zip(phases).map(|(name, micros)| PhaseTime { name, micros }).collect(),
             passes,
             pipelines: self.pipelines.clone(),
-            nodes: self.lowering.slowest(most_parts, elapsed),
+            nodes: self.lowering.slowest_nodes(most_parts, elapsed),
+            node_groups: self.lowering.slowest_groups(most_parts, elapsed),
             kernels: self.kernels.slowest(most_parts, None),
             alarms: self.alarms.clone(),
             phase: None,
