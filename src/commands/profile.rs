@@ -78,7 +78,7 @@ fn how_to_get_times(context: &Context) -> String {
     let has_any = choices.input().as_hlo().is_some_and(|input| input.modules.iter().any(|each| each.times.is_some()));
     let is_running = choices.input().recording().is_some_and(|recording| recording.ending().is_none());
     if has_any && target.as_dumped().is_some() && !is_running {
-        format!("`{name}` did not run during the trace. {} chooses another module", context.option("function", "NAME"))
+        format!("`{name}` did not run during the trace. {} chooses another module", context.option("fn", "NAME"))
     } else if is_from_profile(context, &target) {
         "The profile has modules, but no time of any. Trace while one runs, and wait for its result before the trace stops"
             .into()

@@ -48,6 +48,9 @@ enum Stop {
     Pooled(u64),
 }
 
+/// A stop's time, span and thread. Of two at one time, the inner event's comes first.
+type Due = (i64, Reverse<usize>, u32, Stop);
+
 struct Clock<'s, F> {
     spans: &'s [Span],
     now: i64,
@@ -55,8 +58,7 @@ struct Clock<'s, F> {
     share: u64,
     workers: u64,
     threads: FxHashMap<u32, Thread>,
-    /// The time, the span and the thread of each.
-    stops: BinaryHeap<Reverse<(i64, Reverse<usize>, u32, Stop)>>,
+    stops: BinaryHeap<Reverse<Due>>,
     add: F,
 }
 

@@ -15,6 +15,9 @@ pub enum Value<B> {
     Fixed,
 }
 
+/// Its number and its value.
+pub type Field<B> = (u64, Value<B>);
+
 /// The fields of a message in memory.
 pub struct Fields<'b>(pub &'b [u8]);
 
@@ -23,7 +26,7 @@ pub fn varint(bytes: &mut &[u8]) -> Result<u64, Error> {
 }
 
 impl<'b> Fields<'b> {
-    pub fn next(&mut self) -> Result<Option<(u64, Value<&'b [u8]>)>, Error> {
+    pub fn next(&mut self) -> Result<Option<Field<&'b [u8]>>, Error> {
         if self.0.is_empty() {
             return Ok(None);
         }
@@ -63,7 +66,7 @@ impl<'f> Stream<'f> {
     }
 
     /// Takes the first field off `message`.
-    pub fn next(&mut self, message: &mut Range<u64>) -> Result<Option<(u64, Value<Range<u64>>)>, Error> {
+    pub fn next(&mut self, message: &mut Range<u64>) -> Result<Option<Field<Range<u64>>>, Error> {
         if message.is_empty() {
             return Ok(None);
         }
