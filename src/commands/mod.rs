@@ -25,6 +25,7 @@ pub(crate) mod line;
 mod model_info;
 mod navigate;
 mod profile;
+mod program_line;
 mod recompiles;
 mod reload;
 pub(crate) mod report;

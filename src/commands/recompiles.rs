@@ -13,7 +13,9 @@ use tfx_hlo::{Cause, Compiles, DumpedModule};
 use tfx_model::did_you_mean;
 use tfx_session::Input;
 
-use self::short_names::ShortNames;
+pub use self::next_step::next_step;
+pub use self::page::Time;
+pub use self::short_names::ShortNames;
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::report::Report;
@@ -92,7 +94,7 @@ fn as_json<'a>(function: &'a page::Function, names: &ShortNames) -> FunctionJson
         detail: cause.details.join("; "),
         compared_with: &cause.closest.name,
         micros: page::Time::of([cause.module]).micros,
-        next_step: next_step::next_step(cause, names),
+        next_step: next_step(cause, names),
         explanation: cause.explanation(),
     };
     FunctionJson {

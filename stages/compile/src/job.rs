@@ -20,6 +20,8 @@ pub enum Goal {
     Passes,
     /// Stops once `hlo` is there as a proto, for a plugin to go on from.
     LoweredProto,
+    /// A further compile for a card, which dumps why each instruction was fused or not.
+    Fusions,
 }
 
 #[derive(Clone, Debug)]
@@ -78,6 +80,7 @@ impl Goal {
         let dumps = match self {
             Self::Lowered | Self::Compiled => "--xla_dump_hlo_as_text --xla_dump_hlo_as_dot",
             Self::Passes => "--xla_dump_hlo_as_text --xla_dump_hlo_pass_re=.*",
+            Self::Fusions => "--xla_dump_hlo_as_text --xla_dump_hlo_pass_re=priority-fusion",
             Self::Protos | Self::LoweredProto => "--xla_dump_hlo_as_text --xla_dump_hlo_as_proto",
         };
         let [environment, added] =
@@ -89,7 +92,7 @@ impl Goal {
     pub(crate) fn is_met_by(self, dump: &DumpedModule) -> bool {
         let needed: &[Artifact] = match self {
             Self::Lowered => &[Artifact::Text],
-            Self::Compiled | Self::Passes => &[Artifact::Text, Artifact::OptimizedText],
+            Self::Compiled | Self::Passes | Self::Fusions => &[Artifact::Text, Artifact::OptimizedText],
             Self::LoweredProto => &[Artifact::Proto],
             Self::Protos => &[Artifact::Proto, Artifact::OptimizedProto],
         };

@@ -69,6 +69,10 @@ impl Cost {
         self.with(Self::from_figures([count; 5]), u64::saturating_mul)
     }
 
+    pub(crate) fn less(self, other: Self) -> Self {
+        self.with(other, u64::saturating_sub)
+    }
+
     /// Whether all its arithmetic is in `flops`.
     pub fn is_whole(self) -> bool {
         self.opaque_calls == 0 && self.uncounted == 0

@@ -37,6 +37,7 @@ pub enum Artifact {
     LlvmIr,
     Ptx,
     StableHlo,
+    FusionLog,
 }
 
 /// One module: its files in a dump folder, or what a single file held.

@@ -1,6 +1,7 @@
 //! Reads what XLA writes: HLO text, HLO protos and dump folders. Tells what a module costs, and how two differ.
 
 mod attribution;
+mod collectives;
 mod cost;
 mod diff;
 mod donation;
@@ -21,9 +22,12 @@ mod recompile;
 mod scan;
 mod shape;
 mod times;
+mod unfused;
+mod waste;
 mod window;
 
 pub use attribution::{Attribution, Phase, Place};
+pub use collectives::Collective;
 pub use cost::{Cost, Costs, Lender, Runs};
 pub use diff::{Diff, Row, fingerprint};
 pub use donation::Donation;
@@ -37,3 +41,4 @@ pub use proto::{Summary, module_bytes};
 pub use recompile::{Call, Cause, Compiled, Compiles, Reason};
 pub use shape::{Array, arrays, is_known, size_of};
 pub use times::{Bound, Time, Times};
+pub use unfused::{FusionLog, Refusal};

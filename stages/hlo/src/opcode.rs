@@ -10,7 +10,7 @@ const ELEMENTWISE: &str = "abs add and bitcast-convert ceil clamp compare comple
     floor imag is-finite maximum minimum mulhi multiply negate not or popcnt real \
     reduce-precision remainder round-nearest-afz round-nearest-even select shift-left \
     shift-right-arithmetic shift-right-logical sign stochastic-convert subtract xor";
-const COLLECTIVE: &str = "all-gather all-reduce all-to-all collective-broadcast collective-permute ragged-all-to-all \
+pub const COLLECTIVE: &str = "all-gather all-reduce all-to-all collective-broadcast collective-permute ragged-all-to-all \
     reduce-scatter";
 const OTHER: &str = "add-dependency after-all batch-norm-grad batch-norm-inference batch-norm-training bitcast \
     broadcast call cholesky concatenate conditional constant convolution copy custom-call \

@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tfx_compile::Device;
-use tfx_hlo::{Artifact, arrays};
+use tfx_hlo::{Artifact, Instruction, arrays};
 
 use crate::dumped::{DumpedModuleRef, dumped_module};
 use crate::store::Task;
-
-const COLLECTIVES: [&str; 6] =
-    ["all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-permute", "collective-broadcast"];
 
 #[derive(Clone, serde::Serialize)]
 pub struct Footprint {
@@ -29,7 +26,7 @@ impl Footprint {
     pub(crate) fn of(task: &Task, dump: &DumpedModuleRef, device: &Device) -> Option<Self> {
         let module = dumped_module(task, dump, Artifact::OptimizedText).ok()??;
         let count = |opcode: &str| module.instructions().filter(|each| each.opcode() == opcode).count();
-        let kind = |opcode: &str| COLLECTIVES.into_iter().find(|kind| *kind == opcode.trim_end_matches("-start"));
+        let kinds = module.instructions().filter_map(Instruction::collective_kind);
         let stored = module.instructions().filter(|each| each.computation().fusion().is_none());
         let padding = stored
             .flat_map(|each| arrays(each.shape()))
@@ -39,7 +36,7 @@ impl Footprint {
             instructions: module.instructions().len(),
             fusions: count("fusion"),
             library_calls: count("custom-call"),
-            collectives: module.instructions().filter_map(|each| kind(each.opcode())).counts().into_iter().collect(),
+            collectives: kinds.counts().into_iter().collect(),
             peak_bytes,
             padding_bytes: padding.fold(0, u64::saturating_add),
             fits: device.memory_bytes().zip(peak_bytes).map(|(room, needed)| room >= needed),

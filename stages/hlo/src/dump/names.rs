@@ -31,6 +31,7 @@ impl Artifact {
             Self::LlvmIr => &["ir-with-opt.ll"],
             Self::Ptx => &[".ptx"],
             Self::StableHlo => &[".mlir"],
+            Self::FusionLog => &[".priority_fusion_dump.txt"],
         }
     }
 }
