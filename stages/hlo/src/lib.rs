@@ -2,6 +2,7 @@
 
 mod attribution;
 mod collectives;
+mod compact;
 mod cost;
 mod diff;
 mod donation;
@@ -28,6 +29,7 @@ mod window;
 
 pub use attribution::{Attribution, Phase, Place};
 pub use collectives::Collective;
+pub use compact::{compact_line, plain_shape, without_locations};
 pub use cost::{Cost, Costs, Lender, Runs};
 pub use diff::{Diff, Row, fingerprint};
 pub use donation::Donation;
