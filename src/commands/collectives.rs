@@ -37,7 +37,7 @@ struct CollectiveJson<'a> {
 }
 
 pub fn collectives(context: &mut Context, _: &Call) -> Result<Report> {
-    let costs = context.task.need(&SourceCostsOf(context.target()))?;
+    let costs = context.task.need(&SourceCostsOf { target: context.target(), times: None })?;
     let all = costs.module.collectives(&Costs::per_run(&costs.module));
     let json = || {
         let each = all.iter().map(|each| CollectiveJson {

@@ -47,7 +47,7 @@ struct Unfused<'a> {
 
 pub fn fusion(context: &mut Context, call: &Call) -> Result<Report> {
     let log = log(context)?;
-    let costs = context.task.need(&SourceCostsOf(context.target()))?;
+    let costs = context.task.need(&SourceCostsOf { target: context.target(), times: None })?;
     let module = &costs.module;
     ensure!(costs.stage == Stage::OPTIMIZED_HLO, "the dump lacks the optimized HLO. Add `--xla_dump_hlo_as_text`");
     let asked = call.get(0).map(|name| {
