@@ -4,7 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
-use tfx_hlo::{Collective, Cost, Costs};
+use tfx_hlo::{Collective, Costs};
 use tfx_ir::text::{count, elide, short_magnitude, short_size, size};
 use tfx_session::{SourceCosts, SourceCostsOf, Stage};
 use tfx_views::text::{table, wrap};
@@ -67,7 +67,7 @@ fn page(all: &[Collective], costs: &SourceCosts, listed: usize, width: usize) ->
             format!("{}{}", each.runs.count, if each.runs.is_in_open_loop { "+" } else { "" }),
             each.kind.into(),
             each.group_size.map_or("?".into(), |size| size.to_string()),
-            each.overlap.map_or("?".into(), overlap_text),
+            overlap_text(each),
             line.map_or_else(|| each.instruction.name().into(), short_line),
         ]
     });
@@ -112,10 +112,11 @@ fn summary(all: &[Collective]) -> String {
     format!("{}: {} in one run{}", count(all.len(), "collective"), bytes(|_| true), exposed.unwrap_or_default())
 }
 
-fn overlap_text(work: Cost) -> String {
-    match work {
-        _ if work == Cost::default() => "nothing".into(),
-        Cost { flops: 0, .. } => format!("{} moved", short_size(work.bytes)),
-        _ => format!("{} FLOPs", short_magnitude(work.flops).trim_end()),
+fn overlap_text(collective: &Collective) -> String {
+    match collective.overlap {
+        None => "?".into(),
+        _ if collective.is_overlapped() == Some(false) => "nothing".into(),
+        Some(work) if work.flops < work.bytes => format!("{} moved", short_size(work.bytes)),
+        Some(work) => format!("{} FLOPs", short_magnitude(work.flops).trim_end()),
     }
 }

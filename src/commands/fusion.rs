@@ -157,7 +157,7 @@ fn lines(row: &Unfused, costs: &SourceCosts, width: usize) -> Vec<(Line<'static>
     ]);
     let note = match (row.fused_micros.zip(row.unfused_micros), row.reason.as_str()) {
         (Some((fused, unfused)), _) => format!(": {fused:.1} µs, against {unfused:.1} µs"),
-        (_, "the producer is not fusible") => " (it is a library call or a kernel of a special kind)".into(),
+        (_, "the producer is not fusible") => " (such as a library call, or a sort)".into(),
         (_, "not fusing because there are only bitcast users") => " (a reshape lies between)".into(),
         _ => String::new(),
     };

@@ -36,8 +36,8 @@ pub fn donation(subject: &Subject) -> Vec<Finding> {
     let Some((cost, largest)) = weigh(subject, &state) else { return Vec::new() };
     let names = state.iter().map(|&each| argument_name(each)).unique().collect_vec();
     let names = some_of(names.iter().map(String::as_str));
-    let message = format!("{} is not donated, so its new version takes memory of its own.", elide(&names, 60));
-    let step = "Add `donate_argnums` to `jit`, if the old value is not used after the call.";
+    let message = format!("{} is not donated, so it is held twice.", elide(&names, 60));
+    let step = "Add `donate_argnums`, if you no longer need the old value.";
     let mut finding = subject.finding("donation", cost, largest, message, step);
     let root = module.entry().and_then(|entry| entry.root());
     let results = root.into_iter().flat_map(|root| if root.opcode() == "tuple" { root.operands().collect() } else { vec![root] });
@@ -62,7 +62,7 @@ pub fn constants(subject: &Subject) -> Vec<Finding> {
     };
     let step = match subject.is_tensorflow {
         true => "Pass the array as an argument, or keep it in a `tf.Variable`.",
-        false => "Pass the array as an argument, and not through a closure or a global.",
+        false => "Pass the array as an argument, and not through a closure.",
     };
     vec![subject.finding("constant", cost, largest, message, step)]
 }

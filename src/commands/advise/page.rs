@@ -9,6 +9,7 @@ use tfx_ir::text::{count, elide, magnitude, printable, short_time, size};
 use tfx_session::{Measure, at_least_text};
 use tfx_views::text::wrap;
 use tfx_views::{Link, Page, theme};
+use unicode_truncate::UnicodeTruncateStr;
 
 use super::finding::{Finding, Price};
 use super::slow::DOMINANT_SHARE;
@@ -148,10 +149,18 @@ fn place(
     };
     let name = line.as_ref().map(|line| format!("{}  ", elide(&short_line(line), 32)));
     let room = width.saturating_sub(name.as_ref().map_or(0, |name| name.chars().count()));
-    let text = Some(scope.to_owned()).filter(|scope| !scope.is_empty()).or_else(|| code(line.as_ref()?));
-    let text = text.map(|text| elide(&printable(&text), room.max(8)).into_owned());
+    let text = Some(scope.to_owned()).filter(|scope| !scope.is_empty()).map(|scope| elide(&printable(&scope), room).into_owned());
+    let text = text.or_else(|| Some(beginning(&printable(&code(line.as_ref()?)?), room)));
     let text = text.or_else(|| instruction.map(|each| printable(&named(each)).into_owned()));
     name.map(|name| Span::styled(name, theme::STRONG)).into_iter().chain(text.map(Span::raw)).collect()
+}
+
+/// Code is known by how it begins, so it loses its end.
+fn beginning(code: &str, width: usize) -> String {
+    match code.unicode_truncate(width) {
+        (whole, _) if whole.len() == code.len() => whole.into(),
+        _ => format!("{}…", code.unicode_truncate(width.saturating_sub(1)).0),
+    }
 }
 
 /// `:source` goes only to a line that has work, and a layer is closer to its instruction than to its line.

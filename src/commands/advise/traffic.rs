@@ -34,7 +34,7 @@ fn copy_advice(copy: Instruction) -> (&'static str, &'static str) {
             ("Copying", "The loop reads the old array after it writes the new one. Read from the new one.")
         }
         true => ("Copying", "An argument is changed or returned. Donate it, or do not return it."),
-        false => ("Transposing", "Keep the array with its axes in the order in which it is used."),
+        false => ("Transposing", "Store the array with its axes in the order of their use."),
     }
 }
 

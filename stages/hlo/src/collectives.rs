@@ -26,8 +26,9 @@ impl Collective<'_> {
         self.bytes_each.saturating_mul(self.runs.count)
     }
 
+    /// Work that touches under a hundredth of its bytes, such as a loop's counter, hides nothing.
     pub fn is_overlapped(&self) -> Option<bool> {
-        self.overlap.map(|work| work != Cost::default())
+        self.overlap.map(|work| work != Cost::default() && work.bytes >= self.bytes_each / 100)
     }
 }
 
