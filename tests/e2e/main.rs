@@ -11,6 +11,7 @@ mod docs;
 mod drawing;
 mod engines;
 mod explain;
+mod findings;
 mod formats;
 mod hlo;
 mod matrix;

@@ -68,8 +68,10 @@ def looping(x):
 
 @jax.jit
 def launching(x, rows):
-    each = lambda row: jnp.linalg.cholesky(x[row] @ x[row].T + jnp.eye(2))
-    return jax.vmap(each)(rows) if FIXED else jax.lax.map(each, rows)  # slow_kernel
+    def each(row):
+        return jnp.linalg.cholesky(x[row] @ x[row].T + jnp.eye(2))
+
+    return jax.vmap(each)(rows) if FIXED else jax.lax.map(each, rows)
 
 
 @jax.jit
@@ -94,5 +96,5 @@ for function in (transposing, gathering, resharding, returning, looping):
 summing.lower(jax.ShapeDtypeStruct((4096, 8), jnp.float32)).compile()
 folding.lower(vector, vector).compile()
 for _ in range(3):
-    sorting(TABLE[:512, :512], TABLE[:512, :512]).block_until_ready()
+    sorting(TABLE[:512, :8], TABLE[:8, :512]).block_until_ready()
     launching(TABLE[:, :4].reshape(-1, 2, 2), np.arange(4096)).block_until_ready()

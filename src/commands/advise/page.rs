@@ -5,11 +5,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use tfx_hlo::{Instruction, Times};
 use tfx_ir::SourceLoc;
-use tfx_ir::text::{count, elide, magnitude, printable, short_time, size};
+use tfx_ir::text::{beginning, count, elide, magnitude, printable, short_time, size};
 use tfx_session::{Measure, at_least_text};
 use tfx_views::text::wrap;
 use tfx_views::{Link, Page, theme};
-use unicode_truncate::UnicodeTruncateStr;
 
 use super::finding::{Finding, Price};
 use super::slow::DOMINANT_SHARE;
@@ -153,14 +152,6 @@ fn place(
     let text = text.or_else(|| Some(beginning(&printable(&code(line.as_ref()?)?), room)));
     let text = text.or_else(|| instruction.map(|each| printable(&named(each)).into_owned()));
     name.map(|name| Span::styled(name, theme::STRONG)).into_iter().chain(text.map(Span::raw)).collect()
-}
-
-/// Code is known by how it begins, so it loses its end.
-fn beginning(code: &str, width: usize) -> String {
-    match code.unicode_truncate(width) {
-        (whole, _) if whole.len() == code.len() => whole.into(),
-        _ => format!("{}…", code.unicode_truncate(width.saturating_sub(1)).0),
-    }
 }
 
 /// `:source` goes only to a line that has work, and a layer is closer to its instruction than to its line.

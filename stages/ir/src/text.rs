@@ -89,6 +89,14 @@ pub fn elide(text: &str, width: usize) -> Cow<'_, str> {
     format!("{start}…{end}").into()
 }
 
+/// Cuts the end off code that is too wide, since that is known by how it begins.
+pub fn beginning(code: &str, width: usize) -> String {
+    match code.unicode_truncate(width) {
+        (whole, _) if whole.len() == code.len() => whole.into(),
+        _ => format!("{}…", code.unicode_truncate(width.saturating_sub(1)).0),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
