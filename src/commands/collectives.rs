@@ -76,9 +76,11 @@ fn page(all: &[Collective], costs: &SourceCosts, listed: usize, width: usize) ->
     let taken: usize = (0..5).map(|column| 2 + rows.iter().map(|row| row[column].len()).max().unwrap_or(0)).sum();
     rows.iter_mut().for_each(|row| row[5] = elide(&row[5], width.saturating_sub(taken + 2).max(12)).into());
     let (figure, faint) = (('>', theme::PLAIN), ('>', theme::FAINT));
-    let mut lines = table([figure, faint, ('<', theme::STRONG), figure, ('<', theme::PLAIN), ('<', theme::ACCENT)], rows);
+    let mut lines =
+        table([figure, faint, ('<', theme::STRONG), figure, ('<', theme::PLAIN), ('<', theme::ACCENT)], rows);
     lines[0].style = theme::FAINT;
-    let links = [None].into_iter().chain(shown.iter().map(|each| Some(link_to_instruction(costs.stage, each.instruction))));
+    let links =
+        [None].into_iter().chain(shown.iter().map(|each| Some(link_to_instruction(costs.stage, each.instruction))));
     let more = (shown.len() < all.len()).then(|| format!("  and {} more, which --json lists", all.len() - shown.len()));
     let lines = lines.into_iter().zip(links).chain(more.map(|more| (Line::styled(more, theme::FAINT), None)));
     if all.is_empty() {

@@ -80,7 +80,8 @@ pub fn fusion(context: &mut Context, call: &Call) -> Result<Report> {
             page.remark("XLA gives no reason, since it refused to fuse no kernel into another.");
         } else {
             let listed = rows.len().min(if context.output == Output::Screen { 3_000 } else { 20 });
-            let heading = format!("{} that XLA did not fuse into a user, the largest first", count(rows.len(), "kernel"));
+            let heading =
+                format!("{} that XLA did not fuse into a user, the largest first", count(rows.len(), "kernel"));
             page.linked_section(heading, lines(&rows[..listed]));
             if listed < rows.len() {
                 page.remark(format!("And {} more. `:fusion INSTRUCTION` asks about one.", rows.len() - listed));
@@ -112,7 +113,9 @@ fn is_kernel(instruction: &Instruction) -> bool {
 }
 
 fn behind_renames(instruction: Instruction<'_>) -> Instruction<'_> {
-    let steps = std::iter::successors(Some(instruction), |each| each.operands().next().filter(|_| RENAMES.contains(&each.opcode())));
+    let steps = std::iter::successors(Some(instruction), |each| {
+        each.operands().next().filter(|_| RENAMES.contains(&each.opcode()))
+    });
     steps.take(tfx_proto::MAX_DEPTH).last().unwrap_or(instruction)
 }
 

@@ -5,28 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Home, sample};
 
 const TRANSPOSES: &str = include_str!("../cases/devices/transposes.mlir");
-
-/// XLA's interpreter takes seconds to sort these keys, if they are constant.
-fn sorting(keys: &str) -> String {
-    format!(
-        r#"HloModule m
-        less {{
-          a = f32[] parameter(0)
-          b = f32[] parameter(1)
-          ROOT is_less = pred[] compare(a, b), direction=LT
-        }}
-        ENTRY e {{
-          x = f32[60000] parameter(0)
-          steps = f32[60000] iota(), iota_dimension=0
-          factors = f32[3] constant({{3, 1, 2}})
-          tiled = f32[20000,3] broadcast(factors), dimensions={{1}}
-          flat = f32[60000] reshape(tiled)
-          keys = f32[60000] multiply(steps, {keys})
-          sorted = f32[60000] sort(keys), dimensions={{0}}, to_apply=less, metadata={{op_name="sort" source_file="a.py" source_line=7}}
-          ROOT y = f32[60000] multiply(x, sorted)
-        }}"#
-    )
-}
+const FOLD: &str = include_str!("../cases/devices/fold.mlir");
 
 #[test]
 fn a_healthy_model_has_no_findings() {
@@ -36,14 +15,14 @@ fn a_healthy_model_has_no_findings() {
 #[test]
 fn slow_constant_folding_has_xlas_alarm_until_the_constant_is_an_argument() {
     let home = Home::with_plugins();
-    home.write("constant.hlo", sorting("flat"));
-    let ran = home.run(&["advise", "constant.hlo", "--device", "cpu", "--json"]);
+    home.write("constant.mlir", FOLD);
+    let ran = home.run(&["advise", "constant.mlir", "--json"]);
     let finding = &serde_json::from_str::<Value>(&ran.out).unwrap()["findings"][0];
     assert_eq!((ran.status, &finding["kind"], &finding["line"]), (1, &json!("constant_folding"), &json!(7)));
     assert!(finding["message"].as_str().unwrap().contains("XLA's alarm"));
 
-    home.write("argument.hlo", sorting("x"));
-    assert_eq!(home.json(&["advise", "argument.hlo", "--device", "cpu"])["findings"], json!([]));
+    home.write("argument.mlir", FOLD.replace("@sort(%6)", "@sort(%arg0)"));
+    assert_eq!(home.json(&["advise", "argument.mlir"])["findings"], json!([]));
 }
 
 #[test]

@@ -21,8 +21,13 @@ pub struct Finding {
 #[derive(Clone, Copy)]
 pub enum Price {
     /// Measured, in each run.
-    Running { nanos: u64 },
-    Compiling { micros: Option<u64>, is_estimate: bool },
+    Running {
+        nanos: u64,
+    },
+    Compiling {
+        micros: Option<u64>,
+        is_estimate: bool,
+    },
     Bytes(u64),
 }
 

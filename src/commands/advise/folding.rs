@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use tfx_compile::Alarm;
 use tfx_hlo::{Instruction, Module};
+use tfx_ir::SourceLoc;
 
 use super::finding::{Finding, Price};
 use super::subject::Subject;
@@ -26,7 +27,8 @@ pub fn folding(subject: &Subject) -> Vec<Finding> {
 fn from_alarm(subject: &Subject, alarm: &Alarm) -> Finding {
     let alone = Module::parse(alarm.text.clone());
     let shape = alone.instructions().next_back().map(main_shape).unwrap_or_default();
-    let has_its_name = |each: &Instruction| alarm.op_name.is_some() && each.metadata("op_name") == alarm.op_name.as_deref();
+    let has_its_name =
+        |each: &Instruction| alarm.op_name.is_some() && each.metadata("op_name") == alarm.op_name.as_deref();
     // The constant that it became has its metadata, unless more was folded after it.
     let constant = subject.costs.module.instructions().filter(|each| each.opcode() == "constant").find(has_its_name);
     let original = || {
@@ -39,10 +41,16 @@ fn from_alarm(subject: &Subject, alarm: &Alarm) -> Finding {
         cost: Price::Compiling { micros: Some(alarm.micros), is_estimate: false },
         message: format!("XLA's alarm: constant folding of {} {shape} is slow.", alarm.instruction),
         next_step: STEP.into(),
-        line: constant.and_then(Instruction::users_source).or_else(|| original()?.users_source()),
+        line: constant.and_then(Instruction::users_source).or_else(|| line_through_calls(original()?)),
         instruction: constant.map(|each| each.index),
         link: None,
     }
+}
+
+/// An op inside a function of JAX's own, such as `sort`, leaves its line to the call.
+fn line_through_calls(op: Instruction) -> Option<SourceLoc> {
+    let callers = std::iter::successors(Some(op), |each| each.computation().callers().next());
+    callers.take(tfx_proto::MAX_DEPTH).find_map(Instruction::users_source)
 }
 
 /// Inside a call, an op's name lacks the scopes around the call.
@@ -56,15 +64,15 @@ fn inferred(subject: &Subject) -> Option<Finding> {
     let left = subject.costs.module.instructions().filter(|each| each.opcode() != "constant");
     let left: HashSet<_> = left.map(|each| (each.opcode(), each.source())).collect();
     let candidates = subject.lowered.as_ref()?.slow_work_on_constants().into_iter();
-    let gone = candidates.filter(|&(op, elements)| elements >= LEAST_ELEMENTS && !left.contains(&(op.opcode(), op.source())));
+    let gone =
+        candidates.filter(|&(op, elements)| elements >= LEAST_ELEMENTS && !left.contains(&(op.opcode(), op.source())));
     let (op, _) = gone.max_by_key(|(_, elements)| *elements)?;
-    let callers = std::iter::successors(Some(op), |each| each.computation().callers().next());
     Some(Finding {
         kind: KIND,
         cost: Price::Compiling { micros: Some(time.micros), is_estimate: true },
         message: format!("The compile was slow, most likely from folding a {} of {}.", op.opcode(), main_shape(op)),
         next_step: format!("{STEP} {} compiles it again, with XLA's own alarm.", subject.compile_option),
-        line: callers.take(tfx_proto::MAX_DEPTH).find_map(Instruction::users_source),
+        line: line_through_calls(op),
         instruction: None,
         link: None,
     })

@@ -36,11 +36,12 @@ pub fn donation(subject: &Subject) -> Vec<Finding> {
     let Some((cost, largest)) = weigh(subject, &state) else { return Vec::new() };
     let names = state.iter().map(|&each| argument_name(each)).unique().collect_vec();
     let names = some_of(names.iter().map(String::as_str));
-    let message = format!("{} is not donated, so it is held twice.", elide(&names, 60));
+    let message = format!("Not donated, and so held twice: {}.", elide(&names, 60));
     let step = "Add `donate_argnums`, if you no longer need the old value.";
     let mut finding = subject.finding("donation", cost, largest, message, step);
     let root = module.entry().and_then(|entry| entry.root());
-    let results = root.into_iter().flat_map(|root| if root.opcode() == "tuple" { root.operands().collect() } else { vec![root] });
+    let results =
+        root.into_iter().flat_map(|root| if root.opcode() == "tuple" { root.operands().collect() } else { vec![root] });
     let mut updates = results.filter(|&result| main_shape(result) == main_shape(largest));
     finding.line = updates.find_map(|result| attribution.place(result).line.clone());
     vec![finding]

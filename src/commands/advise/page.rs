@@ -31,9 +31,9 @@ pub fn page(name: &str, subject: &Subject, times: Option<&Times>, findings: &[Fi
     page.lines.push(summary(name, subject, times, width));
     let top = subject.spots.first().filter(|top| share(top.nanos, subject.costs.total.nanos()) >= DOMINANT_SHARE);
     // A line that takes most of the time comes first, even if nothing is wrong with it.
-    let is_above = top.zip(findings.first()).is_some_and(|(top, first)| {
-        !matches!(first.cost, Price::Running { .. }) || first.line != *top.line
-    });
+    let is_above = top
+        .zip(findings.first())
+        .is_some_and(|(top, first)| !matches!(first.cost, Price::Running { .. }) || first.line != *top.line);
     let spots = |page: &mut Page, listed| {
         let (heading, rows) = costliest(subject, listed, width);
         page.linked_section(heading, rows);
@@ -51,7 +51,10 @@ pub fn page(name: &str, subject: &Subject, times: Option<&Times>, findings: &[Fi
     }
     let remarks = [
         (!subject.is_optimized()).then(|| {
-            format!("This HLO is from before optimization, so little can be found. {} compiles it.", subject.compile_option)
+            format!(
+                "This HLO is from before optimization, so little can be found. {} compiles it.",
+                subject.compile_option
+            )
         }),
         subject.costs.times.is_none().then(|| format!("No kernel was timed. {}.", subject.how_to_measure)),
     ];
@@ -96,7 +99,10 @@ fn finding_rows(subject: &Subject, finding: &Finding, width: usize) -> Rows {
     }
     lines.extend(indented(&format!("Next: {}", finding.next_step), theme::ACCENT));
     let link = finding.link.clone().or_else(|| link(subject, &finding.line, scope, instruction));
-    [([cost].into_iter().chain(head).collect(), link)].into_iter().chain(lines.into_iter().map(|line| (line, None))).collect()
+    [([cost].into_iter().chain(head).collect(), link)]
+        .into_iter()
+        .chain(lines.into_iter().map(|line| (line, None)))
+        .collect()
 }
 
 /// Its layer, where the line alone says too little.
@@ -125,7 +131,8 @@ fn costliest(subject: &Subject, listed: usize, width: usize) -> (String, Rows) {
         let place = place(subject, spot.line, spot.scope, kernel, width.saturating_sub(INDENT + 5));
         (figures.into_iter().chain(place).collect(), link(subject, spot.line, spot.scope, kernel))
     });
-    let what = if spots.iter().any(|(spot, _)| spot.line.is_some() && spot.scope.is_empty()) { "lines" } else { "parts" };
+    let what =
+        if spots.iter().any(|(spot, _)| spot.line.is_some() && spot.scope.is_empty()) { "lines" } else { "parts" };
     let by = if measure == Measure::Flops { "FLOPs" } else { measure.name() };
     (format!("The costliest {what}, by {by}"), rows.collect())
 }
@@ -142,13 +149,15 @@ fn place(
         let text = subject.costs.dump.source_file(&line.file)?.text()?;
         Some(text.lines().nth((line.line as usize).checked_sub(1)?)?.trim().replace('\t', " "))
     };
-    let named = |each: Instruction| {
-        let shape = main_shape(each);
-        format!("{} {shape}", elide(each.name(), width.saturating_sub(shape.len() + 24).max(16)))
-    };
     let name = line.as_ref().map(|line| format!("{}  ", elide(&short_line(line), 32)));
     let room = width.saturating_sub(name.as_ref().map_or(0, |name| name.chars().count()));
-    let text = Some(scope.to_owned()).filter(|scope| !scope.is_empty()).map(|scope| elide(&printable(&scope), room).into_owned());
+    let named = |each: Instruction| {
+        let shape = main_shape(each);
+        format!("{} {shape}", elide(each.name(), room.saturating_sub(shape.len() + 1).max(16)))
+    };
+    let text = Some(scope.to_owned())
+        .filter(|scope| !scope.is_empty())
+        .map(|scope| elide(&printable(&scope), room).into_owned());
     let text = text.or_else(|| Some(beginning(&printable(&code(line.as_ref()?)?), room)));
     let text = text.or_else(|| instruction.map(|each| printable(&named(each)).into_owned()));
     name.map(|name| Span::styled(name, theme::STRONG)).into_iter().chain(text.map(Span::raw)).collect()

@@ -18,7 +18,8 @@ pub fn recompiles(task: &Task, input: &Input) -> Result<Vec<Finding>> {
     let repeated = input.dump.modules.iter().filter(|module| namesakes[module.function()] > 1).collect_vec();
     let functions = Compiles::all(&repeated, || task.check())?.into_iter().filter(|each| !each.is_minor);
     // The workers of one job compile alike.
-    let functions = functions.filter(|each| each.modules.len() > 1).unique_by(|each| (each.function, each.place.clone()));
+    let functions =
+        functions.filter(|each| each.modules.len() > 1).unique_by(|each| (each.function, each.place.clone()));
     let (names, mut findings) = (ShortNames::new(input), Vec::new());
     for compiles in functions {
         let causes = compiles.causes(|| task.check())?;

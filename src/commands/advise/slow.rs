@@ -50,7 +50,8 @@ fn line(subject: &Subject, spot: &Spot) -> Option<Finding> {
     } else if launches >= MANY_LAUNCHES && work.bytes / launches < 10_000 && work.flops / launches < 10_000 {
         (format!("{launches} launches of tiny kernels"), "Work on whole arrays, or `vmap` what the loop's turns do.")
     } else if work.is_whole() && time > MOST_EXCESS * flops.max(bytes) {
-        let what = format!("{}, for {} of the FLOPs and {} of the bytes", slowest.name(), percent(flops), percent(bytes));
+        let what =
+            format!("{}, for {} of the FLOPs and {} of the bytes", slowest.name(), percent(flops), percent(bytes));
         (what, "XLA's kernel for this is slow here. Write it with other ops, or run it on less data.")
     } else {
         return None;

@@ -77,14 +77,15 @@ fn costly_groups<'a, K: Eq + std::hash::Hash>(
         let (largest, _) = *kernels.iter().min_by_key(|&&(each, bytes)| Reverse((subject.nanos(each), bytes)))?;
         let bytes = sum(kernels.iter().map(|(_, bytes)| *bytes));
         let nanos = sum(kernels.iter().map(|&(each, _)| subject.nanos(each)));
-        let (cost, is_large, part, verb, whole) = match nanos {
+        let (cost, part, verb, whole) = match nanos {
             0 => {
                 let part = share(bytes.saturating_mul(2), total.cost().bytes).min(1.0);
-                (Price::Bytes(bytes), bytes >= LEAST_BYTES, part, "is", "memory traffic")
+                (Price::Bytes(bytes), part, "is", "memory traffic")
             }
-            _ => (Price::Running { nanos }, nanos >= LEAST_NANOS, share(nanos, total.nanos()), "takes", "the time"),
+            _ => (Price::Running { nanos }, share(nanos, total.nanos()), "takes", "the time"),
         };
         let weight = format!("{verb} {} of {whole}", percent(part));
+        let is_large = bytes >= LEAST_BYTES || nanos >= LEAST_NANOS;
         (is_large && part >= LEAST_SHARE).then_some(Group { largest, cost, weight })
     });
     costly.sorted_by_key(|group| group.largest.index).collect()

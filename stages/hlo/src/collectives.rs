@@ -64,7 +64,8 @@ impl Module {
             let overlap = match self.is_scheduled() {
                 false => None,
                 true if is_awaited => {
-                    let by_start = overlaps.entry(computation.index).or_insert_with(|| work_meanwhile(computation, costs));
+                    let by_start =
+                        overlaps.entry(computation.index).or_insert_with(|| work_meanwhile(computation, costs));
                     by_start.get(&instruction.index).copied()
                 }
                 true => Some(Cost::default()),

@@ -38,7 +38,8 @@ impl Refusal {
 impl FusionLog {
     /// A `FusionProcessDumpProto` as XLA prints it.
     pub fn parse(text: &str) -> Self {
-        let (mut refusals, mut roots) = (FxHashMap::<String, Refusal>::default(), FxHashMap::<String, String>::default());
+        let (mut refusals, mut roots) =
+            (FxHashMap::<String, Refusal>::default(), FxHashMap::<String, String>::default());
         let mut fused = FxHashSet::default();
         let steps = text.split("hlo_module_before_fusion:").next().unwrap_or_default().split("fusion_steps {");
         for step in steps.skip(1) {
@@ -56,7 +57,8 @@ impl FusionLog {
             let refusal = if step.trim_start().starts_with("producer_ineligible") {
                 Refusal::Forbidden(get("reason").unwrap_or_default().replace("\\'", "'").replace("\\\"", "\""))
             } else {
-                let times = ["us_fused", "us_unfused"].map(|key| get(key).and_then(|us| us.parse().ok()).unwrap_or(0.0));
+                let times =
+                    ["us_fused", "us_unfused"].map(|key| get(key).and_then(|us| us.parse().ok()).unwrap_or(0.0));
                 let is_whole = !refusals.get(&producer).is_some_and(Refusal::may_be_waiting);
                 Refusal::Slower(is_whole.then_some(times))
             };

@@ -22,7 +22,8 @@ pub fn size(op: Instruction, kind: &str) -> Option<u64> {
     let proto = as_proto(op);
     if kind == "collective-permute" {
         let written = || split(unbraced(op.attribute("source_target_pairs").unwrap_or_default()), b',').map(numbers);
-        let pairs = proto.iter().flat_map(|proto| &proto.source_target_pairs).map(|pair| vec![pair.source, pair.target]);
+        let pairs =
+            proto.iter().flat_map(|proto| &proto.source_target_pairs).map(|pair| vec![pair.source, pair.target]);
         return longest_ring(if proto.is_some() { pairs.collect() } else { written().collect() });
     }
     let listed = match &proto {
@@ -59,9 +60,8 @@ fn in_text(op: Instruction) -> Option<u64> {
     // `mesh['x'=2,'y'=4] {'x','y':(1)2}`. An order of devices comes before the axes, and is read as an attribute.
     let sizes = split(mesh, b',').filter_map(|axis| axis.rsplit_once('=')).collect::<FxHashMap<_, _>>();
     let (_, axes) = op.attribute("device_ids").unwrap_or(mesh).rsplit_once('{')?;
-    let sizes = split(axes.strip_suffix('}')?, b',').map(|axis| {
-        sizes.get(axis).copied().or_else(|| Some(axis.rsplit_once(')')?.1))?.trim().parse().ok()
-    });
+    let sizes = split(axes.strip_suffix('}')?, b',')
+        .map(|axis| sizes.get(axis).copied().or_else(|| Some(axis.rsplit_once(')')?.1))?.trim().parse().ok());
     sizes.collect::<Option<Vec<u64>>>().map(product)
 }
 
@@ -115,7 +115,12 @@ mod tests {
             ("all-reduce", "replica_groups=mesh['x'=3,'y'=8] {'x','y':(1)2}", global, Some(6)),
             ("all-reduce", "replica_groups=mesh['x'=2,'y'=3], device_ids=([2,3]T(1,0)) {'y'}", global, Some(3)),
             ("all-reduce", "replica_groups=[{replica_ids:[0,1]},{replica_ids:[2,3]}]", global, Some(2)),
-            ("all-reduce", "iota_collective_device_list={num_replica_groups:2,num_devices_per_group:4}", global, Some(4)),
+            (
+                "all-reduce",
+                "iota_collective_device_list={num_replica_groups:2,num_devices_per_group:4}",
+                global,
+                Some(4),
+            ),
             ("all-reduce", "replica_groups={}", "", Some(2)),
             ("all-reduce", "replica_groups={{0},{1}}", ", channel_id=1", Some(4)),
             ("all-reduce", "replica_groups={}", ", channel_id=1", Some(8)),
