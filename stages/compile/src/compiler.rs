@@ -4,6 +4,7 @@ mod conversions;
 mod engine_tasks;
 mod notes;
 mod plugins;
+mod profiling;
 mod workers;
 
 use std::fs;
@@ -13,6 +14,7 @@ use std::time::{Duration, SystemTime};
 
 use blake3::{Hash, Hasher};
 
+pub use self::profiling::Profiled;
 pub use self::workers::Expected;
 use crate::engine::{CPU, Engine, Package, Search};
 use crate::flags::{self, Flags};
@@ -23,7 +25,7 @@ use crate::worker::{Setup, Worker};
 use crate::{Cache, Compilation, Device, Error, Goal, Input, Job, Plan, Progress, TaskContext, digest};
 
 /// Changes when an entry of the cache is to hold something else.
-const CACHE_FORMAT: &str = "6";
+const CACHE_FORMAT: &str = "7";
 
 /// Added to the flags of a worker that times runs.
 const NO_DUMP: &str = " --xla_dump_hlo_module_re=^$";
