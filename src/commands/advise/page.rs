@@ -66,7 +66,7 @@ pub fn page(name: &str, subject: &Subject, times: Option<&Times>, findings: &[Fi
 }
 
 fn summary(name: &str, subject: &Subject, times: Option<&Times>, width: usize) -> Line<'static> {
-    let time = times.map(|times| {
+    let time = times.filter(|times| times.by_instruction.values().any(|time| time.nanos > 0)).map(|times| {
         let all = times.wall_nanos.unwrap_or_else(|| sum(times.by_instruction.values().map(|time| time.nanos)));
         let time = short_time(all / times.runs.unwrap_or(1).max(1));
         match times.runs {

@@ -42,5 +42,5 @@ pub use passes::{Event, Pipeline, Step};
 pub use proto::{Summary, module_bytes};
 pub use recompile::{Call, Cause, Compiled, Compiles, Reason};
 pub use shape::{Array, arrays, is_known, size_of};
-pub use unfused::{FusionLog, Refusal};
 pub use times::{Bound, LayerTime, Time, Times};
+pub use unfused::{FusionLog, Refusal};
