@@ -7,7 +7,7 @@ use crate::scan::{numbers, split, unbraced};
 use crate::shape::tuple_elements;
 use crate::{Instruction, Module, arrays, size_of};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Donation {
     Donated,

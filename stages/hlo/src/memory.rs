@@ -1,9 +1,14 @@
 //! XLA's buffer assignment and live ranges, from their dumped text.
 
+mod makers;
+
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
+
+use crate::scan::numbers;
 
 /// XLA numbers memory spaces, and this one is the host's.
 const HOST_SPACE: u64 = 5;
@@ -28,6 +33,12 @@ pub struct Buffer {
     pub kind: &'static str,
     /// Steps of the schedule.
     pub live: Option<RangeInclusive<usize>>,
+    /// The number of the argument whose memory it is in.
+    #[serde(skip)]
+    pub argument: Option<usize>,
+    /// Where it is in its instruction's tuple.
+    #[serde(skip)]
+    index: Vec<usize>,
     /// Its allocation, and its offset there. Values that alias have the same.
     #[serde(skip)]
     place: (usize, u64),
@@ -43,6 +54,7 @@ impl Memory {
         let mut memory = Self::default();
         let mut allocation = 0;
         let mut kind = "";
+        let mut argument = None;
         let mut section = "";
         let mut by_value: FxHashMap<String, usize> = FxHashMap::default();
         let mut is_on_host = false;
@@ -58,6 +70,7 @@ impl Memory {
                     ("thread-local", "thread-local"),
                 ];
                 allocation += 1;
+                argument = number_after(line, ", parameter ").and_then(|number| number.try_into().ok());
                 kind = kinds.iter().find(|(mark, _)| line.contains(mark)).map_or("temporaries", |(_, kind)| kind);
                 // A value's layout tells the space too, where the allocation does not.
                 let first_value = lines.peek().filter(|next| next.starts_with("value: <"));
@@ -71,7 +84,7 @@ impl Memory {
                 line.strip_prefix("value: <").filter(|_| !is_on_host).and_then(|rest| value(rest, allocation, kind))
             {
                 by_value.insert(value, memory.buffers.len());
-                memory.buffers.push(buffer);
+                memory.buffers.push(Buffer { argument, ..buffer });
             } else if let Some((left, right)) = line.split_once(':') {
                 let range =
                     right.split_once('-').and_then(|(start, end)| Some(start.parse().ok()?..=end.parse().ok()?));
@@ -124,12 +137,17 @@ impl Memory {
         each.collect()
     }
 
+    /// The first step at which the most bytes hold a value.
+    pub fn peak_step(&self) -> Option<usize> {
+        self.live_bytes().into_iter().enumerate().min_by_key(|&(_, bytes)| Reverse(bytes)).map(|(step, _)| step)
+    }
+
     /// The largest first, with one for each place. With no step, all.
     pub fn alive_at(&self, step: Option<usize>) -> Vec<&Buffer> {
         let is_alive =
             |buffer: &&Buffer| step.is_none_or(|step| buffer.live.as_ref().is_some_and(|live| live.contains(&step)));
         let mut alive: Vec<&Buffer> = self.buffers.iter().filter(is_alive).collect();
-        alive.sort_by_key(|buffer| std::cmp::Reverse(buffer.bytes));
+        alive.sort_by_key(|buffer| Reverse(buffer.bytes));
         itertools::Itertools::unique_by(alive.into_iter(), |buffer| buffer.place).collect()
     }
 }
@@ -147,6 +165,8 @@ fn value(text: &str, allocation: usize, kind: &'static str) -> Option<(String, B
         bytes,
         kind,
         live: None,
+        argument: None,
+        index: numbers(&format!("{{{index}")),
         place: (allocation, offset),
     };
     Some((format!("{instruction}{{{index}"), buffer))
