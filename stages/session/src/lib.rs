@@ -58,7 +58,7 @@ pub use session::{Notice, Session};
 pub use source_costs::{LineWork, SourceCosts, SourceCostsOf, Work};
 pub use stages::passes::pipeline;
 pub use stages::request::Variant;
-pub use stages::source::{Listing, PHASE_MARKS, Row as SourceRow, at_least_text};
+pub use stages::source::{Listing, PHASE_MARKS, Row as SourceRow, at_least_text, file_name};
 pub use stages::stage::{GraphsOf, Stage, StageText};
 pub use stages::table::{StageDef, Takes};
 pub use store::{Fingerprint, Handle, Hold, Key, Poll, Result, Status, Store, Task};
