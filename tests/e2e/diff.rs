@@ -74,3 +74,35 @@ fn a_config_cuts_main_on_both_sides() {
     let ran = home.run(&["diff", "m", "m", "--config", "c"]);
     assert!(ran.status == 0 && ran.out.contains("They are the same"), "{}{}", ran.out, ran.err);
 }
+
+#[test]
+fn a_large_change_is_short_and_leads_with_its_cost() {
+    let home = Home::without_engine();
+    let chain = |opcode: &str| {
+        let steps = (0..100).map(|step| format!(" v{} = f32[4]{{0}} {opcode}(v{step})\n", step + 1));
+        format!("HloModule m\nENTRY e {{\n v0 = f32[4]{{0}} parameter(0)\n{}}}\n", steps.collect::<String>())
+    };
+    home.write("old.hlo", chain("negate"));
+    home.write("new.hlo", chain("copy"));
+    let ran = home.run(&["diff", "old.hlo", "new.hlo"]);
+    let lines: Vec<&str> = ran.out.lines().collect();
+    assert!(ran.status == 1 && lines.len() < 30 && !ran.out.contains("{0}"), "{}{}", ran.out, ran.err);
+    // A negation is one FLOP for each element, and a copy is none.
+    assert!(lines[0].starts_with("old.hlo → new.hlo") && lines[1].ends_with("400 → 0, -100%"), "{}", ran.out);
+    assert!(ran.out.contains("200 instructions changed"), "{}", ran.out);
+}
+
+#[test]
+fn without_sources_lines_that_moved_are_not_compared() {
+    let home = Home::without_engine();
+    let module = |size: usize, line: usize| {
+        let source = format!("negate(a), metadata={{op_name=\"neg\" source_file=\"/gone/m.py\" source_line={line}}}");
+        MODULE.replace("[4]", &format!("[{size}]")).replace("negate(a)", &source)
+    };
+    home.write("old.hlo", module(4, 7));
+    for (line, expected) in [(7, "matched by number"), (9, "seem to have moved")] {
+        home.write("new.hlo", module(6, line));
+        let out = home.run(&["diff", "old.hlo", "new.hlo"]).out;
+        assert!(out.contains(expected) && out.contains("m.py:") == (line == 7), "{out}");
+    }
+}

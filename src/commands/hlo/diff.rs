@@ -23,7 +23,7 @@ pub fn diff(context: &mut Context, call: &Call) -> Result<Report> {
             let (label, dump) = earlier_compile(context, &now).context(
                 "this function has no other compile yet. Change a flag, a shape or the file, or name another: `:diff PATH`",
             )?;
-            vec![[Side { label, dump: Some(dump), stage }, now]]
+            vec![[Side { label, input: None, dump: Some(dump), stage }, now]]
         }
         Some(other) if let Ok(first) = other.parse::<Stage>() => {
             let stages = [(first.name, hlo_stage(first)?), second_stage(context, call, named)];
@@ -37,11 +37,11 @@ pub fn diff(context: &mut Context, call: &Call) -> Result<Report> {
             vec![[ours, side(context, other.into(), Some(&theirs), stage)?]]
         }
         Some(other) if let Some(module) = context.choices.dumped_unit(other) => {
-            vec![[ours(name)?, Side { label: other.into(), dump: Some(module.clone()), stage }]]
+            vec![[ours(name)?, Side { label: other.into(), input: None, dump: Some(module.clone()), stage }]]
         }
         Some(other) => against_path(context, other, stage)?,
     };
-    report(context, &pairs)
+    report(context, &pairs, call.forced)
 }
 
 fn hlo_stage(stage: Stage) -> Result<Stage> {
@@ -57,7 +57,7 @@ fn second_stage<'a>(context: &Context, call: &'a Call, named: Option<Stage>) -> 
 
 fn side(context: &Context, label: String, target: Option<&Target>, stage: Option<Stage>) -> Result<Side> {
     let dump = target.map(|target| dump_of(context.task, target, Goal::Compiled)).transpose()?;
-    Ok(Side { label, dump, stage })
+    Ok(Side { label, input: None, dump, stage })
 }
 
 fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<Vec<[Side; 2]>> {
@@ -66,9 +66,12 @@ fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<V
     let is_readable = origin.can_reload() || context.engine().mode == RunMode::OneShot;
     ensure!(is_readable, "{origin} can be compared only from the command line");
     let other = Opened::read_like(context.task, &origin, &context.choices.opened)?;
-    let side = |unit: ComparedUnit| side(context, unit.label, unit.target.as_ref(), stage);
+    let side = |unit: ComparedUnit, input: &str| -> Result<Side> {
+        let input = Some(input.to_owned()).filter(|input| *input != unit.label);
+        Ok(Side { input, ..side(context, unit.label, unit.target.as_ref(), stage)? })
+    };
     let pairs = context.choices.pair_with(other, path)?.into_iter();
-    pairs.map(|[old, new]| Ok([side(old)?, side(new)?])).try_collect()
+    pairs.map(|[old, new]| Ok([side(old, &context.choices.opened.name)?, side(new, path)?])).try_collect()
 }
 
 /// The last compile of the same function before this one, with its label.

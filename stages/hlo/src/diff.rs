@@ -1,7 +1,9 @@
 //! How two modules differ in structure. Names, metadata and the order of unscheduled instructions play no part.
 
 mod canon;
+mod kinship;
 mod matching;
+mod moved_lines;
 mod text;
 
 use std::collections::BTreeMap;
@@ -9,8 +11,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use self::canon::Canon;
+pub use self::kinship::Source;
 pub(crate) use self::matching::Matching;
-use crate::{Computation, Instruction, Module, arrays};
+pub use self::moved_lines::moved_lines;
+use crate::{Computation, Instruction, Module, arrays, compact_line};
 
 /// The instructions that are shown before and after a change.
 const CONTEXT: usize = 2;
@@ -38,6 +42,33 @@ pub struct Diff {
     pub elided_constants: usize,
     #[serde(skip)]
     pub rows: Vec<Row>,
+    /// For each changed instruction, its index on each side.
+    #[serde(skip)]
+    pub changes: Vec<[Option<usize>; 2]>,
+    /// Whether the rows have all that XLA writes but metadata. Those of a pass do, since layouts are what many change.
+    #[serde(skip)]
+    pub is_in_full: bool,
+}
+
+impl Row {
+    /// A changed instruction. It is written in full if a setting differs that the compact form leaves out.
+    pub fn of(old: Option<Instruction>, new: Option<Instruction>) -> Self {
+        let hidden = |each: Instruction| {
+            let settings = each.settings().map(|(key, value)| format!(", {key}={value}"));
+            settings.filter(|setting| compact_line(setting).is_empty()).collect_vec()
+        };
+        let texts = [old, new].map(|each| each.map(Instruction::text));
+        match (old.zip(new), texts) {
+            (Some((before, after)), [old, new]) if hidden(before) != hidden(after) => Self::Changed(old, new),
+            (_, [old, new]) => Self::changed(old, new),
+        }
+    }
+
+    /// In the compact form, unless that would hide the change, as when an array only gets its default layout.
+    fn changed(old: Option<String>, new: Option<String>) -> Self {
+        let [short_old, short_new] = [&old, &new].map(|text| text.as_deref().map(compact_line));
+        if short_old == short_new && old != new { Self::Changed(old, new) } else { Self::Changed(short_old, short_new) }
+    }
 }
 
 /// Equal for modules that do not differ.
@@ -48,6 +79,16 @@ pub fn fingerprint(module: &Module) -> u64 {
 impl Diff {
     /// `same_names` says that they are states of one compile, in which a name stands for one instruction.
     pub fn new(old: &Module, new: &Module, same_names: bool) -> Self {
+        Self::with(old, new, same_names, Default::default)
+    }
+
+    /// `sources` gives those of each side by instruction, and is asked only if the sides differ.
+    /// Two instructions that come from different places are not paired.
+    pub fn by_source(old: &Module, new: &Module, sources: impl FnOnce() -> [Vec<Source>; 2]) -> Self {
+        Self::with(old, new, false, sources)
+    }
+
+    fn with(old: &Module, new: &Module, same_names: bool, sources: impl FnOnce() -> [Vec<Source>; 2]) -> Self {
         let elided = |module: &Module| {
             module.instructions().filter(|each| each.opcode() == "constant" && each.arguments().contains("...")).count()
         };
@@ -58,12 +99,14 @@ impl Diff {
             opcodes: counts([old, new], |each| Some(each.opcode())),
             fusions: counts([old, new], |each| each.attribute("kind").filter(|_| each.opcode() == "fusion")),
             elided_constants: elided(old).max(elided(new)),
+            is_in_full: same_names,
             ..Self::default()
         };
         if diff.equal {
             return diff;
         }
-        let matching = Matching::with(old, new, canons, same_names);
+        let sources = sources();
+        let matching = Matching::with(old, new, canons, same_names, [&sources[0], &sources[1]]);
         diff.header(old, new);
         for computation in new.computations() {
             let before = matching.old_computation(computation);
@@ -86,7 +129,8 @@ impl Diff {
         let [old, new]: [BTreeMap<_, _>; 2] = [old, new].map(|module| canon::header(module).collect());
         let keys = old.keys().merge(new.keys()).dedup().filter(|key| old.get(*key) != new.get(*key));
         let text = |header: &BTreeMap<&str, String>, key: &str| header.get(key).map(|value| format!("{key}={value}"));
-        self.push("HloModule", keys.map(|key| Row::Changed(text(&old, key), text(&new, key))).collect());
+        let row = if self.is_in_full { Row::Changed } else { Row::changed };
+        self.push("HloModule", keys.map(|key| row(text(&old, key), text(&new, key))).collect());
     }
 
     fn computation<'m>(
@@ -104,7 +148,7 @@ impl Diff {
         for before in old.into_iter().flat_map(Computation::instructions) {
             match stays(before) {
                 true => anchor = Some(before.index),
-                false => removed.entry(anchor).or_default().push(Row::Changed(Some(before.text()), None)),
+                false => removed.entry(anchor).or_default().push(self.change(Some(before), None)),
             }
         }
         let mut rows = removed.remove(&None).unwrap_or_default();
@@ -112,8 +156,10 @@ impl Diff {
             let before =
                 matching.old_of(after).filter(|before| Some(before.computation().index) == old.map(|old| old.index));
             rows.push(match before {
-                Some(before) if matching.is_same(before, after) => Row::Same(after.text()),
-                _ => Row::Changed(before.map(Instruction::text), Some(after.text())),
+                Some(before) if matching.is_same(before, after) => {
+                    Row::Same(if self.is_in_full { after.text() } else { compact_line(&after.text()) })
+                }
+                _ => self.change(before, Some(after)),
             });
             let Some(before) = before else { continue };
             let bare =
@@ -122,6 +168,15 @@ impl Diff {
             rows.extend(removed.remove(&Some(before.index)).unwrap_or_default());
         }
         rows
+    }
+
+    fn change(&mut self, old: Option<Instruction>, new: Option<Instruction>) -> Row {
+        self.changes.push([old, new].map(|each| Some(each?.index)));
+        if self.is_in_full {
+            Row::Changed(old.map(Instruction::text), new.map(Instruction::text))
+        } else {
+            Row::of(old, new)
+        }
     }
 
     fn push(&mut self, heading: &str, rows: Vec<Row>) {

@@ -27,7 +27,7 @@ mod window;
 pub use attribution::{Attribution, Phase, Place};
 pub use compact::{compact_line, plain_shape, without_locations};
 pub use cost::{Cost, Costs, Lender, Runs};
-pub use diff::{Diff, Row, fingerprint};
+pub use diff::{Diff, Row, Source, fingerprint, moved_lines};
 pub use donation::Donation;
 pub use dump::{Artifact, CompileTime, DumpedModule, Recorded, SourceFile, function_of};
 pub use memory::{Buffer, Memory};

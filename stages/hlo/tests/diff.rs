@@ -123,3 +123,39 @@ fn sharing_and_schedules_count_and_elided_constants_are_told() {
     let scheduled = ", is_scheduled=true";
     assert!(!Diff::new(&module(scheduled, "a", "b", "a, b"), &module(scheduled, "b", "a", "a, b"), false).equal);
 }
+
+/// The changed rows, each with the names of its two sides.
+fn changed(old: &str, new: &str) -> Vec<[String; 2]> {
+    let [old, new] = [old, new].map(|body| Module::parse(format!("e {{\n x = f32[8] parameter(0)\n{body}\n}}")));
+    let name =
+        |module: &Module, index: Option<usize>| index.and_then(|index| Some(module.instruction(index)?.name().into()));
+    let changes = Diff::new(&old, &new, false).changes.into_iter();
+    changes.map(|[before, after]| [name(&old, before), name(&new, after)].map(Option::unwrap_or_default)).collect()
+}
+
+#[test]
+fn only_related_instructions_are_paired() {
+    let slice = |name: &str, size: usize, start: usize, op: &str| {
+        format!(
+            "ROOT {name} = f32[{size}] slice(x), slice={{[{start}:{}]}}, metadata={{op_name=\"{op}\"}}",
+            start + size
+        )
+    };
+    let old = slice("a", 2, 0, "f/split");
+    assert_eq!(changed(&old, &slice("b", 2, 1, "f/checkpoint/split")), [["a", "b"]]);
+    assert_eq!(changed(&old, &slice("b", 2, 1, "f/roll")), [["a", ""], ["", "b"]]);
+    assert_eq!(changed(&old, &slice("b", 5, 0, "g/split")), [["a", ""], ["", "b"]]);
+}
+
+#[test]
+fn the_compact_form_never_hides_the_change() {
+    let text = |old: &str, new: &str| {
+        let [old, new] = [old, new].map(|line| Module::parse(format!("e {{\n ROOT {line}\n}}")));
+        Diff::new(&old, &new, false).text(None)
+    };
+    assert!(text("a = f32[2]{0} iota()", "a = s32[2]{0} iota()").contains("+ ROOT %a = s32[2] iota()"));
+    assert!(text("a = f32[2] iota()", "a = f32[2]{0} iota()").contains("+ ROOT %a = f32[2]{0} iota()"));
+    assert!(
+        text("a = f32[2] iota(), backend_config=\"x\"", "b = f32[2] iota(), backend_config=\"y\"").contains("\"y\"")
+    );
+}

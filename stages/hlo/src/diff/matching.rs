@@ -7,11 +7,14 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::canon::Canon;
+use super::kinship::{Kinship, Source};
 use crate::{Computation, Instruction, Module};
 
 pub struct Matching<'m> {
     modules: [&'m Module; 2],
     canons: [Canon; 2],
+    kinship: Kinship<'m>,
+    same_names: bool,
     /// For each side, by index, the partner on the other.
     instructions: [Vec<Option<usize>>; 2],
     computations: [Vec<Option<usize>>; 2],
@@ -21,14 +24,22 @@ pub struct Matching<'m> {
 
 impl<'m> Matching<'m> {
     pub fn new(old: &'m Module, new: &'m Module, same_names: bool) -> Self {
-        Self::with(old, new, [old, new].map(Canon::of), same_names)
+        Self::with(old, new, [old, new].map(Canon::of), same_names, [&[], &[]])
     }
 
-    pub(super) fn with(old: &'m Module, new: &'m Module, canons: [Canon; 2], same_names: bool) -> Self {
+    pub(super) fn with(
+        old: &'m Module,
+        new: &'m Module,
+        canons: [Canon; 2],
+        same_names: bool,
+        sources: [&'m [Source]; 2],
+    ) -> Self {
         let modules = [old, new];
         let instructions = modules.map(|module| vec![None; module.instructions().len()]);
         let computations = modules.map(|module| vec![None; module.computations().len()]);
-        let mut matching = Self { modules, canons, instructions, computations, pending: VecDeque::new() };
+        let kinship = Kinship::new(modules, sources);
+        let mut matching =
+            Self { modules, canons, kinship, same_names, instructions, computations, pending: VecDeque::new() };
         if let Some((old, new)) = old.entry().zip(new.entry()) {
             matching.pair_computations(old, new);
         }
@@ -37,7 +48,7 @@ impl<'m> Matching<'m> {
                 matching.pair_computations(before, after);
             }
         }
-        matching.settle(same_names);
+        matching.settle();
         // Bodies whose callers were replaced can still be the same.
         let unpaired = |side: usize| {
             modules[side].computations().filter(|each| matching.computations[side][each.index].is_none()).collect_vec()
@@ -49,7 +60,7 @@ impl<'m> Matching<'m> {
                 matching.pair_computations(before, after);
             }
         }
-        matching.settle(same_names);
+        matching.settle();
         matching
     }
 
@@ -61,9 +72,25 @@ impl<'m> Matching<'m> {
         }
     }
 
+    /// What does the same to the same operands is related, whatever its metadata says.
+    fn are_related(&self, old: Instruction, new: Instruction) -> bool {
+        let [before, after] = &self.canons;
+        let has_same_operands = || {
+            let partners = old.operands().map(|operand| self.instructions[0][operand.index]);
+            partners.eq(new.operands().map(|operand| Some(operand.index)))
+        };
+        let is_argument = || old.parameter_number().is_some() && old.computation().fusion().is_none();
+        old.opcode() == new.opcode()
+            && (self.same_names && old.name() == new.name()
+                || before.deep[old.index] == after.deep[new.index]
+                || before.own[old.index] == after.own[new.index] && old.opcode() != "fusion" && has_same_operands()
+                || is_argument()
+                || self.kinship.are_related(old, new))
+    }
+
     fn pair(&mut self, old: Instruction<'m>, new: Instruction<'m>) -> bool {
-        let is_free = self.instructions[0][old.index].or(self.instructions[1][new.index]).is_none()
-            && old.opcode() == new.opcode();
+        let is_free =
+            self.instructions[0][old.index].or(self.instructions[1][new.index]).is_none() && self.are_related(old, new);
         if is_free {
             self.instructions[0][old.index] = Some(new.index);
             self.instructions[1][new.index] = Some(old.index);
@@ -94,7 +121,7 @@ impl<'m> Matching<'m> {
         }
     }
 
-    /// The operands of a pair are a pair too, if they have one opcode.
+    /// The operands of a pair are a pair too, if they are related.
     fn descend(&mut self, new: Computation<'m>) {
         let mut pairs = new.instructions().filter_map(|after| Some((self.old_of(after)?, after))).collect_vec();
         while let Some((old, new)) = pairs.pop() {
@@ -102,13 +129,14 @@ impl<'m> Matching<'m> {
         }
     }
 
-    fn settle(&mut self, same_names: bool) {
+    fn settle(&mut self) {
         while let Some(sides @ [old, new]) = self.pending.pop_front() {
-            if same_names {
+            if self.same_names {
                 self.pair_by(sides, true, |_, _, each| each.name());
             }
             self.pair_by(sides, true, |_, side, each| each.parameter_number().ok_or((side, each.index)));
             self.pair_by(sides, true, |this, side, each| this.canons[side].deep[each.index]);
+            self.pair_by(sides, true, |this, side, each| this.kinship.sized_key(side, each).ok_or((side, each.index)));
             if let Some((old, new)) = old.root().zip(new.root()) {
                 self.pair(old, new);
             }
@@ -117,8 +145,11 @@ impl<'m> Matching<'m> {
             self.descend(new);
             self.pair_by(sides, false, |this, side, each| this.canons[side].deep[each.index]);
             self.pair_by(sides, false, |this, side, each| {
-                (this.canons[side].own[each.index], each.metadata("op_name"))
+                (this.canons[side].own[each.index], each.metadata("op_name"), this.kinship.key(side, each))
             });
+            self.pair_by(sides, false, |this, side, each| this.kinship.sized_key(side, each).ok_or((side, each.index)));
+            self.pair_by(sides, true, |this, side, each| this.kinship.key(side, each).ok_or((side, each.index)));
+            self.descend(new);
         }
     }
 
