@@ -21,7 +21,7 @@ const RIGHT: u8 = 8;
 /// By the directions in which a wire goes on from a cell.
 const JOINTS: [char; 16] = [' ', '│', '│', '│', '─', '╯', '╮', '┤', '─', '╰', '╭', '├', '─', '┴', '┬', '┼'];
 
-/// A block's style, and a word for its bottom border.
+/// A block's style, and a word for its top border.
 pub type Paint<'a> = &'a dyn Fn(&Block) -> (Style, Option<String>);
 
 pub struct Diagram<'a> {
@@ -96,8 +96,8 @@ impl Diagram<'_> {
         canvas.text(rect.x + 2, rect.y + 1, &block.title, title);
         canvas.text(rect.x + 4 + Span::raw(&block.title).width() as i32, rect.y + 1, &block.subtitle, theme::PLAIN);
         block.notes.iter().zip(rect.y + 2..).for_each(|(note, y)| canvas.text(rect.x + 2, y, note, theme::FAINT));
-        if let Some(tag) = tag.map(|tag| elide(&tag, rect.width as usize - 4).into_owned()) {
-            canvas.text(rect.right() - Span::raw(&tag).width() as i32, rect.bottom(), &tag, style);
+        if let Some(tag) = tag.map(|tag| elide(&tag, rect.width as usize - 6).into_owned()) {
+            canvas.text(rect.right() - Span::raw(&tag).width() as i32, rect.y, &tag, style);
         }
     }
 
@@ -203,7 +203,9 @@ impl Canvas<'_> {
         let (up, down) = if wire.flavour.is_control { ('△', '▽') } else { ('▲', '▼') };
         for (_, end, label) in &wire.upper {
             self.put(*end, if wire.flavour.goes_back { up } else { '┬' }, style);
-            self.text(end.x + 2, end.y + 1, label, theme::ACCENT);
+            if !label.is_empty() {
+                self.text(end.x + 1, end.y, &format!(" {label} "), theme::ACCENT);
+            }
         }
         wire.lower
             .iter()

@@ -10,6 +10,16 @@ use crate::nets::{Net, nets};
 use crate::rows::Order;
 use crate::{Flavour, Folded};
 
+/// The width of rows when there is no window, and the least in any.
+const ROW_WIDTH: i32 = 160;
+const NARROWEST_ROW: i32 = 70;
+
+/// A window keeps this much beside the rows, for the wires that pass them.
+const MARGIN: i32 = 4;
+
+/// No wire lands on this much of the right of a top border, which is kept for a word or a figure.
+const TAG_WIDTH: i32 = 9;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Point {
     pub x: i32,
@@ -29,7 +39,7 @@ pub struct Wire {
     pub flavour: Flavour,
     /// Each goes down or to the right.
     pub segments: Vec<[Point; 2]>,
-    /// Its ends on the bottom borders of blocks, each with its label.
+    /// Its ends on the bottom borders of blocks, each with the label that follows it there.
     pub upper: Vec<(usize, Point, String)>,
     /// Its ends on the top borders of blocks.
     pub lower: Vec<(usize, Point)>,
@@ -71,12 +81,10 @@ impl Drawing {
             return None;
         }
         let mut boxes = sized(&folded, &nets);
-        // A label can be wider than its box.
-        let mut slots = boxes.iter().map(|rect| rect.width).collect_vec();
-        for port in nets.iter().flat_map(|net| &net.ports) {
-            slots[port.block] = slots[port.block].max(port.end() + 1);
-        }
-        let (rows, columns) = order.place(&slots);
+        let widths = boxes.iter().map(|rect| rect.width).collect_vec();
+        let window = folded.width.and_then(|width| u16::try_from(width).ok());
+        let (rows, columns) =
+            order.place(&widths, window.map_or(ROW_WIDTH, |width| i32::from(width) - MARGIN).max(NARROWEST_ROW));
         let mut row_of = vec![0; boxes.len()];
         for (row, &block) in
             rows.iter().enumerate().flat_map(|(row, blocks)| blocks.iter().map(move |block| (row, block)))
@@ -86,7 +94,7 @@ impl Drawing {
         }
         let taken = rows
             .iter()
-            .map(|row| row.iter().map(|&block| columns[block]..=columns[block] + slots[block] - 1).collect());
+            .map(|row| row.iter().map(|&block| columns[block]..=columns[block] + widths[block] - 1).collect());
         let mut router = Router {
             nets: &nets,
             row_of,
@@ -96,7 +104,7 @@ impl Drawing {
         router.choose_lanes(Lanes::new(taken.collect()), &boxes, cancelled)?;
         router.fill_channels(&boxes, cancelled)?;
 
-        // The first line of each channel's tracks, below a line for the labels.
+        // The first line of each channel's tracks.
         let mut y = 0;
         let mut tracks_at = Vec::new();
         for (row, channel) in rows.iter().zip(&mut router.channels) {
@@ -106,18 +114,17 @@ impl Drawing {
             for &block in row.iter() {
                 boxes[block].y = y;
             }
-            tracks_at.push(y + row.iter().map(|&block| boxes[block].height).max().unwrap_or(0) + 1);
+            tracks_at.push(y + row.iter().map(|&block| boxes[block].height).max().unwrap_or(0));
             y = tracks_at[tracks_at.len() - 1] + channel.assign_tracks();
         }
         let wires = router.wires(&boxes, &tracks_at);
         let lanes = router.lanes.iter().flatten().copied();
         let (left, right) = lanes
-            .chain(columns.iter().zip(&slots).flat_map(|(x, slot)| [*x, x + slot - 1]))
+            .chain(columns.iter().zip(&widths).flat_map(|(x, width)| [*x, x + width - 1]))
             .minmax()
             .into_option()
             .unwrap_or((0, -1));
-        let mut drawing =
-            Self { folded, boxes, rows, wires, micros: 0, size: Point { x: right - left + 1, y: (y - 1).max(0) } };
+        let mut drawing = Self { folded, boxes, rows, wires, micros: 0, size: Point { x: right - left + 1, y } };
         drawing.shift(-left);
         Some(drawing)
     }
@@ -162,15 +169,21 @@ impl Drawing {
 }
 
 fn sized(folded: &Folded, nets: &[Net]) -> Vec<Rect> {
-    const NARROWEST: i32 = 14;
+    /// A box grows for this many wires, and any more share a place.
+    const MOST_LANDINGS: i32 = 13;
     let each = folded.blocks.iter().map(|block| Rect {
-        width: (block.text_width() as i32 + 4).max(NARROWEST),
+        width: block.text_width() as i32 + 4,
         height: block.notes.len() as i32 + 3,
         ..Rect::default()
     });
     let mut boxes = each.collect_vec();
     for port in nets.iter().flat_map(|net| &net.ports) {
-        boxes[port.block].width = boxes[port.block].width.max(port.offset + 3);
+        boxes[port.block].width = boxes[port.block].width.max(port.end() + 3);
+    }
+    let mut arriving = vec![0; boxes.len()];
+    nets.iter().flat_map(|net| &net.lower).for_each(|&block| arriving[block] += 1);
+    for (rect, wires) in boxes.iter_mut().zip(arriving) {
+        rect.width = rect.width.max(2 * wires.clamp(2, MOST_LANDINGS) + 3 + TAG_WIDTH);
     }
     boxes
 }
@@ -235,7 +248,7 @@ impl Router<'_> {
             if cancelled.load(Ordering::Relaxed) {
                 return None;
             }
-            let border = boxes[block].x + 1..=boxes[block].right() - 1;
+            let border = boxes[block].x + 1..=boxes[block].right() - 1 - TAG_WIDTH;
             self.channels[self.row_of[block] - 1].land(block, border, nets);
         }
         Some(())

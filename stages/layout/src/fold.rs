@@ -11,6 +11,8 @@ use crate::scopes::{Scopes, enclosing};
 use crate::{Class, Focus, Graph, Node, Operand, Role};
 
 const TEXT_WIDTH: usize = 34;
+/// In a window narrower than the first, a heading is cut to the second, so that two boxes still fit side by side.
+const NARROW: (usize, usize) = (84, 29);
 const INLINED_LINES: usize = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -21,6 +23,8 @@ pub struct Options {
     pub scopes: BTreeMap<String, bool>,
     /// The same for all other scopes. With `None`, their sizes decide.
     pub all_open: Option<bool>,
+    /// The columns of the window, if it is drawn for one.
+    pub width: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,6 +57,8 @@ pub struct Folded {
     pub block_of: Vec<Option<usize>>,
     /// The number of unused nodes that are left out.
     pub hidden: usize,
+    /// As in its options.
+    pub width: Option<usize>,
 }
 
 impl Options {
@@ -65,6 +71,7 @@ impl Options {
 
 impl Folded {
     pub fn new(graph: &Graph, options: &Options) -> Self {
+        let graph = graph.brief.as_deref().filter(|_| options.width.is_some()).unwrap_or(graph);
         let nodes = &graph.nodes;
         let within = graph.within(options.focus);
         let shows_unused = options.shows_unused || options.focus != Focus::Whole;
@@ -85,8 +92,8 @@ impl Folded {
         );
 
         let hidden = nodes.iter().filter(|node| node.role == Role::Unused && !shows_unused).count();
-        let mut folded =
-            Self { name: graph.name.clone(), block_of: vec![None; nodes.len()], hidden, ..Self::default() };
+        let (name, width) = (graph.name.clone(), options.width);
+        let mut folded = Self { name, block_of: vec![None; nodes.len()], hidden, width, ..Self::default() };
         let mut by_scope: FxHashMap<&str, usize> = FxHashMap::default();
         for &node in &boxed {
             let scope = scopes.folded(&nodes[node].name);
@@ -101,8 +108,9 @@ impl Folded {
         folded.edges = folded.edges_of(graph, &boxed);
         folded.inline(graph, &boxed, &is_inlined);
         let shared = shared_scope(boxed.iter().map(|&node| nodes[node].name.as_str()));
+        let room = if width.is_some_and(|width| width < NARROW.0) { NARROW.1 } else { TEXT_WIDTH };
         for block in &mut folded.blocks {
-            block.describe(graph, shared, &is_inlined, &folded.block_of);
+            block.describe(graph, shared, room, &is_inlined, &folded.block_of);
         }
         folded
     }
@@ -137,7 +145,7 @@ impl Folded {
 }
 
 impl Block {
-    fn describe(&mut self, graph: &Graph, shared: &str, is_inlined: &[bool], block_of: &[Option<usize>]) {
+    fn describe(&mut self, graph: &Graph, shared: &str, room: usize, is_inlined: &[bool], block_of: &[Option<usize>]) {
         let nodes = || self.nodes.iter().map(|&node| &graph.nodes[node]);
         let Some(first) = nodes().next() else { return };
         let short = |name: &str| name.strip_prefix(shared).unwrap_or(name).to_owned();
@@ -157,8 +165,12 @@ impl Block {
         // A name such as `dense/MatMul` need not say its op again.
         let name = short(&first.name);
         let name = name.strip_suffix(&first.op).filter(|rest| rest.is_empty() || rest.ends_with('/')).unwrap_or(&name);
-        self.title = start_of(&first.op, TEXT_WIDTH - 8);
-        self.subtitle = end_of(name, TEXT_WIDTH - self.title.width() - 2);
+        if first.name_tells_op {
+            self.title = end_of(&first.name, room);
+        } else {
+            self.title = start_of(&first.op, room - 8);
+            self.subtitle = end_of(name, room - self.title.width() - 2);
+        }
         let data = || first.operands.iter().filter(|operand| operand.port.is_some());
         let wired = data()
             .enumerate()

@@ -6,6 +6,8 @@ use std::collections::VecDeque;
 pub struct Graph {
     pub name: String,
     pub nodes: Vec<Node>,
+    /// The same nodes with less to read, for a drawing in a window.
+    pub brief: Option<Box<Graph>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +15,8 @@ pub struct Node {
     /// Each `/` ends a scope.
     pub name: String,
     pub op: String,
+    /// As `copy.3` does, so that its box needs only the name.
+    pub name_tells_op: bool,
     pub class: Class,
     pub role: Role,
     pub operands: Vec<Operand>,

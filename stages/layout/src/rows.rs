@@ -7,8 +7,6 @@ use petgraph::unionfind::UnionFind;
 
 use crate::Folded;
 
-/// A row that would be wider than this becomes several.
-const ROW_WIDTH: i32 = 160;
 const GAP: i32 = 3;
 
 /// The blocks as an acyclic graph.
@@ -73,7 +71,9 @@ impl Order {
     }
 
     /// The rows, each from left to right, and each block's column. Parts that no edge joins are stacked, the largest first.
-    pub fn place(&self, widths: &[i32]) -> (Vec<Vec<usize>>, Vec<i32>) {
+    ///
+    /// A row that would be wider than `row_width` becomes several.
+    pub fn place(&self, widths: &[i32], row_width: i32) -> (Vec<Vec<usize>>, Vec<i32>) {
         let count = self.blocks.len();
         let layers = self.layers();
         let mut parts = UnionFind::new(count);
@@ -104,12 +104,15 @@ impl Order {
                 .collect_vec();
             let mut row = Vec::new();
             let mut free = 0;
+            // A block gives up its place under another where that lets the rest of the layer into its row.
+            let mut rest = blocks.iter().map(|&(_, block)| widths[block] + GAP).sum::<i32>() - GAP;
             for (wanted, block) in blocks {
-                if free + widths[block] > ROW_WIDTH && !row.is_empty() {
+                if free + widths[block] > row_width && !row.is_empty() {
                     rows.push(std::mem::take(&mut row));
                     free = 0;
                 }
-                columns[block] = wanted.filter(|column| column + widths[block] <= ROW_WIDTH).unwrap_or(0).max(free);
+                columns[block] = wanted.unwrap_or(0).min(row_width - rest).max(free);
+                rest -= widths[block] + GAP;
                 free = columns[block] + widths[block] + GAP;
                 row.push(block);
             }

@@ -33,7 +33,7 @@ fn graphs() -> impl Strategy<Value = Graph> {
             results: (0..5).map(|port| "t".repeat(width * port % 23)).collect(),
             ..Node::default()
         });
-        Graph { name: "g".into(), nodes: each.collect() }
+        Graph { name: "g".into(), nodes: each.collect(), brief: None }
     })
 }
 
@@ -62,9 +62,11 @@ fn check(graph: &Graph, options: &Options) {
         assert!(cells(corners).all(|cell| covered.insert(cell)), "boxes overlap");
         assert!(rect.x >= 0 && rect.right() < drawing.size.x && rect.bottom() < drawing.size.y);
     }
-    for (_, port, label) in drawing.wires.iter().flat_map(|wire| &wire.upper) {
-        let mut text = (0..label.chars().count() as i32).map(|at| Point { x: port.x + 2 + at, y: port.y + 1 });
-        assert!(text.all(|cell| covered.insert(cell)), "a label is covered");
+    let mut written = HashSet::new();
+    for (block, port, label) in drawing.wires.iter().flat_map(|wire| &wire.upper) {
+        let end = port.x + if label.is_empty() { 0 } else { 2 + label.chars().count() as i32 };
+        assert!(end < drawing.boxes[*block].right(), "a label leaves its border");
+        assert!((port.x..=end).all(|x| written.insert(Point { x, y: port.y })), "a label is covered");
     }
 
     let mut drawn = BTreeSet::new();
@@ -111,13 +113,34 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn boxes_stand_apart_and_each_wire_joins_its_own(graph in graphs(), all_open: Option<bool>, focus in 0..8usize) {
+    fn boxes_stand_apart_and_each_wire_joins_its_own(graph in graphs(), all_open: Option<bool>, focus in 0..8usize, width in prop::option::of(0..250usize)) {
         let focus = match focus {
             0 => Focus::Around(5, 2),
             1 => Focus::Between(3, 20),
             _ => Focus::Whole,
         };
-        check(&graph, &Options { all_open, focus, ..Options::default() });
+        check(&graph, &Options { all_open, focus, width, ..Options::default() });
+    }
+}
+
+#[test]
+fn a_chain_takes_three_lines_a_box_and_a_fan_fills_the_window() {
+    let size = |read: fn(usize) -> usize, width| {
+        let node = |index: usize| Node {
+            name: format!("n{index}"),
+            op: "x".repeat(20),
+            operands: (index > 0).then(|| Operand { node: read(index), port: Some(0) }).into_iter().collect(),
+            results: vec!["f32[8]".into()],
+            ..Node::default()
+        };
+        let graph = Graph { name: "g".into(), nodes: (0..25).map(node).collect(), brief: None };
+        let folded = Folded::new(&graph, &Options { width: Some(width), ..Options::default() });
+        Drawing::new(folded, &AtomicBool::new(false)).unwrap().size
+    };
+    assert_eq!(size(|index| index - 1, 80).y, 25 * 3);
+    for width in [80, 160, 240] {
+        // A box is 29 columns wide, and the wire that feeds the rows runs beside them.
+        assert!((width - 36..=width).contains(&(size(|_| 0, width).x as usize)), "{width}");
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use tfx_hlo::{Instruction, Module, arrays};
+use tfx_hlo::{Instruction, Module, arrays, compact_line};
 use tfx_ir::text::{elide, printable};
 use tfx_ir::{Diagnostic, Direction, GraphIr, Match, NodeNames, NodeRef, Provenance, Query, Section, Version};
 use tfx_layout::{Class, Graph, Node, Operand, Role};
@@ -60,11 +60,14 @@ impl GraphIr for Computations {
     fn drawable(&self, graph: usize) -> Graph {
         let Some(computation) = self.module.computation(graph) else { return Graph::default() };
         let has_weights = computation.parameters().nth(FEW_PARAMETERS).is_some();
-        let mut nodes = Vec::new();
-        for instruction in computation.instructions() {
-            nodes.push(box_of(instruction, &nodes, has_weights));
-        }
-        Graph { name: computation.name().into(), nodes }
+        let graph = |is_brief| {
+            let mut nodes = Vec::new();
+            for instruction in computation.instructions() {
+                nodes.push(box_of(instruction, &nodes, has_weights, is_brief));
+            }
+            Graph { name: computation.name().into(), nodes, brief: None }
+        };
+        Graph { brief: Some(Box::new(graph(true))), ..graph(false) }
     }
 
     /// A parameter leads on to what its callers pass, and a root to those callers.
@@ -167,16 +170,20 @@ impl GraphIr for Computations {
     }
 }
 
-fn box_of(instruction: Instruction, earlier: &[Node], has_weights: bool) -> Node {
+fn box_of(instruction: Instruction, earlier: &[Node], has_weights: bool, is_brief: bool) -> Node {
     let data = instruction.operands().map(|operand| Operand { node: operand.position(), port: Some(0) });
     let controls = instruction.control_predecessors().map(|other| Operand { node: other.position(), port: None });
-    let shape = printable(instruction.shape()).into_owned();
+    let shape = if is_brief { compact_line(instruction.shape()) } else { instruction.shape().into() };
+    let shape = printable(&shape).into_owned();
     let literal = instruction.arguments();
     let role = match instruction.opcode() {
         "constant" if literal.len() < 20 && !literal.contains("...") => Role::Inlined(printable(literal).into()),
         "constant" => Role::Inlined(shape.clone()),
         "parameter" if has_weights && instruction.parameter_number() != Some(0) => {
             Role::Inlined(format!("{} {shape}", instruction.name()))
+        }
+        "get-tuple-element" if is_brief && instruction.operands().all(is_large_state) => {
+            Role::Inlined(format!("#{} {shape}", printable(instruction.attribute("index").unwrap_or_default())))
         }
         "broadcast" | "bitcast" | "reshape" => {
             let operand = instruction.operands().next().and_then(|operand| earlier.get(operand.position()));
@@ -185,16 +192,25 @@ fn box_of(instruction: Instruction, earlier: &[Node], has_weights: bool) -> Node
         _ => Role::Plain,
     };
     let root = if instruction.is_root() { "ROOT " } else { "" };
-    let detail = instruction.attribute("kind").or(instruction.attribute("custom_call_target"));
+    let kind = instruction.attribute("kind").filter(|kind| !is_brief || *kind != "kLoop");
+    let detail = kind.or(instruction.attribute("custom_call_target"));
     let detail = detail.map(|detail| format!(" {}", detail.trim_matches('"'))).unwrap_or_default();
+    let stem = instruction.name().split('.').next().unwrap_or_default();
+    let is_named_so = stem == instruction.opcode() || instruction.opcode() == "fusion" && stem.ends_with("_fusion");
     Node {
         name: instruction.name().into(),
+        name_tells_op: is_brief && is_named_so && root.is_empty() && detail.is_empty(),
         op: printable(&format!("{root}{}{detail}", instruction.opcode())).into(),
         class: class(instruction.opcode()),
         role,
         operands: data.chain(controls).collect(),
         results: vec![shape],
     }
+}
+
+/// The tuple that a loop's body takes. With many parts, it would fill the first rows with nothing but reads of them.
+fn is_large_state(tuple: Instruction) -> bool {
+    tuple.opcode() == "parameter" && arrays(tuple.shape()).nth(FEW_PARAMETERS).is_some()
 }
 
 fn class(opcode: &str) -> Class {

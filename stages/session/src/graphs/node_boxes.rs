@@ -31,6 +31,7 @@ pub(super) fn drawable(analysis: &Analysis, index: usize) -> Graph {
             role: Role::Unused,
             operands: data.chain(controls).collect(),
             results: results.collect(),
+            name_tells_op: false,
         };
         if is_live[id.index()] {
             drawn.role = inlined_text(function, node, &drawn, &nodes).map_or(Role::Plain, Role::Inlined);
@@ -44,7 +45,7 @@ pub(super) fn drawable(analysis: &Analysis, index: usize) -> Graph {
         operands: vec![Operand { node: output.tensor.node.index(), port: Some(output.tensor.port) }],
         ..Drawn::default()
     }));
-    Graph { name: printable(&function.name).into(), nodes }
+    Graph { name: printable(&function.name).into(), nodes, brief: None }
 }
 
 /// By node, whether it has to do with the inputs or the results, unlike a saver or an initializer.
