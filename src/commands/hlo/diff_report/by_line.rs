@@ -75,8 +75,10 @@ pub struct Sides {
     /// For each side, by path. A file that may have been edited since is left out.
     texts: [HashMap<String, String>; 2],
     /// By old file: the new one, and where its lines went if both texts are here.
-    files: HashMap<String, (String, Option<Vec<Option<usize>>>)>,
+    files: HashMap<String, (String, Option<MovedLines>)>,
 }
+
+type MovedLines = Vec<Option<usize>>;
 
 /// A line on the new side, or one that only the old has.
 #[derive(Clone, PartialEq, Eq, Hash)]
