@@ -144,6 +144,9 @@ pub enum Command {
         /// Show the two side by side
         #[arg(long)]
         split: bool,
+        /// Show all of a large change
+        #[arg(long)]
+        all: bool,
     },
     /// Manage the libraries that do the compiling
     Engine {

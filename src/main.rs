@@ -67,7 +67,9 @@ fn run(command: Command) -> Result<()> {
         Command::Run { target } => once(&target, named("run")),
         Command::Recompiles { target, function } => once(&target, subcommands::recompiles(function)),
         Command::Ir { target, stage, output_file } => once(&target, subcommands::ir(stage, output_file)),
-        Command::Diff { target, other, stage, split } => once(&target, subcommands::diff(other, stage, split)),
+        Command::Diff { target, other, stage, split, all } => {
+            once(&target, subcommands::diff(other, stage, split, all))
+        }
         Command::Engine { action } => engines::run(&action),
         Command::Completions { shell } => Ok(manual::completions(shell)?),
         Command::Man => Ok(manual::page()?),

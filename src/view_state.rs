@@ -202,7 +202,8 @@ impl ViewState {
 
     /// The key of the drawing that has the selected node.
     pub fn layout<F: Fetch>(&self, fetch: &F, target: &Target, selected: &Selected) -> Result<Layout, F::Error> {
-        Ok(Layout { graph: fetch.fetch(&selected.drawable())?, options: self.drawing_options(target, selected) })
+        let options = Options { width: self.pane_width, ..self.drawing_options(target, selected) };
+        Ok(Layout { graph: fetch.fetch(&selected.drawable())?, options })
     }
 
     /// A stage's text, with nothing folded.

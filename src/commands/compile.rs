@@ -151,6 +151,7 @@ pub fn history_row(index: usize, record: &Record) -> [String; 4] {
     let purpose = match record.goal {
         Goal::Protos => " for protos",
         Goal::Passes => " for passes",
+        Goal::Fusions => " for fusions",
         _ => "",
     };
     let device = record.device.memory_bytes().map(|_| format!(" on {}", record.device)).unwrap_or_default();

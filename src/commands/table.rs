@@ -298,6 +298,7 @@ pub static COMMANDS: &[Command] = &[
         name: "diff",
         arguments: &[Optional("PATH|MODULE|DEVICE|STAGE"), Optional("STAGE")],
         summary: "Compare with the last compile, or with what is named",
+        forced: Some("shows all of a large change"),
         complete: completers::paths,
         run: hlo::diff::diff,
         ..PLAIN
@@ -331,7 +332,7 @@ pub static COMMANDS: &[Command] = &[
         is_view: true,
         arguments: &[Optional("buffer|line"), Optional("STEP")],
         complete: |_, _| vec!["buffer".into(), "line".into()],
-        summary: "Plot live memory, and list what is alive at its peak",
+        summary: "Plot live memory, and list what is alive at its peak or at a step",
         run: hlo::memory::memory,
         ..PLAIN
     },

@@ -122,7 +122,7 @@ fn modules_appear_as_they_compile_and_enter_goes_from_a_line_to_its_hlo_and_back
     let mut pty = live(&home, &script, &[]);
     pty.sees("warming up").sees("run 1 is running");
     home.write("go", "");
-    pty.sees("· jit_recur").sees("[source]");
+    pty.sees("· jit_recur").sees("[overview]").send("]").sees("[source]");
     home.write("go", "");
     // The second has the larger batch.
     pty.sees("· jit_recur#2").sees("run 1 ended").until(|screen| cursor_line(screen).contains("10 │     state = "));
@@ -160,7 +160,7 @@ fn ctrl_c_stops_a_stubborn_program_and_its_children_and_keeps_the_session() {
     let script = dump("0000") + "trap '' INT HUP; setsid sleep 1000 & echo $! > child; echo $$ > pid; yes flood";
     let mut pty = live(&home, &script, &[]);
     let (program, child) = (pid(&home, "pid"), pid(&home, "child"));
-    pty.sees("[source]").sees("flood").send("\x03").sees("run 1 was stopped");
+    pty.sees("[overview]").sees("flood").send("\x03").sees("run 1 was stopped");
     [program, child].into_iter().for_each(assert_ends);
     pty.send(":export kept/\r").sees("wrote the recording");
     fs::remove_file(home.path("pid")).unwrap();
@@ -179,7 +179,7 @@ fn a_program_that_compiles_nothing_and_prints_escape_codes_gets_a_clear_screen()
     pty.sees("It compiled nothing").sees("jit_compile=True").sees("│red ").sees("│99% ");
     assert!(pty.parser.screen().alternate_screen());
     home.write("main.sh", dump("0000"));
-    pty.send("r").sees("[source]").sees("run 2 ended").send("q").exits(0);
+    pty.send("r").sees("[overview]").sees("run 2 ended").send("q").exits(0);
 }
 
 #[test]

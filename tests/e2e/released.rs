@@ -172,7 +172,8 @@ fn record(binary: &Path) {
     for (number, case) in cases().iter().enumerate() {
         for (line, answer) in case.run(&home, binary) {
             let varies = |name: &str| {
-                let is_wording = line.text.starts_with(":help") && name == "summary";
+                // A command can gain arguments that are optional.
+                let is_wording = line.text.starts_with(":help") && matches!(name, "summary" | "usage");
                 is_wording || line.varying.iter().chain(&case.arguments.varying).any(|varying| varying == name)
             };
             text += &format!("{}\n", json!([number, line.text, pattern(&answer, &varies)]));

@@ -37,7 +37,8 @@ pub fn page(context: &Context, times: &Table) -> Page {
         let [xla, plain] = times.layers.iter().fold([0, 0], |[xla, plain]: [u64; 2], layer| {
             [xla.saturating_add(layer.xla_nanos), plain.saturating_add(layer.tensorflow_nanos)]
         });
-        let heading = format!("By layer: {} with XLA, and {} with plain TensorFlow", short_time(xla), short_time(plain));
+        let heading =
+            format!("By layer: {} with XLA, and {} with plain TensorFlow", short_time(xla), short_time(plain));
         page.linked_section(heading, layers(times, most(if by == LAYER { LISTED } else { LAYERS_LISTED }), width));
     }
     if times.rows.is_empty() {
@@ -49,7 +50,8 @@ pub fn page(context: &Context, times: &Table) -> Page {
 
 fn actions(times: &Table) -> Vec<(PageKey, Link)> {
     let Arrangement { by, order } = times.arrangement;
-    let after = |all: Vec<&'static str>, current| all.into_iter().circular_tuple_windows().find(|(each, _)| *each == current);
+    let after =
+        |all: Vec<&'static str>, current| all.into_iter().circular_tuple_windows().find(|(each, _)| *each == current);
     let groupings = GROUPINGS.into_iter().chain((!times.layers.is_empty()).then_some(LAYER)).collect();
     let group = after(groupings, by).map(|(_, next)| (PageKey::Group, Link::new("time", [next, order])));
     let sort = after(ORDERS.into(), order).map(|(_, next)| (PageKey::Sort, Link::new("time", [by, next])));
@@ -68,7 +70,8 @@ fn heading(times: &Table) -> String {
         Some(runs) if times.is_total => format!("{time} in {runs}"),
         Some(runs) => format!("{time} a run, over {runs}"),
     };
-    let order = if times.arrangement.order == ORDERS[0] { String::new() } else { format!(", by {}", times.arrangement.order) };
+    let order =
+        if times.arrangement.order == ORDERS[0] { String::new() } else { format!(", by {}", times.arrangement.order) };
     format!("{name} on {}: {figures}{order}", times.device)
 }
 
@@ -126,7 +129,8 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
     let room = width.saturating_sub(figures + 2);
     let name_width = widest(NAME).min(room.saturating_sub(widest(SHAPE) + 2).max(SHORT_NAME).min(room));
     let fits = |shape: &str| name_width + 2 + shape.chars().count() <= room;
-    let has_shapes = cells.iter().skip(1).take(LISTED).filter(|row| fits(&row[SHAPE])).count() * 2 > listed.len().min(LISTED);
+    let has_shapes =
+        cells.iter().skip(1).take(LISTED).filter(|row| fits(&row[SHAPE])).count() * 2 > listed.len().min(LISTED);
     for row in &mut cells {
         row[NAME] = elide(&row[NAME], if has_shapes { name_width } else { room }.max(8)).into();
         if !has_shapes || !fits(&row[SHAPE]) {
@@ -166,7 +170,8 @@ fn remarks(times: &Table) -> impl Iterator<Item = String> {
     let layers = (!times.layers.is_empty()).then(|| "A fusion that spans layers counts for one of them.".to_owned());
     let notes = times.notes.iter().map(|note| {
         let mut letters = note.trim_end_matches('.').chars();
-        let first = letters.next().map(|first| if note.starts_with("tfx") { first } else { first.to_ascii_uppercase() });
+        let first =
+            letters.next().map(|first| if note.starts_with("tfx") { first } else { first.to_ascii_uppercase() });
         first.into_iter().chain(letters).chain(['.']).collect()
     });
     let all = estimate.into_iter().chain(between).chain(layers).chain(notes).join(" ");

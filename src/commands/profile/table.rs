@@ -174,7 +174,7 @@ fn kernels(module: &Module, unit: &Unit, times: &Times, runs: u64) -> Vec<Row> {
         Row {
             name: name.clone(),
             module: unit.name.clone(),
- short_module: unit.short_name.clone(),
+            short_module: unit.short_name.clone(),
             opcode: each.map(|each| each.opcode().into()),
             nanos: time.nanos / runs,
             calls: (time.calls.saturating_add(runs / 2) / runs).max(1),

@@ -1,6 +1,5 @@
 //! The events of a GPU or a TPU. Their other lines, such as `Steps` and `Async XLA Ops`, show the same time again.
 
-
 use crate::Error;
 use crate::plane::{Kind, Line, Plane};
 use crate::tally::{Tally, name_and_id};

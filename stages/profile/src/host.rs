@@ -19,11 +19,7 @@ fn node_and_op(name: &str) -> Option<(&str, &str)> {
     (is_op && !op.starts_with("__") && !node.is_empty() && !node.contains(' ')).then_some((node, op))
 }
 
-pub fn read(
-    stream: &mut Stream,
-    plane: &Plane,
-    tally: &mut Tally,
-) -> Result<FxHashMap<String, TensorFlowOp>, Error> {
+pub fn read(stream: &mut Stream, plane: &Plane, tally: &mut Tally) -> Result<FxHashMap<String, TensorFlowOp>, Error> {
     let nodes: Vec<_> = plane.kinds.iter().filter_map(|(&id, kind)| Some((id, node_and_op(&kind.name)?))).collect();
     let node_of: FxHashMap<u64, usize> = nodes.iter().map(|(id, _)| *id).zip(0..).collect();
     let (mut by_device, mut of_nodes) = (BTreeMap::<u64, Vec<Span>>::new(), Vec::new());

@@ -222,12 +222,7 @@ impl Plane {
         self.lines.iter().map(read).collect()
     }
 
-    pub fn each_event(
-        &self,
-        stream: &mut Stream,
-        line: &Line,
-        mut take: impl FnMut(Event),
-    ) -> Result<(), Error> {
+    pub fn each_event(&self, stream: &mut Stream, line: &Line, mut take: impl FnMut(Event)) -> Result<(), Error> {
         let mut message = line.rest.clone();
         while let Some(field) = stream.next(&mut message)? {
             let (4, Value::Bytes(event)) = field else { continue };

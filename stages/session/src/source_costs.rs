@@ -222,8 +222,9 @@ fn line_work(line: Option<SourceLoc>, scopes: Vec<(String, Work)>, all_flops: u6
 
 /// The buffers that are alive at the peak, each with the instruction that makes it. Arguments come from no line.
 pub(crate) fn made_for_the_peak<'m>(module: &'m Module, memory: &Memory) -> Vec<(Instruction<'m>, u64)> {
-    let by_name: HashMap<&str, Instruction> = module.instructions().map(|each| (each.name(), each)).collect();
-    let peak = memory.live_bytes().into_iter().enumerate().max_by_key(|&(step, bytes)| (bytes, Reverse(step)));
-    let alive = memory.alive_at(peak.map(|(step, _)| step)).into_iter().filter(|buffer| buffer.kind != "parameters");
-    alive.filter_map(|buffer| Some((*by_name.get(buffer.instruction.as_str())?, buffer.bytes))).collect()
+    let made = memory
+        .made_by(module, memory.peak_step())
+        .into_iter()
+        .filter_map(|(buffer, maker)| Some((maker?, buffer.bytes)));
+    made.filter(|(maker, _)| maker.opcode() != "parameter").collect()
 }
