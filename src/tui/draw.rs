@@ -34,7 +34,11 @@ impl Workspace {
         let status = chrome::status(self, busy, screen.width.into());
         let (run, has_focus) = (choices.opened.origin.live().map(|live| live.current()), self.focus == Pane::Program);
         let timing_height = timing::height(&compiles, screen);
-        let program_height = run.as_ref().map_or(0, |run| program::height(run, screen, has_focus, timing_height > 0));
+        // A view of figures needs the rows more than a finished program's output does.
+        let has_ended = run.as_ref().is_some_and(|run| run.ending().is_some());
+        let is_crowded = timing_height > 0
+            || has_ended && self.report.as_ref().is_some_and(|report| report.command != tabs::OVERVIEW);
+        let program_height = run.as_ref().map_or(0, |run| program::height(run, screen, has_focus, is_crowded));
         let rows = [
             Constraint::Length(1),
             Constraint::Fill(1),
