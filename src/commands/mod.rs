@@ -27,6 +27,7 @@ mod measure;
 mod model_info;
 mod navigate;
 mod profile;
+mod program_line;
 mod recompiles;
 mod reload;
 pub(crate) mod report;

@@ -1,6 +1,7 @@
 //! Reads what XLA writes: HLO text, HLO protos and dump folders. Tells what a module costs, and how two differ.
 
 mod attribution;
+mod collectives;
 mod compact;
 mod cost;
 mod diff;
@@ -22,12 +23,15 @@ mod recompile;
 mod scan;
 mod shape;
 mod times;
+mod unfused;
+mod waste;
 mod window;
 
 pub use attribution::{Attribution, Phase, Place};
+pub use collectives::Collective;
 pub use compact::{compact_line, plain_shape, without_locations};
 pub use cost::{Cost, Costs, Lender, Runs};
-pub use diff::{Diff, Row, fingerprint};
+pub use diff::{Diff, Row, Source, fingerprint, moved_lines};
 pub use donation::Donation;
 pub use dump::{Artifact, CompileTime, DumpedModule, Recorded, SourceFile, function_of};
 pub use memory::{Buffer, Memory};
@@ -39,3 +43,4 @@ pub use proto::{Summary, module_bytes};
 pub use recompile::{Call, Cause, Compiled, Compiles, Reason};
 pub use shape::{Array, arrays, is_known, size_of};
 pub use times::{Bound, LayerTime, Time, Times};
+pub use unfused::{FusionLog, Refusal};
