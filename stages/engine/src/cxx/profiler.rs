@@ -22,7 +22,8 @@ exports! {
 #[derive(Clone, Copy)]
 pub enum Events {
     XlaInstructions = 1,
-    TensorFlowOps = 2,
+    /// The level below has only the ops that TensorFlow finds slow.
+    TensorFlowOps = 3,
 }
 
 pub struct Profiler<'a> {
