@@ -62,14 +62,15 @@ pub fn measure(context: &mut Context) -> Result<Measured> {
                 notes.extend(trial.plan.caveats.iter().map(|caveat| caveat.worded(context.wording())));
             }
             // Only a proto has the values of large constants.
-            let whole = if shown.text.contains("{...}") { dump_of(task, &target, Goal::Protos)? } else { dump };
+            let whole = if shown.text.contains("{...}") { dump_of(task, &target, Goal::Protos)? } else { dump.clone() };
             engine.ask(task, |compiler, progress| compiler.profile_module(trial, &whole, &shown, flags, progress))?
         }
     };
     notes.extend(overhead(&profiled));
     notes
         .extend(profiled.without_plain.iter().map(|cause| format!("plain TensorFlow {}", cause.trim_end_matches('.'))));
-    let layers = if profiled.plain.is_empty() { Vec::new() } else { layers(&shown, &profiled) };
+    let lowered = if profiled.plain.is_empty() { None } else { dumped_module(task, &dump, Artifact::Text)? };
+    let layers = lowered.map(|lowered| layers(&shown, &lowered, &profiled)).unwrap_or_default();
     notes.extend(profiled.notes);
     Ok(Measured { times: profiled.times, layers, notes })
 }
@@ -98,7 +99,7 @@ fn overhead(profiled: &Profiled) -> Option<String> {
 }
 
 /// One kernel can hold several convolutions, so a fusion's time is divided among its layers by their FLOPs.
-fn layers(module: &Module, profiled: &Profiled) -> Vec<Layer> {
+fn layers(module: &Module, lowered: &Module, profiled: &Profiled) -> Vec<Layer> {
     let costs = Costs::per_run(module);
     let attribution = Attribution::of(module, &costs);
     let fused =
@@ -114,13 +115,13 @@ fn layers(module: &Module, profiled: &Profiled) -> Vec<Layer> {
             sums.entry(attribution.place(part).scope.clone()).or_default()[0] += (nanos * flops / all) as u64;
         }
     }
-    let known: HashSet<String> = sums.keys().filter(|scope| !scope.is_empty()).cloned().collect();
+    let of_lowered = Attribution::of(lowered, &Costs::of(lowered));
+    let known: HashSet<&str> = lowered.instructions().map(|each| of_lowered.place(each).scope.as_str()).collect();
     for (node, nanos) in &profiled.plain {
-        // The name of a gradient's op goes on after its layer's.
+        // The name of a gradient's op, or of one that Grappler adds, goes on after its layer's.
         let scope = Place::scope_of(node);
-        let outer = || scope.rmatch_indices('/').map(|(at, _)| &scope[..at]).find(|outer| known.contains(*outer));
-        let is_gradient = node.contains("gradient") && !known.contains(&scope);
-        sums.entry(is_gradient.then(outer).flatten().unwrap_or(&scope).into()).or_default()[1] += nanos;
+        let mut outwards = [&*scope].into_iter().chain(scope.rmatch_indices('/').map(|(at, _)| &scope[..at]));
+        sums.entry(outwards.find(|each| known.contains(each)).unwrap_or_default().into()).or_default()[1] += nanos;
     }
     let layers =
         sums.into_iter().filter(|(_, nanos)| *nanos != [0, 0]).map(|(scope, [xla_nanos, tensorflow_nanos])| Layer {

@@ -125,8 +125,8 @@ fn profiled(home: &Home, target: &[&str]) -> Value {
 
 #[test]
 fn a_profile_of_a_model_has_each_layer_both_ways() {
-    let profile = profiled(&Home::new(), &[&sample("cnn")]);
-    for name in ["conv1", "conv2"] {
+    let profile = profiled(&Home::new(), &[&sample("transformer")]);
+    for name in ["embedding", "attention", "mlp"] {
         let layer = profile["layers"].as_array().unwrap().iter().find(|layer| layer["name"] == name).unwrap();
         assert!(layer["xla_nanos"].as_u64() > Some(0) && layer["tensorflow_nanos"].as_u64() > Some(0), "{layer}");
     }

@@ -62,7 +62,7 @@ pub struct Timeline {
     /// The names of the groups of passes.
     #[serde(default)]
     pub pipelines: BTreeSet<String>,
-    /// The slowest nodes of lowering. Its steps that are no node have their names in brackets.
+    /// The slowest nodes of lowering, once the compile has ended. Its steps that are no node have their names in brackets.
     #[serde(default)]
     pub nodes: Vec<Part>,
     /// The same, with the nodes together whose names end alike. A model repeats its layers, so no one node may stand out.
@@ -263,7 +263,7 @@ impl Recorder {
     }
 
     pub fn finish(&self, now: SystemTime) -> Timeline {
-        self.timeline(now, PARTS_KEPT)
+        Timeline { nodes: self.lowering.slowest_nodes(PARTS_KEPT, self.elapsed(now)), ..self.timeline(now, PARTS_KEPT) }
     }
 
     fn timeline(&self, now: SystemTime, most_parts: usize) -> Timeline {
@@ -279,7 +279,7 @@ impl Recorder {
             phases: Phase::ALL.into_iter().zip(phases).map(|(name, micros)| PhaseTime { name, micros }).collect(),
             passes,
             pipelines: self.pipelines.clone(),
-            nodes: self.lowering.slowest_nodes(most_parts, elapsed),
+            nodes: Vec::new(),
             node_groups: self.lowering.slowest_groups(most_parts, elapsed),
             kernels: self.kernels.slowest(most_parts, None),
             alarms: self.alarms.clone(),
