@@ -66,7 +66,8 @@ pub fn measure(context: &mut Context) -> Result<Measured> {
             engine.ask(task, |compiler, progress| compiler.profile_module(trial, &whole, &shown, flags, progress))?
         }
     };
-    notes.extend(overhead(&profiled));
+    notes.extend(overhead("a run", &profiled.calls.xla, &profiled.unprofiled.xla));
+    notes.extend(overhead("plain TensorFlow", &profiled.calls.plain, &profiled.unprofiled.plain));
     notes
         .extend(profiled.without_plain.iter().map(|cause| format!("plain TensorFlow {}", cause.trim_end_matches('.'))));
     let lowered = if profiled.plain.is_empty() { None } else { dumped_module(task, &dump, Artifact::Text)? };
@@ -86,16 +87,10 @@ fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = St
 }
 
 /// A note, if the profiled runs were over a tenth slower.
-fn overhead(profiled: &Profiled) -> Option<String> {
-    let [with, without] = [Steady::of_all(&profiled.calls), Steady::of(&profiled.unprofiled.xla)];
-    let [with, without] = [with.percentile(50), without.percentile(50)];
-    (with > without + without / 10).then(|| {
-        format!(
-            "a run took {} with the profiler and {} without, so short kernels look longer than they are",
-            time(with),
-            time(without)
-        )
-    })
+fn overhead(subject: &str, with: &[u64], without: &[u64]) -> Option<String> {
+    let [with, without] = [Steady::of_all(with), Steady::of(without)].map(|calls| calls.percentile(50));
+    let is_slower = with > without + without / 10;
+    is_slower.then(|| format!("{subject} took {} with the profiler and {} without", time(with), time(without)))
 }
 
 /// One kernel can hold several convolutions, so a fusion's time is divided among its layers by their FLOPs.

@@ -20,7 +20,7 @@ const MOST_EVENTS: u64 = 10_000_000;
 pub struct Profiled {
     pub times: Times,
     /// The nanoseconds of each call under the profiler.
-    pub calls: Vec<u64>,
+    pub calls: Latencies,
     /// Those of the calls before, without it.
     pub unprofiled: Latencies,
     /// By node, plain TensorFlow's nanoseconds in one run.
@@ -134,8 +134,9 @@ fn read(Ran { data, latencies, skipped, worker }: Ran, shown: &Module) -> Result
         let runs = trace.nanos.len().max(1) as u64;
         by_node.extend(open(trace)?.tensorflow_ops.into_iter().map(|(node, op)| (node, op.time.nanos / runs)));
     }
+    let calls = Latencies { xla: xla.nanos, plain: plain.unwrap_or_default().nanos };
     let without_plain = without_plain(skipped, plain_error);
-    Ok(Profiled { times, calls: xla.nanos, unprofiled: latencies, plain: by_node, without_plain, notes: Vec::new() })
+    Ok(Profiled { times, calls, unprofiled: latencies, plain: by_node, without_plain, notes: Vec::new() })
 }
 
 /// Two versions of XLA print an instruction differently, so this compares what it does, and to what.
