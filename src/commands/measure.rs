@@ -62,14 +62,16 @@ pub fn measure(context: &mut Context) -> Result<Measured> {
                 notes.extend(trial.plan.caveats.iter().map(|caveat| caveat.worded(context.wording())));
             }
             // Only a proto has the values of large constants.
-            let whole = if shown.text.contains("{...}") { dump_of(task, &target, Goal::Protos)? } else { dump };
+            let whole = if shown.text.contains("{...}") { dump_of(task, &target, Goal::Protos)? } else { dump.clone() };
             engine.ask(task, |compiler, progress| compiler.profile_module(trial, &whole, &shown, flags, progress))?
         }
     };
-    notes.extend(overhead(&profiled));
+    notes.extend(overhead("a run", &profiled.calls.xla, &profiled.unprofiled.xla));
+    notes.extend(overhead("plain TensorFlow", &profiled.calls.plain, &profiled.unprofiled.plain));
     notes
         .extend(profiled.without_plain.iter().map(|cause| format!("plain TensorFlow {}", cause.trim_end_matches('.'))));
-    let layers = if profiled.plain.is_empty() { Vec::new() } else { layers(&shown, &profiled) };
+    let lowered = if profiled.plain.is_empty() { None } else { dumped_module(task, &dump, Artifact::Text)? };
+    let layers = lowered.map(|lowered| layers(&shown, &lowered, &profiled)).unwrap_or_default();
     notes.extend(profiled.notes);
     Ok(Measured { times: profiled.times, layers, notes })
 }
@@ -85,20 +87,14 @@ fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = St
 }
 
 /// A note, if the profiled runs were over a tenth slower.
-fn overhead(profiled: &Profiled) -> Option<String> {
-    let [with, without] = [Steady::of_all(&profiled.calls), Steady::of(&profiled.unprofiled.xla)];
-    let [with, without] = [with.percentile(50), without.percentile(50)];
-    (with > without + without / 10).then(|| {
-        format!(
-            "a run took {} with the profiler and {} without, so short kernels look longer than they are",
-            time(with),
-            time(without)
-        )
-    })
+fn overhead(subject: &str, with: &[u64], without: &[u64]) -> Option<String> {
+    let [with, without] = [Steady::of_all(with), Steady::of(without)].map(|calls| calls.percentile(50));
+    let is_slower = with > without + without / 10;
+    is_slower.then(|| format!("{subject} took {} with the profiler and {} without", time(with), time(without)))
 }
 
 /// One kernel can hold several convolutions, so a fusion's time is divided among its layers by their FLOPs.
-fn layers(module: &Module, profiled: &Profiled) -> Vec<Layer> {
+fn layers(module: &Module, lowered: &Module, profiled: &Profiled) -> Vec<Layer> {
     let costs = Costs::per_run(module);
     let attribution = Attribution::of(module, &costs);
     let fused =
@@ -114,13 +110,13 @@ fn layers(module: &Module, profiled: &Profiled) -> Vec<Layer> {
             sums.entry(attribution.place(part).scope.clone()).or_default()[0] += (nanos * flops / all) as u64;
         }
     }
-    let known: HashSet<String> = sums.keys().filter(|scope| !scope.is_empty()).cloned().collect();
+    let of_lowered = Attribution::of(lowered, &Costs::of(lowered));
+    let known: HashSet<&str> = lowered.instructions().map(|each| of_lowered.place(each).scope.as_str()).collect();
     for (node, nanos) in &profiled.plain {
-        // The name of a gradient's op goes on after its layer's.
+        // The name of a gradient's op, or of one that Grappler adds, goes on after its layer's.
         let scope = Place::scope_of(node);
-        let outer = || scope.rmatch_indices('/').map(|(at, _)| &scope[..at]).find(|outer| known.contains(*outer));
-        let is_gradient = node.contains("gradient") && !known.contains(&scope);
-        sums.entry(is_gradient.then(outer).flatten().unwrap_or(&scope).into()).or_default()[1] += nanos;
+        let mut outwards = [&*scope].into_iter().chain(scope.rmatch_indices('/').map(|(at, _)| &scope[..at]));
+        sums.entry(outwards.find(|each| known.contains(each)).unwrap_or_default().into()).or_default()[1] += nanos;
     }
     let layers =
         sums.into_iter().filter(|(_, nanos)| *nanos != [0, 0]).map(|(scope, [xla_nanos, tensorflow_nanos])| Layer {
