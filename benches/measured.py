@@ -21,15 +21,23 @@ def report(command: str, cache: str) -> Any:
 def main() -> None:
     rounds = []
     with tempfile.TemporaryDirectory() as cache:
-        for _ in range(ROUNDS):
-            profile, plain = report("profile", cache), report("run", cache)["xla"]["median_nanos"]
-            rounds.append((sum(each["nanos"] for each in profile["rows"]), profile["nanos"], plain))
-    instructions, profiled, plain = (statistics.median(each) for each in zip(*rounds, strict=True))
-    table("ResNet-50", "One run", "Against the next row")
-    row("Its instructions", duration(instructions / 1e9), f"{instructions / profiled - 1:+.1%}")
-    row("Under the profiler", duration(profiled / 1e9), f"{profiled / plain - 1:+.1%}")
-    row("Without it", duration(plain / 1e9), "")
-    if abs(instructions / profiled - 1) > 0.10 or abs(profiled / plain - 1) > 0.05:
+        for _ in range(2 * ROUNDS):
+            profile, apart = report("profile", cache), report("run", cache)["xla"]["median_nanos"]
+            instructions = sum(each["nanos"] for each in profile["rows"])
+            rounds.append((instructions, profile["nanos"], profile["unprofiled_nanos"], apart))
+
+    def against(first: int, second: int) -> float:
+        return float(statistics.median(each[first] / each[second] for each in rounds)) - 1
+
+    instructions, profiled, plain, apart = (
+        duration(statistics.median(each) / 1e9) for each in zip(*rounds, strict=True)
+    )
+    table("ResNet-50", "One run", "The profiled run against it")
+    row("Under the profiler, the mean", profiled, "")
+    row("The sum of its instructions", instructions, f"{against(1, 0):+.1%}")
+    row("Without the profiler in the same process, the mean", plain, f"{against(1, 2):+.1%}")
+    row("`tfx run`, the median", apart, f"{against(1, 3):+.1%}")
+    if abs(against(1, 0)) > 0.10 or abs(against(1, 2)) > 0.05:
         sys.exit("a figure is past its limit")
 
 

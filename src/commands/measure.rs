@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use tfx_compile::{Argument, Device, Goal, Profiled, Trial};
-use tfx_hlo::{Artifact, Attribution, Costs, DumpedModule, Module, Place, Times};
+use tfx_hlo::{Artifact, Attribution, Costs, DumpedModule, LayerTime, Module, Place, Times};
 use tfx_session::{Program, dump_of, dumped_module, module_plan};
 
 use crate::commands::context::Context;
@@ -16,24 +16,10 @@ use crate::commands::run;
 /// The row of what is in no layer.
 const NO_LAYER: &str = "(no layer)";
 
-pub struct Measured {
-    /// By the names of the target's `optimized_hlo`.
-    pub times: Times,
-    /// For a TensorFlow model, the slowest under XLA first.
-    pub layers: Vec<Layer>,
-    pub notes: Vec<String>,
-}
-
-/// Its times in one run.
-#[derive(serde::Serialize)]
-pub struct Layer {
-    pub name: String,
-    pub xla_nanos: u64,
-    pub tensorflow_nanos: u64,
-}
-
+/// The times are by the names of the target's `optimized_hlo`.
+///
 /// This chooses the CPU for a dump that was not optimized for it, so the target can be another afterwards.
-pub fn measure(context: &mut Context) -> Result<Measured> {
+pub fn measure(context: &mut Context) -> Result<Times> {
     run::begin(context)?;
     let mut notes = Vec::new();
     let target = context.target();
@@ -73,7 +59,9 @@ pub fn measure(context: &mut Context) -> Result<Measured> {
     let lowered = if profiled.plain.is_empty() { None } else { dumped_module(task, &dump, Artifact::Text)? };
     let layers = lowered.map(|lowered| layers(&shown, &lowered, &profiled)).unwrap_or_default();
     notes.extend(profiled.notes);
-    Ok(Measured { times: profiled.times, layers, notes })
+    let later_calls = profiled.unprofiled.xla.get(1..).unwrap_or_default();
+    let unprofiled_nanos = later_calls.iter().sum::<u64>().checked_div(later_calls.len() as u64);
+    Ok(Times { layers, notes, unprofiled_nanos, ..profiled.times })
 }
 
 fn was_for_the_cpu(dump: &DumpedModule) -> bool {
@@ -94,7 +82,7 @@ fn overhead(subject: &str, with: &[u64], without: &[u64]) -> Option<String> {
 }
 
 /// One kernel can hold several convolutions, so a fusion's time is divided among its layers by their FLOPs.
-fn layers(module: &Module, lowered: &Module, profiled: &Profiled) -> Vec<Layer> {
+fn layers(module: &Module, lowered: &Module, profiled: &Profiled) -> Vec<LayerTime> {
     let costs = Costs::per_run(module);
     let attribution = Attribution::of(module, &costs);
     let fused =
@@ -119,10 +107,8 @@ fn layers(module: &Module, lowered: &Module, profiled: &Profiled) -> Vec<Layer> 
         sums.entry(outwards.find(|each| known.contains(each)).unwrap_or_default().into()).or_default()[1] += nanos;
     }
     let layers =
-        sums.into_iter().filter(|(_, nanos)| *nanos != [0, 0]).map(|(scope, [xla_nanos, tensorflow_nanos])| Layer {
-            name: if scope.is_empty() { NO_LAYER.into() } else { scope },
-            xla_nanos,
-            tensorflow_nanos,
+        sums.into_iter().filter(|(_, nanos)| *nanos != [0, 0]).map(|(scope, [xla_nanos, tensorflow_nanos])| {
+            LayerTime { name: if scope.is_empty() { NO_LAYER.into() } else { scope }, xla_nanos, tensorflow_nanos }
         });
     layers.sorted_by_cached_key(|each| (Reverse((each.xla_nanos, each.tensorflow_nanos)), each.name.clone())).collect()
 }

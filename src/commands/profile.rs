@@ -4,7 +4,7 @@ mod page;
 mod table;
 
 use anyhow::{Result, bail};
-use tfx_hlo::{LayerTime, Times};
+use tfx_hlo::Times;
 use tfx_ir::Versioned;
 use tfx_session::Target;
 use tfx_views::{Link, Page};
@@ -12,20 +12,14 @@ use tfx_views::{Link, Page};
 use self::table::{Arrangement, Table};
 use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
-use crate::commands::measure::{self, Measured};
+use crate::commands::measure;
 use crate::commands::report::{Body, Report};
 
 pub fn profile(context: &mut Context, _: &Call) -> Result<Report> {
     let target = context.target();
     let is_brought = target.as_dumped().is_some_and(|dump| dump.times.is_some()) || is_from_profile(context, &target);
     if !is_brought {
-        let Measured { times, layers, notes } = measure::measure(context)?;
-        let layers = layers.into_iter().map(|measure::Layer { name, xla_nanos, tensorflow_nanos }| LayerTime {
-            name,
-            xla_nanos,
-            tensorflow_nanos,
-        });
-        let times = Versioned::new(Times { layers: layers.collect(), notes, ..times });
+        let times = Versioned::new(measure::measure(context)?);
         context.change_view(move |view| view.measured = Some(times.clone()));
     }
     if context.output == Output::Screen {

@@ -345,10 +345,10 @@ pub static COMMANDS: &[Command] = &[
     Command {
         name: "time",
         is_view: true,
-        arguments: &[Optional("instruction|opcode|op|line"), Optional("time|flops|bytes")],
+        arguments: &[Optional("instruction|opcode|op|line|layer"), Optional("time|flops|bytes")],
         summary: "List the times that are known: measured, or a card's roofline",
         complete: |_, _| {
-            hlo::cost::GROUPINGS.into_iter().chain(["time"]).chain(hlo::cost::ORDERS).map(Into::into).collect()
+            hlo::cost::GROUPINGS.into_iter().chain(["layer", "time"]).chain(hlo::cost::ORDERS).map(Into::into).collect()
         },
         run: profile::time,
         ..PLAIN

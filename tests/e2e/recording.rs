@@ -126,7 +126,7 @@ fn modules_appear_as_they_compile_and_enter_goes_from_a_line_to_its_hlo_and_back
     home.write("go", "");
     // The second has the larger batch.
     pty.sees("· jit_recur#2").sees("run 1 ended").until(|screen| cursor_line(screen).contains("10 │     state = "));
-    pty.send("\r").sees("[optimized_hlo]").until(|screen| cursor_line(screen).contains("= f32[8,4]{1,0} dot("));
+    pty.send("\r").sees("[optimized_hlo]").until(|screen| cursor_line(screen).contains("= f32[8,4] dot("));
     pty.send("\r").sees("[source]").until(|screen| cursor_line(screen).contains("10 │"));
     pty.send("}").until(|screen| cursor_line(screen).contains("11 │"));
     pty.send("q").exits(0);

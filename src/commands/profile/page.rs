@@ -168,7 +168,7 @@ fn remarks(times: &Table) -> impl Iterator<Item = String> {
     });
     let between = (all != times.nanos).then(|| format!("The instructions add up to {}.", short_time(all)));
     let layers = (!times.layers.is_empty()).then(|| {
-        "`:time layer` compares each layer with plain TensorFlow, and counts a fusion for one layer.".to_owned()
+        "`:time layer` compares each layer with plain TensorFlow. A fusion that spans layers is divided by their FLOPs.".to_owned()
     });
     let notes = times.notes.iter().map(|note| {
         let mut letters = note.trim_end_matches('.').chars();

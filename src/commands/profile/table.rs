@@ -45,6 +45,7 @@ pub struct Table {
     pub rows: Vec<Row>,
     pub layers: Vec<LayerTime>,
     pub notes: Vec<String>,
+    unprofiled_nanos: Option<u64>,
     #[serde(skip)]
     pub modules: Vec<String>,
 }
@@ -139,6 +140,7 @@ impl Table {
             rows: arranged(rows, arrangement),
             layers: first.layers.clone(),
             notes: first.notes.clone(),
+            unprofiled_nanos: first.unprofiled_nanos,
             modules: modules.iter().map(|(unit, _)| units[*unit].short_name.clone()).collect(),
         })
     }

@@ -10,6 +10,8 @@ pub struct Times {
     pub runs: Option<u64>,
     /// The wall clock of those runs, where it was measured.
     pub wall_nanos: Option<u64>,
+    /// The mean of one run in the same process without the profiler, where tfx made the runs itself.
+    pub unprofiled_nanos: Option<u64>,
     /// They are the floors of a roofline, and not measured.
     pub is_estimate: bool,
     /// By the name in the optimized HLO. A loop or a call does not include what runs inside it.
