@@ -37,7 +37,8 @@ pub fn module(api: &'static Api, request: &PjrtExecute) -> Result<Traces, String
     Ok(Traces { xla: xla.map_err(|error| format!("{RUN_FAILED}{error}"))?, ..Traces::default() })
 }
 
-/// The calls without the profiler warm it up, and their times in the log tell what the profiler costs.
+/// The calls without the profiler warm it up, and their times in the log tell what the profiler costs. They come both
+/// before and after, since a machine's speed drifts.
 fn trace(
     profiler: &Profiler,
     is_xla: bool,
@@ -50,8 +51,12 @@ fn trace(
         profiler.trace(events, each).map(|(nanos, space)| Trace { nanos, space })
     };
     let one = calls(1)?;
-    match (MOST_BYTES / one.space.len().max(1)).min(MOST_CALLS) {
-        0 | 1 => Ok(one),
-        most => calls(most),
+    let trace = match (MOST_BYTES / one.space.len().max(1)).min(MOST_CALLS) {
+        0 | 1 => one,
+        most => calls(most)?,
+    };
+    if is_xla {
+        timed::turns(trace.nanos.len()).try_for_each(|_| call().map(|time| timed::log(is_xla, time)))?;
     }
+    Ok(trace)
 }

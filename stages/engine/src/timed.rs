@@ -45,10 +45,14 @@ pub fn repeat<T>(
     mut call: impl FnMut() -> Result<(Vec<T>, Duration), String>,
     read: impl Fn(&T) -> Result<Argument, String>,
 ) -> Result<Vec<Argument>, String> {
-    let mut logged = || call().inspect(|(_, time)| eprintln!("{LATENCY}{is_xla} {}", time.as_nanos()));
+    let mut logged = || call().inspect(|(_, time)| log(is_xla, *time));
     let first = logged()?.0.iter().map(read).collect();
     turns(MOST_CALLS).try_for_each(|_| logged().map(drop))?;
     first
+}
+
+pub fn log(is_xla: bool, time: Duration) {
+    eprintln!("{LATENCY}{is_xla} {}", time.as_nanos());
 }
 
 /// Goes on for about a second, and for a few turns at least.
