@@ -54,7 +54,7 @@ impl Workspace {
             Action::NextTab(step) => {
                 let tabs = Tab::all(&self.scene.target, self.tab());
                 let at = tabs.iter().position(|&tab| tab == self.tab())?;
-                Some(tabs[(at + tabs.len()).saturating_add_signed(step) % tabs.len()].open())
+                Some(self.open(tabs[(at + tabs.len()).saturating_add_signed(step) % tabs.len()]))
             }
             Action::Move(motion) => {
                 let pointed =
@@ -136,6 +136,16 @@ impl Workspace {
         }
     }
 
+    /// A view comes back sorted and grouped as it was left.
+    fn open(&self, tab: Tab) -> Effect {
+        match tab {
+            Tab::View(command) if let Some(arguments) = self.view_arguments.get(command) => {
+                Effect::Command(command, arguments.clone())
+            }
+            _ => tab.open(),
+        }
+    }
+
     /// For a key while the pane shows a command's page.
     fn on_report(&mut self, action: Action, view: &mut ViewState) -> Option<Effect> {
         let report = self.report.clone()?;
@@ -146,6 +156,8 @@ impl Workspace {
                 self.stage_results.retry();
                 return None;
             }
+            // The page that is still shown may be about another function.
+            _ if self.scene.page().is_none() => return None,
             Action::Follow => return self.link().map(run).inspect(|_| view.trail.push(Place::View(report))),
             Action::Page(key) => key,
             Action::Move(Motion::Left) => PageKey::Left,
@@ -160,6 +172,9 @@ impl Workspace {
         let (page, window) = self.report_views.get_mut(report.command)?;
         let (_, link) = page.actions.iter().find(|(own, _)| *own == key)?;
         *window = PageView::new(page);
+        // A step of the memory plot holds for one function only.
+        let lasting = link.arguments.iter().filter(|argument| argument.parse::<usize>().is_err());
+        self.view_arguments.insert(report.command, lasting.cloned().collect());
         Some(run(link))
     }
 
@@ -182,7 +197,7 @@ impl Workspace {
 
     fn on_click(&mut self, position: Position, runner: &mut Runner) -> Option<Effect> {
         if let Some((tab, _)) = self.tabs.iter().find(|(_, area)| area.contains(position)) {
-            return Some(tab.open());
+            return Some(self.open(*tab));
         }
         let (pane, area) = self.pane_at(position)?;
         let row = usize::from(position.y - area.y);

@@ -46,6 +46,8 @@ pub struct Workspace {
     pub report: Option<Link>,
     /// By command, the page that was shown last, and the user's place on it.
     pub report_views: HashMap<&'static str, (Arc<Page>, PageView)>,
+    /// By command, how the user has last sorted and grouped its view.
+    pub view_arguments: HashMap<&'static str, Vec<String>>,
     pub focus: Pane,
     pub tree: Tree,
     pub canvas: Canvas,
@@ -86,6 +88,7 @@ impl Workspace {
             scene,
             report,
             report_views: HashMap::new(),
+            view_arguments: HashMap::new(),
             focus: Pane::Stage,
             tree: Tree::default(),
             canvas: Canvas::default(),

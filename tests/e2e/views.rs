@@ -27,6 +27,7 @@ fn cost_is_a_view_that_scrolls_sorts_leads_to_the_instruction_and_follows_a_save
     pty.send("G").sees("n1 ");
     assert!(!pty.whole_screen().contains("more, which"));
     pty.send("S").sees("moved").sees("f32[1111,2222,3333,44,55]");
+    pty.send("]").sees("[time]").send("[").sees("[cost]").sees("moved");
     pty.send("j\r").sees("[optimized_hlo]").until(|screen| cursor_line(screen).contains("n90 = "));
     pty.send("\x0f").sees("[cost]").send(":cost opcode\r").sees("×90");
     home.write("m.hlo", negations(70));
@@ -43,7 +44,7 @@ fn a_page_does_not_swallow_the_next_command() {
 #[test]
 fn hlo_opens_compact_at_its_entry_with_an_outline_and_can_be_painted() {
     let home = Home::without_engine();
-    let mut pty = Pty::start(&home, (200, 24), &["explore", &sample("recording")]);
+    let mut pty = Pty::start(&home, (130, 24), &["explore", &sample("recording")]);
     pty.send(":stage optimized_hlo\r")
         .until(|screen| cursor_line(screen).contains("parameter(0)") && screen.contains("└ ENTRY"));
     let compact = pty.whole_screen();

@@ -80,6 +80,11 @@ def folding(x, keys):
 
 
 @jax.jit
+def residual(x, w):
+    return x + jnp.tanh(x @ w)
+
+
+@jax.jit
 def sorting(x, w):
     h = jnp.tanh(x @ w)
     best = h.max(axis=1) if FIXED else jnp.sort(h, axis=1)[:, -1]  # slow_kernel
@@ -90,6 +95,7 @@ for length in range(5, 9):
     ragged(np.ones(8 if FIXED else length))
 vector = jax.ShapeDtypeStruct((4096 * 3,), jnp.float32)
 undonated.lower(SQUARE, 0.9).compile()
+residual.lower(SQUARE, SQUARE).compile()
 closing.lower(np.arange(8), TABLE).compile()
 for function in (transposing, gathering, resharding, returning, looping):
     function.lower(SQUARE).compile()

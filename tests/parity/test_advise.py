@@ -106,6 +106,10 @@ def test_a_healthy_jax_program_has_no_findings(findings, record, models):
     assert findings(record(models("train.py"))) == []
 
 
+def test_a_residual_layer_holds_no_state_to_donate(findings, before):
+    assert "donation" not in [each["kind"] for each in findings(before, "--fn", "jit_residual")]
+
+
 def test_in_tensorflow_only_a_captured_array_is_a_finding(findings, record):
     recording = record("-c", KERAS)
     assert findings(recording) == []

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use tfx_hlo::{Instruction, Phase, size_of};
+use tfx_hlo::{Cost, Instruction, Phase, size_of};
 use tfx_ir::text::{count, elide};
 use tfx_model::some_of;
 
@@ -31,6 +31,12 @@ pub fn donation(subject: &Subject) -> Vec<Finding> {
         return Vec::new();
     }
     let (module, attribution) = (&subject.costs.module, &subject.costs.attribution);
+    // In `x + f(x @ w)` the result looks like a new `x`. With products, only training is sure to update its state.
+    let is_training = subject.costs.total.cost_in(Phase::Backward) != Cost::default();
+    if !is_training && module.instructions().any(|each| matches!(each.opcode(), "dot" | "convolution" | "custom-call"))
+    {
+        return Vec::new();
+    }
     // A gradient has the shape of its weights, which the caller still needs.
     let state = module.undonated_state(|result| attribution.phase(result) != Phase::Backward);
     let Some((cost, largest)) = weigh(subject, &state) else { return Vec::new() };

@@ -45,7 +45,7 @@ fn line(subject: &Subject, spot: &Spot) -> Option<Finding> {
     let (what, step) = if has("sort") {
         (
             format!("sorting {}", main_shape(slowest)),
-            "Sort less: `top_k` finds the largest few, and `max` or `argmax` one.",
+            "If you need only the largest few, use `top_k`, `max` or `argmax`.",
         )
     } else if launches >= MANY_LAUNCHES && work.bytes / launches < 10_000 && work.flops / launches < 10_000 {
         (format!("{launches} launches of tiny kernels"), "Work on whole arrays, or `vmap` what the loop's turns do.")

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use tfx_hlo::{Collective, Instruction, arrays};
+use tfx_hlo::{Collective, Instruction, arrays, size_of};
 use tfx_ir::text::size;
 
 use super::finding::{Finding, Price};
@@ -18,7 +18,9 @@ pub fn copies(subject: &Subject) -> Vec<Finding> {
     let copies = module.instructions().filter(|each| subject.is_optimized() && each.only_moves_data());
     // Each byte is read, and then written.
     let sized = copies.filter_map(|each| Some((each, subject.kernels.get(&each.index)?.bytes / 2)));
-    let groups = costly_groups(subject, sized, |_| ());
+    // A copy that runs beside other work costs only the time that is measured at its end.
+    let awaited = module.instructions().filter(|&each| each.opcode() == "copy-done" && subject.nanos(each) > 0);
+    let groups = costly_groups(subject, sized.chain(awaited.map(|each| (each, size_of(each.shape())))), |_| ());
     let finding = |Group { largest, cost, weight }| {
         let (what, step) = copy_advice(largest);
         subject.finding("copy", cost, largest, format!("{what} {} {weight}.", main_shape(largest)), step)
@@ -30,6 +32,9 @@ fn copy_advice(copy: Instruction) -> (&'static str, &'static str) {
     let layout = |shape| arrays(shape).map(|array| (array.minor_to_major(), array.dims)).next();
     let is_in_loop = copy.computation().callers().any(|caller| caller.opcode() == "while");
     match copy.opcode() == "copy" && layout(copy.shape()) == layout(copy.operand_shape(0)) {
+        _ if copy.opcode() == "copy-done" => {
+            ("Waiting to copy", "It moves between two memories, as an offload to the host does. Move less.")
+        }
         true if is_in_loop => {
             ("Copying", "The loop reads the old array after it writes the new one. Read from the new one.")
         }

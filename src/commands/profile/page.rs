@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ratatui::text::Line;
 use tfx_hlo::Bound;
-use tfx_ir::text::{count, elide, short_magnitude, short_time};
+use tfx_ir::text::{count, elide, short_magnitude, short_size, short_time};
 use tfx_views::text::{bar, table};
 use tfx_views::{Link, Page, PageKey, theme};
 
@@ -16,10 +16,12 @@ const LISTED_ON_SCREEN: usize = 10_000;
 const LAYERS_LISTED: usize = 20;
 
 const SCREEN_WIDTH: usize = 76;
+/// In less room than this, the dimensions need the column of calls.
+const WIDE: usize = 90;
 const PRINTED_WIDTH: usize = 160;
 
 /// A name is cut to this before the shapes are left out.
-const SHORT_NAME: usize = 20;
+const SHORT_NAME: usize = 14;
 const LONG_NAME: usize = 48;
 
 type Lines = Vec<(Line<'static>, Option<Link>)>;
@@ -92,7 +94,9 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
     const SHAPE: usize = 9;
     let (by, all_nanos) = (times.arrangement.by, times.nanos_of(|_| true).max(1));
     let listed = &times.rows[..times.rows.len().min(most)];
-    let has_calls = by == GROUPINGS[0] && listed.iter().any(|row| row.calls > 1);
+    // The figure that the rows are sorted by is to be in sight.
+    let is_by_time = times.arrangement.order == ORDERS[0];
+    let has_calls = by == GROUPINGS[0] && width >= WIDE && listed.iter().any(|row| row.calls > 1);
     let cells = |row: &Row| {
         let rate = |rate: Option<u64>| rate.filter(|rate| *rate > 0 && !times.is_estimate).map(short_magnitude);
         let percent = row.nanos as f64 * 100.0 / all_nanos as f64;
@@ -100,10 +104,10 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
             Some(format!("{}{}", if times.is_estimate { "~" } else { "" }, short_time(row.nanos))),
             Some(if percent < 0.5 { "<1%".into() } else { format!("{percent:.0}%") }),
             has_calls.then(|| row.calls.to_string()),
-            rate(row.flops_per_second),
-            rate(row.bytes_per_second),
+            if is_by_time { rate(row.flops_per_second) } else { row.flops.map(short_magnitude) },
+            if is_by_time { rate(row.bytes_per_second) } else { row.bytes.map(short_size) },
             row.bound.map(|bound| if bound == Bound::Compute { "compute" } else { "memory" }.into()),
-            (times.modules.len() > 1).then(|| elide(&row.short_module, SHORT_NAME).into()),
+            (times.modules.len() > 1).then(|| elide(&row.short_module, 20).into()),
             Some(if by == "line" { without_folder(&row.name) } else { &row.name }.into()),
             row.place().filter(|_| by != "line").map(|place| elide(without_folder(&place), (width / 4).max(16)).into()),
             Some(if by == GROUPINGS[0] { row.shape.clone() } else { format!("×{}", row.instructions) }),
@@ -112,7 +116,8 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
     };
     let mut cells = listed.iter().map(cells).collect_vec();
     let time = if times.is_estimate { "floor" } else { "time" };
-    let mut heading = [time, "", "calls", "FLOP/s", "B/s", "bound", "module", by, "line", ""].map(String::from);
+    let [flops, bytes] = if is_by_time { ["FLOP/s", "B/s"] } else { ["FLOPs", "bytes"] };
+    let mut heading = [time, "", "calls", flops, bytes, "bound", "module", by, "line", ""].map(String::from);
     for (column, title) in heading.iter_mut().enumerate() {
         if cells.iter().all(|row| row[column].is_empty()) {
             title.clear();

@@ -59,8 +59,8 @@ pub struct Row {
     pub nanos: u64,
     pub calls: u64,
     /// In all its calls. `None` where that is not known.
-    flops: Option<u64>,
-    bytes: Option<u64>,
+    pub flops: Option<u64>,
+    pub bytes: Option<u64>,
     pub flops_per_second: Option<u64>,
     pub bytes_per_second: Option<u64>,
     pub bound: Option<Bound>,

@@ -89,6 +89,9 @@ fn describe(page: &mut Page, module: &Comparison, form: &Form) {
     page.section(heading(module), facts(figures.chain(memory).chain(divergence).collect()));
     if let Some(changes) = changes {
         by_line(page, changes, form);
+        if changes.per_run.get(Measure::Time).is_some() {
+            page.remark("Each time is a mean from one run of the program, so a change may be the machine's noise.");
+        }
     }
 
     let is_whole = form.is_whole || diff.rows.len() <= SHORT_TEXT;
