@@ -138,7 +138,7 @@ def test_an_h5_file_from_keras_2(tfx):
 
 
 def test_diff_and_watch(binary, attempt, classifier, tmp_path):
-    report = attempt("diff", classifier[1], CASES / "keras2.h5", "--stage", "hlo")
+    report = attempt("diff", "--all", classifier[1], CASES / "keras2.h5", "--stage", "hlo")
     assert report.returncode == 1 and "while" in report.stdout, report
 
     shutil.copy(classifier[1], path := tmp_path / "model.keras")

@@ -236,7 +236,7 @@ fn arranged(rows: Vec<Row>, Arrangement { by, order }: Arrangement) -> Vec<Row> 
 }
 
 impl Row {
-    /// Such as `/work/train.py:12`.
+    /// Such as `project/train.py:12`.
     pub fn place(&self) -> Option<String> {
         Some(format!("{}:{}", self.file.as_ref()?, self.line?))
     }

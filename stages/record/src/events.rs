@@ -53,7 +53,7 @@ pub fn common_name(name: &str) -> String {
 }
 
 impl Compile {
-    /// Such as `/work/train.py:12`.
+    /// Such as `project/train.py:12`.
     pub fn defined_at(&self) -> Option<String> {
         let explained = || Some(self.explanation.as_ref()?.split_once(" defined at ")?.1.lines().next()?.into());
         self.defined_at.clone().or_else(explained)
