@@ -175,3 +175,17 @@ time.sleep(600)
         os.kill(int(process.stdout.readline()), signal.SIGINT)
     times = profile(tfx, tmp_path / "rec")
     assert (times["device"], times["runs"], times["rows"][0]["line"]) == ("cpu", 6, 3)
+
+
+def test_a_signal_in_the_middle_of_a_save_waits_for_it(binary, tfx, tmp_path):
+    text = """
+import os, signal, jax, numpy as np
+from tfx_notes import traces
+jax.jit(lambda x: x @ x)(np.ones((8, 8))).block_until_ready()
+tracer = traces.tracers["jax"]
+stop = tracer.stop
+tracer.stop = lambda path: (signal.raise_signal(signal.SIGTERM), stop(path))
+"""
+    assert record(binary, tmp_path, text).wait() == 128 + signal.SIGTERM
+    times = profile(tfx, tmp_path / "rec")
+    assert (times["runs"], times["unprofiled_nanos"]) == (1, None)

@@ -61,6 +61,8 @@ class Tracer:
         self.is_wanted = False
         # A framework allows one session at a time, and the program's own comes first.
         self.is_displaced = False
+        self.is_closing = False
+        self.deferred_signal: int | None = None
         self.saved_bytes = 0
         self.seconds = FIRST_WINDOW_SECONDS
         self.deadline = 0.0
@@ -96,9 +98,16 @@ class Tracer:
                     self.open(ENOUGH_BYTES)
 
     def close(self) -> None:
-        stop, self.stop = self.stop, None
-        if stop:
-            self.save(stop)
+        self.is_closing = True
+        try:
+            stop, self.stop = self.stop, None
+            if stop:
+                self.save(stop)
+        finally:
+            self.is_closing = False
+            number, self.deferred_signal = self.deferred_signal, None
+            if number:
+                os.kill(os.getpid(), number)
 
     def save(self, write: Stop) -> None:
         folder = os.path.join(process_folder(), "profiles")
@@ -156,6 +165,11 @@ def save_at_each_exit() -> None:
             exit_at_once(status)
 
     def save_and_die(number: int, _: object) -> None:
+        # A pool tells its workers to end and then sends SIGTERM, which can come in the middle of their save.
+        for tracer in tracers.values():
+            if tracer.is_closing and tracer.process == os.getpid():
+                tracer.deferred_signal = number
+                return
         signal.signal(number, signal.SIG_DFL)
         try:
             save_all()
