@@ -5,6 +5,7 @@ use serde::Serialize;
 use tfx_hlo::{Instruction, arrays};
 use tfx_ir::SourceLoc;
 use tfx_ir::text::printable;
+use tfx_session::file_name;
 
 #[derive(Serialize)]
 pub struct LineJson<'a> {
@@ -20,7 +21,7 @@ impl<'a> From<&'a Option<SourceLoc>> for LineJson<'a> {
 
 /// Such as `train.py:12`, with no folder.
 pub fn short_line(line: &SourceLoc) -> String {
-    format!("{}:{}", printable(line.file.rsplit(['/', '\\']).next().unwrap_or_default()), line.line)
+    format!("{}:{}", printable(file_name(&line.file)), line.line)
 }
 
 /// Such as `f32[8,128]`. Of a tuple, the largest array.

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use tfx_hlo::{Cost, Instruction, Phase, size_of};
+use tfx_hlo::{Cost, Instruction, Phase, size_of, sum};
 use tfx_ir::text::{count, elide};
 use tfx_model::some_of;
 
 use super::finding::{Finding, Price};
-use super::subject::{LEAST_BYTES, Subject, share, sum};
+use super::subject::{LEAST_BYTES, Subject, share};
 use crate::commands::program_line::main_shape;
 
 /// Of the peak of memory.

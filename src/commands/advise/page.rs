@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use tfx_hlo::{Instruction, Times};
+use tfx_hlo::{Instruction, Times, sum};
 use tfx_ir::SourceLoc;
 use tfx_ir::text::{beginning, count, elide, magnitude, printable, short_time, size};
 use tfx_session::{Measure, at_least_text};
@@ -12,7 +12,7 @@ use tfx_views::{Link, Page, theme};
 
 use super::finding::{Finding, Price};
 use super::slow::DOMINANT_SHARE;
-use super::subject::{Subject, percent, share, sum};
+use super::subject::{Subject, percent, share};
 use crate::commands::program_line::{main_shape, short_line};
 use crate::commands::selection::link_to_instruction;
 

@@ -1,11 +1,11 @@
 //! Lines whose kernels take much of the measured time, and more than their work accounts for.
 
 use itertools::Itertools;
-use tfx_hlo::{Cost, Instruction};
+use tfx_hlo::{Cost, Instruction, sum};
 
 use super::finding::{Finding, Price};
 use super::spots::Spot;
-use super::subject::{LEAST_NANOS, Subject, percent, share, sum};
+use super::subject::{LEAST_NANOS, Subject, percent, share};
 use crate::commands::program_line::main_shape;
 
 /// A line with this much of the time is where a reader should look first.

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use tfx_hlo::{Collective, Instruction, arrays, size_of};
+use tfx_hlo::{Collective, Instruction, arrays, size_of, sum};
 use tfx_ir::text::size;
 
 use super::finding::{Finding, Price};
-use super::subject::{LEAST_BYTES, LEAST_NANOS, Subject, percent, share, sum};
+use super::subject::{LEAST_BYTES, LEAST_NANOS, Subject, percent, share};
 use crate::commands::program_line::main_shape;
 
 /// Of the measured time or, with none, of all the bytes that a run reads and writes.

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use ratatui::text::Line;
 use tfx_hlo::Bound;
 use tfx_ir::text::{count, elide, short_magnitude, short_size, short_time};
+use tfx_session::file_name;
 use tfx_views::text::{bar, table};
 use tfx_views::{Link, Page, PageKey, theme};
 
@@ -85,10 +86,6 @@ fn with_links(mut lines: Vec<Line<'static>>, links: impl Iterator<Item = Option<
     lines.into_iter().zip([None].into_iter().chain(links)).chain(more).collect()
 }
 
-fn without_folder(place: &str) -> &str {
-    place.rsplit(['/', '\\']).next().unwrap_or(place)
-}
-
 fn rows(times: &Table, most: usize, width: usize) -> Lines {
     const NAME: usize = 7;
     const SHAPE: usize = 9;
@@ -108,8 +105,8 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
             if is_by_time { rate(row.bytes_per_second) } else { row.bytes.map(short_size) },
             row.bound.map(|bound| if bound == Bound::Compute { "compute" } else { "memory" }.into()),
             (times.modules.len() > 1).then(|| elide(&row.short_module, 20).into()),
-            Some(if by == "line" { without_folder(&row.name) } else { &row.name }.into()),
-            row.place().filter(|_| by != "line").map(|place| elide(without_folder(&place), (width / 4).max(16)).into()),
+            Some(if by == "line" { file_name(&row.name) } else { &row.name }.into()),
+            row.place().filter(|_| by != "line").map(|place| elide(file_name(&place), (width / 4).max(16)).into()),
             Some(if by == GROUPINGS[0] { row.shape.clone() } else { format!("×{}", row.instructions) }),
         ]
         .map(Option::unwrap_or_default)

@@ -6,7 +6,9 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde::Serialize;
-use tfx_hlo::{Artifact, Attribution, Bound, Cost, Costs, Instruction, LayerTime, Module, Time, Times, plain_shape};
+use tfx_hlo::{
+    Artifact, Attribution, Bound, Cost, Costs, Instruction, LayerTime, Module, Time, Times, plain_shape, sum,
+};
 use tfx_ir::Versioned;
 use tfx_model::without_calls;
 use tfx_session::{Stage, StageText, Unit};
@@ -99,10 +101,6 @@ impl Arrangement {
         }
         Ok(arrangement)
     }
-}
-
-fn sum(figures: impl Iterator<Item = u64>) -> u64 {
-    figures.fold(0, u64::saturating_add)
 }
 
 impl Table {

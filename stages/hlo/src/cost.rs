@@ -14,6 +14,7 @@ use itertools::Itertools;
 
 pub use self::lending::Lender;
 use self::op::Op;
+pub use self::traffic::sum;
 use crate::{Computation, Instruction, Module, Problem};
 
 /// A figure stops at `u64::MAX`.

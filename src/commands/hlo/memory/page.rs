@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
-use tfx_hlo::{Donation, Instruction, Phase, plain_shape};
+use tfx_hlo::{Donation, Instruction, Phase, plain_shape, sum};
 use tfx_ir::text::{count, elide, printable, size};
 use tfx_session::{Stage, file_name};
 use tfx_views::text::{bar, table};
@@ -85,10 +85,6 @@ pub fn page(plan: &Plan, usage: &Usage, shown: &Shown) -> Page {
         page.remark(format!("{} more, of {}, which --json lists.{hint}", rest.len(), size(sum(rest.iter().copied()))));
     }
     page
-}
-
-fn sum(bytes: impl Iterator<Item = u64>) -> u64 {
-    bytes.fold(0, u64::saturating_add)
 }
 
 /// On the screen, the kinds that hardly count give their room to the list.

@@ -7,6 +7,7 @@ use crate::{arrays, size_of};
 /// A tuple holds one for each of its elements.
 const POINTER: u64 = 8;
 
+/// It stops at `u64::MAX`.
 pub fn sum(sizes: impl IntoIterator<Item = u64>) -> u64 {
     sizes.into_iter().fold(0, u64::saturating_add)
 }
