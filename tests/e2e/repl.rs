@@ -30,7 +30,8 @@ fn ctrl_c_and_a_killed_worker_end_the_compile_and_not_the_session() {
         pty.send(":compile!\r").until(|screen| screen.matches("Slowest of").count() == round);
         let worker = pty.at_prompt().worker();
         signal(worker, Signal::STOP);
-        pty.send(":compile!\r").sees("· lowering");
+        // The line of the cancelled compile may still be above.
+        pty.send(":compile!\r").until(|screen| screen.ends_with("· lowering"));
         match round {
             1 => drop(pty.send("\x03")),
             _ => signal(worker, Signal::KILL),
