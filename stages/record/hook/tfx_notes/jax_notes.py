@@ -20,7 +20,7 @@ EXPLAIN = "jax_explain_cache_misses"
 JIT_OPTIONS = ("donate_argnames", "compiler_options_kvs", "in_shardings_leaves", "out_shardings_leaves")
 UNSET_OPTIONS = ("()", "(UnspecifiedValue,)")
 # JAX holds each miss against all earlier calls of the function, which would take quadratic time.
-MAX_COMPARISONS = 100
+MAX_COMPARISONS = 10
 
 
 def watch_jax(jax: Any) -> None:
