@@ -22,7 +22,7 @@ def main() -> None:
     rounds = []
     with tempfile.TemporaryDirectory() as cache:
         for _ in range(2 * ROUNDS):
-            profile, apart = report("profile", cache), report("run", cache)["xla"]["median_nanos"]
+            profile, apart = report("profile", cache), report("run", cache)["xla"]["mean_nanos"]
             instructions = sum(each["nanos"] for each in profile["rows"])
             rounds.append((instructions, profile["nanos"], profile["unprofiled_nanos"], apart))
 
@@ -36,8 +36,8 @@ def main() -> None:
     row("Under the profiler, the mean", profiled, "")
     row("The sum of its instructions", instructions, f"{against(1, 0):+.1%}")
     row("Without the profiler in the same process, the mean", plain, f"{against(1, 2):+.1%}")
-    row("`tfx run`, the median", apart, f"{against(1, 3):+.1%}")
-    if abs(against(1, 0)) > 0.10 or abs(against(1, 2)) > 0.05:
+    row("`tfx run`, the mean", apart, f"{against(1, 3):+.1%}")
+    if abs(against(1, 0)) > 0.10 or max(abs(against(1, 2)), abs(against(1, 3))) > 0.05:
         sys.exit("a figure is past its limit")
 
 

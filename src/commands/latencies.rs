@@ -23,6 +23,10 @@ impl Steady {
         self.0.len()
     }
 
+    pub fn mean(&self) -> u64 {
+        self.0.iter().sum::<u64>().checked_div(self.0.len() as u64).unwrap_or(0)
+    }
+
     pub fn percentile(&self, percent: usize) -> u64 {
         self.0.get((self.0.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0)
     }

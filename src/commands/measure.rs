@@ -59,8 +59,7 @@ pub fn measure(context: &mut Context) -> Result<Times> {
     let lowered = if profiled.plain.is_empty() { None } else { dumped_module(task, &dump, Artifact::Text)? };
     let layers = lowered.map(|lowered| layers(&shown, &lowered, &profiled)).unwrap_or_default();
     notes.extend(profiled.notes);
-    let later_calls = profiled.unprofiled.xla.get(1..).unwrap_or_default();
-    let unprofiled_nanos = later_calls.iter().sum::<u64>().checked_div(later_calls.len() as u64);
+    let unprofiled_nanos = Some(Steady::of(&profiled.unprofiled.xla).mean());
     Ok(Times { layers, notes, unprofiled_nanos, ..profiled.times })
 }
 

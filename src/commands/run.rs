@@ -36,6 +36,7 @@ struct RunJson<'a> {
 struct CallsJson {
     first_nanos: u64,
     median_nanos: u64,
+    mean_nanos: u64,
     p99_nanos: u64,
     calls: usize,
 }
@@ -208,6 +209,7 @@ fn as_json(Outcome { random, assumed, notes, measured, is_function, .. }: &Outco
         Some(CallsJson {
             first_nanos: *calls.first()?,
             median_nanos: steady.percentile(50),
+            mean_nanos: steady.mean(),
             p99_nanos: steady.percentile(99),
             calls: steady.count(),
         })

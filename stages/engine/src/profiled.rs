@@ -1,6 +1,6 @@
 //! Runs a function or a module under the profiler.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tfx_proto::worker::{Argument, Compile, Execute, PjrtExecute, RUN_FAILED, Trace, Traces};
 
@@ -9,9 +9,14 @@ use crate::call::Call;
 use crate::cxx::client::Executable;
 use crate::cxx::profiler::{Events, Profiler};
 use crate::eager::Context;
-use crate::{plain, timed};
+use crate::{heap, plain, timed};
 
 const MOST_CALLS: usize = 200;
+const FEWEST_TRACES: usize = 3;
+const BUDGET: Duration = Duration::from_secs(3);
+
+/// The longer a trace is, the more its events make the heap grow, which slows the calls.
+const TRACE_LENGTH: Duration = Duration::from_millis(20);
 
 /// About 100,000 events, which take a second to collect.
 const MOST_BYTES: usize = 12 << 20;
@@ -37,26 +42,32 @@ pub fn module(api: &'static Api, request: &PjrtExecute) -> Result<Traces, String
     Ok(Traces { xla: xla.map_err(|error| format!("{RUN_FAILED}{error}"))?, ..Traces::default() })
 }
 
-/// The calls without the profiler warm it up, and their times in the log tell what the profiler costs. They come both
-/// before and after, since a machine's speed drifts.
+/// The first calls, without the profiler, warm it up. Short traces then take turns with as many plain calls, whose
+/// times in the log tell what the profiler costs. They take turns since a machine's speed drifts.
 fn trace(
     profiler: &Profiler,
     is_xla: bool,
     mut call: impl FnMut() -> Result<Duration, String>,
 ) -> Result<Trace, String> {
+    heap::keep_freed_memory();
     timed::repeat::<()>(is_xla, || Ok((Vec::new(), call()?)), |()| Ok(Argument::default()))?;
     let events = if is_xla { Events::XlaInstructions } else { Events::TensorFlowOps };
-    let mut calls = |most| {
-        let each = || timed::turns(most).map(|_| Ok(call()?.as_nanos() as u64)).collect();
-        profiler.trace(events, each).map(|(nanos, space)| Trace { nanos, space })
-    };
-    let one = calls(1)?;
-    let trace = match (MOST_BYTES / one.space.len().max(1)).min(MOST_CALLS) {
-        0 | 1 => one,
-        most => calls(most)?,
-    };
-    if is_xla {
-        timed::turns(trace.nanos.len()).try_for_each(|_| call().map(|time| timed::log(is_xla, time)))?;
+    let (time, one) = profiler.trace(events, &mut call)?;
+    let most = (MOST_BYTES / one.len().max(1)).min(MOST_CALLS);
+    if most < 2 {
+        return Ok(Trace { spaces: vec![one], nanos: vec![time.as_nanos() as u64] });
+    }
+    let in_each = (most / FEWEST_TRACES).min((TRACE_LENGTH.as_nanos() / time.as_nanos().max(1)) as usize).max(1);
+    let (mut trace, start) = (Trace::default(), Instant::now());
+    while trace.nanos.len() + in_each <= most && (trace.spaces.len() < FEWEST_TRACES || start.elapsed() < BUDGET) {
+        let (times, space) = profiler.trace(events, || (0..in_each).map(|_| call()).collect::<Result<Vec<_>, _>>())?;
+        trace.nanos.extend(times.iter().map(|time| time.as_nanos() as u64));
+        trace.spaces.push(space);
+        // The call after a trace is slower than either kind.
+        call()?;
+        if is_xla {
+            (0..in_each).try_for_each(|_| call().map(|time| timed::log(is_xla, time)))?;
+        }
     }
     Ok(trace)
 }

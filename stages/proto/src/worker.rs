@@ -94,10 +94,10 @@ pub struct Traces {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Trace {
-    /// A serialized `XSpace`.
-    #[prost(bytes = "vec", tag = "1")]
-    pub space: Vec<u8>,
-    /// The wall clock of each call that it covers.
+    /// Each is a serialized `XSpace` of a few calls.
+    #[prost(bytes = "vec", repeated, tag = "1")]
+    pub spaces: Vec<Vec<u8>>,
+    /// The wall clock of each call that they cover.
     #[prost(uint64, repeated, tag = "2")]
     pub nanos: Vec<u64>,
 }

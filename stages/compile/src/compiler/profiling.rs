@@ -107,14 +107,16 @@ fn is_compiled_whole(instruction: Instruction) -> bool {
 
 fn read(Ran { data, latencies, skipped, worker }: Ran, shown: &Module) -> Result<Profiled, Error> {
     let Traces { xla, plain, plain_error } = Traces::decode(data.as_slice()).unwrap_or_default();
-    let open =
-        |trace: &Trace| Profile::from_bytes(&trace.space).map_err(|error| Error::Io(format!("the trace {error}")));
-    let modules = open(&xla)?.modules.into_iter();
+    let of_first_module = |profile: Profile| profile.modules.into_iter().find_map(|module| module.times);
+    let sum = open(&xla)?.into_iter().filter_map(of_first_module).reduce(|mut sum, times| {
+        sum.add(&times);
+        sum
+    });
     let times = Times {
         device: Device::Cpu.to_string(),
         runs: Some(xla.nanos.len() as u64),
         wall_nanos: Some(xla.nanos.iter().sum()),
-        ..modules.filter_map(|module| module.times).next().unwrap_or_default()
+        ..sum.unwrap_or_default()
     };
 
     let ran = DumpedModule::all(&worker.scratch.dump()).into_iter().rfind(|each| each.has(Artifact::OptimizedText));
@@ -132,11 +134,18 @@ fn read(Ran { data, latencies, skipped, worker }: Ran, shown: &Module) -> Result
     let mut by_node = HashMap::new();
     if let Some(trace) = &plain {
         let runs = trace.nanos.len().max(1) as u64;
-        by_node.extend(open(trace)?.tensorflow_ops.into_iter().map(|(node, op)| (node, op.time.nanos / runs)));
+        let ops = open(trace)?.into_iter().flat_map(|profile| profile.tensorflow_ops);
+        by_node = ops.map(|(node, op)| (node, op.time.nanos)).into_grouping_map().sum();
+        by_node.values_mut().for_each(|nanos| *nanos /= runs);
     }
     let calls = Latencies { xla: xla.nanos, plain: plain.unwrap_or_default().nanos };
     let without_plain = without_plain(skipped, plain_error);
     Ok(Profiled { times, calls, unprofiled: latencies, plain: by_node, without_plain, notes: Vec::new() })
+}
+
+fn open(trace: &Trace) -> Result<Vec<Profile>, Error> {
+    let profiles = trace.spaces.iter().map(|space| Profile::from_bytes(space));
+    profiles.try_collect().map_err(|error| Error::Io(format!("the trace {error}")))
 }
 
 /// Two versions of XLA print an instruction differently, so this compares what it does, and to what.
