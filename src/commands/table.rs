@@ -4,8 +4,9 @@ use crate::commands::command::Argument::{AnyNumber, OneOrMore, Optional, Require
 use crate::commands::command::Command;
 use crate::commands::job::Order;
 use crate::commands::{
-    advise, check, clusters, collectives, colour, compile, completers, devices, draw, export, find, fusion, help, hlo,
-    info, inspect, navigate, profile, recompiles, run, settings, shapes, signature, source, stage, sweep, why,
+    advise, check, clusters, collectives, colour, compile, completers, devices, draw, export, find, fusion, gradient,
+    help, hlo, info, inspect, navigate, profile, recompiles, run, settings, shapes, signature, source, stage, sweep,
+    why,
 };
 
 const PLAIN: Command = Command {
@@ -95,6 +96,14 @@ pub static COMMANDS: &[Command] = &[
         forced: Some("goes back to the function's own results"),
         complete: completers::outputs,
         run: settings::output,
+        ..PLAIN
+    },
+    Command {
+        name: "grad",
+        order: Order::Blocking,
+        arguments: &[Optional("on|off")],
+        summary: "Turn the function into its gradient, or back",
+        run: gradient::grad,
         ..PLAIN
     },
     Command {

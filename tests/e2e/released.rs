@@ -13,8 +13,19 @@ use crate::support::pty::Pty;
 use crate::support::{BINARY, Home, sample};
 
 /// Commands that came after the release, and so have no recorded case.
-const LATER_COMMANDS: [&str; 9] =
-    ["advise", "collectives", "fusion", "outline", "profile", "recompiles", "rerun", "source", "time"];
+const LATER_COMMANDS: [&str; 11] = [
+    "advise",
+    "collectives",
+    "fusion",
+    "grad",
+    "kernel",
+    "outline",
+    "profile",
+    "recompiles",
+    "rerun",
+    "source",
+    "time",
+];
 
 /// What `times` and `figures` stand for in cases.txt.
 const TIMES: &str = "micros waited_micros phases passes first_nanos median_nanos p99_nanos calls";

@@ -12,6 +12,7 @@ pub mod hlo;
 mod message;
 pub mod mlir;
 pub mod profiler;
+pub mod tf_dialect;
 
 use std::cell::Cell;
 use std::ffi::c_void;

@@ -9,11 +9,11 @@ use tfx_proto::worker::{Argument, Compile, Job, Reply};
 
 use crate::api::Api;
 use crate::call::Call;
-use crate::cxx::{hlo, mlir};
+use crate::cxx::{hlo, mlir, tf_dialect};
 use crate::eager::Context;
-use crate::profiled;
 use crate::session::Session;
 use crate::stop::Stop;
+use crate::{grappler, profiled};
 
 const DT_FLOAT: i32 = 1;
 
@@ -44,6 +44,9 @@ pub fn run(api: &'static Api, stop: &Stop, job: &Job) -> Result<Reply, String> {
         Job::ProfileModule(request) => Ok(with_data(profiled::module(api, request)?.encode_to_vec())),
         Job::Pjrt(_) | Job::PjrtExecute(_) => Err("TensorFlow is no PJRT plugin".into()),
         Job::ListOps(_) => Ok(with_data(api.ops())),
+        Job::Grappler(request) => grappler::optimize(api, request).map(|()| Reply::default()),
+        Job::ImportFunction(request) => tf_dialect::import(api, request).map(with_data),
+        Job::HloToStableHlo(module) => hlo::to_stablehlo(api, module).map(with_data),
         Job::ParseHlo(text) => hlo::parse(api, text).map(with_data),
         Job::PrintStableHlo(bytecode) => mlir::Module::parse(api, bytecode)?.text().map(with_data),
         Job::RefineStableHlo(text) => mlir::Module::parse(api, text)?.refine()?.text().map(with_data),

@@ -7,6 +7,7 @@ mod api;
 mod call;
 mod cxx;
 mod eager;
+mod grappler;
 mod heap;
 mod jobs;
 mod pjrt;

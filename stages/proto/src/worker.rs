@@ -31,7 +31,7 @@ pub const NOWHERE: &str = "/dev/null/tfx";
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Request {
-    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15")]
+    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18")]
     pub job: Option<Job>,
 }
 
@@ -80,6 +80,15 @@ pub enum Job {
     /// For TensorFlow's own PJRT client, since no plugin has a profiler. It takes `hlo`. The reply's data is a [`Traces`].
     #[prost(message, tag = "15")]
     ProfileModule(PjrtExecute),
+    /// Has Grappler optimize the function as for a call without XLA, and runs nothing.
+    #[prost(message, tag = "16")]
+    Grappler(Compile),
+    /// The reply's data is the entry in TensorFlow's dialect of MLIR, as text.
+    #[prost(message, tag = "17")]
+    ImportFunction(Compile),
+    /// Takes an `HloModuleProto`. The reply's data is StableHLO text.
+    #[prost(bytes = "vec", tag = "18")]
+    HloToStableHlo(Vec<u8>),
 }
 
 #[derive(Clone, PartialEq, Message)]

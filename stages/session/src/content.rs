@@ -8,6 +8,7 @@ use tfx_hlo::{Module, Summary};
 use tfx_ir::{Document, Grammar, GraphIr, NodeRef, Query, Versioned};
 
 use crate::graphs::computations::Computations;
+use crate::stages::kernels::KernelLines;
 use crate::stages::source::Listing;
 use crate::store::{Key, Result, Task};
 
@@ -37,6 +38,8 @@ pub(crate) enum Lines {
     Passes(Vec<Option<usize>>),
     /// Each line stands for its costliest instruction.
     Source(Listing),
+    /// Each line stands for the instruction whose kernel it is in.
+    Kernels(KernelLines),
 }
 
 impl Content {
@@ -84,7 +87,7 @@ impl Content {
 
     /// Whether its lines stand for nodes, so that a cursor on them selects one.
     pub fn has_nodes(&self) -> bool {
-        matches!(self.lines, Lines::Nodes(_) | Lines::Hlo { .. } | Lines::Source(_))
+        matches!(self.lines, Lines::Nodes(_) | Lines::Hlo { .. } | Lines::Source(_) | Lines::Kernels(_))
     }
 
     /// A line's number in the text with nothing folded.
@@ -112,6 +115,7 @@ impl Content {
                 Some(computations.node_of(computations.module.on_line(self.whole_line(line))?))
             }
             Lines::Source(listing) => Some(listing.hlo.computations()?.node_of(listing.instruction_on(line)?)),
+            Lines::Kernels(kernels) => kernels.node_on(line),
             Lines::Text | Lines::Passes(_) => None,
         }
     }
@@ -124,6 +128,7 @@ impl Content {
             }
             Lines::Hlo { computations, .. } => Some(self.shown_line(computations.get(node)?.line())),
             Lines::Source(listing) => listing.line_of(listing.hlo.computations()?.get(node)?),
+            Lines::Kernels(kernels) => kernels.line_of(node),
             Lines::Text | Lines::Passes(_) => None,
         }
     }

@@ -10,7 +10,7 @@ use crate::source_costs::counted_stage;
 use crate::stages::hlo::Message;
 use crate::stages::request::{Produced, Request};
 use crate::stages::stage::GraphsOf;
-use crate::stages::{graph, hlo, passes, source};
+use crate::stages::{graph, grappler, hlo, mlir, passes, source};
 use crate::store::{Result, Task};
 use crate::target::Target;
 
@@ -50,7 +50,7 @@ pub enum Takes {
 }
 
 /// A row with the fields that each stage must have, and defaults for the rest.
-const fn row(
+pub(super) const fn row(
     name: &'static str,
     base: &'static str,
     grammar: Grammar,
@@ -94,20 +94,11 @@ pub(super) const STAGES: &[StageDef] = &[
         takes: Takes::Drawing,
         ..row("graph_dot", "graph", Grammar::Dot, "the drawing, for Graphviz", graph::dot)
     },
-    StageDef {
-        is_tab: |target| target.own_files().is_some_and(|dump| dump.has(Artifact::StableHlo)),
-        is_in_dump: |dump| dump.has(Artifact::StableHlo),
-        advice: |target| {
-            match target.function() {
-                Some(_) => {
-                    "Only what JAX and PyTorch export has it. TensorFlow lowers to the stage `hlo`, so choose that"
-                }
-                None => "Only what JAX and PyTorch export has it. `:info` lists the stages that this has",
-            }
-            .into()
-        },
-        ..row("stablehlo", "hlo", Grammar::Mlir, "StableHLO, as JAX and PyTorch export it", hlo::stablehlo)
-    },
+    grappler::STEPS,
+    grappler::GRAPH,
+    grappler::DOT,
+    mlir::TF_MLIR,
+    mlir::STABLEHLO,
     StageDef {
         is_hlo: true,
         is_tab: |target| has(target, Artifact::Text),
