@@ -1,6 +1,6 @@
 """Holds tfx against a folder of models and TensorFlow's answers for them, and prints the totals.
 
-python benches/corpus.py FOLDER [opens|shapes|cases|compiles|checks|reads]...
+python benches/corpus.py FOLDER [opens|shapes|cases|compiles|checks|stages|reads]...
 
 FOLDER/expected.jsonl has a line for each file: its `path` and `format`; `main_nodes`, `library` and `signatures`;
 the `shapes` of its top-level tensors; and in `compiles`, a function with the opcode counts of its optimized HLO.
@@ -68,12 +68,15 @@ def shapes(path: Path, answer: Answer) -> Counter[str]:
     return verdicts
 
 
+def options_of(case: Answer) -> list[str]:
+    inputs = [f"--input={name}={','.join(map(str, shape))}" for name, shape in case["inputs"].items()]
+    return ["--fn", case["fn"], *inputs, *(f"--output={name}" for name in case.get("outputs") or [])]
+
+
 def cases(path: Path, answer: Answer) -> Counter[str]:
     if not (case := answer["compiles"]):
         return Counter()
-    options = [f"--input={name}={','.join(map(str, shape))}" for name, shape in case["inputs"].items()]
-    options += [f"--output={name}" for name in case.get("outputs") or []]
-    hlo = tfx("ir", path, "--stage", "optimized_hlo", "--fn", case["fn"], *options).stdout
+    hlo = tfx("ir", path, "--stage", "optimized_hlo", *options_of(case)).stdout
     ours, theirs = (
         Counter(re.findall(r"^ .*? = .*? ([a-z][a-z-]*)\(", hlo, re.MULTILINE)),
         Counter(case["optimized_opcodes"]),
@@ -108,9 +111,23 @@ def checks(path: Path, _: Answer) -> Counter[str]:
     return Counter(["refused, and listed" if is_listed else f"{path}: missed {compiled.stderr}"])
 
 
+def stages(path: Path, answer: Answer) -> Counter[str]:
+    """Each function that compiles is to give these stages too, or to say why not."""
+    verdicts = Counter[str]()
+    for options in [[], *([options_of(answer["compiles"])] if answer["compiles"] else [])]:
+        if tfx("compile", path, *options).returncode:
+            continue
+        for stage in ("grappler", "grappler_passes", "tf_mlir", "stablehlo", "asm"):
+            ran = tfx("ir", path, "--stage", stage, *options)
+            if ran.returncode:
+                print(f"  {path}, {stage}: {ran.stderr.strip()}")
+            verdicts[f"{stage} {'given' if ran.stdout and not ran.returncode else 'refused'}"] += 1
+    return verdicts
+
+
 def main(folder: str, *names: str) -> None:
     answers = [json.loads(line) for line in (Path(folder) / "expected.jsonl").read_text().splitlines()]
-    measures: list[Callable[[Path, Answer], Counter[str]]] = [opens, shapes, cases, compiles, checks, reads]
+    measures: list[Callable[[Path, Answer], Counter[str]]] = [opens, shapes, cases, compiles, checks, stages, reads]
     for measure in (measure for measure in measures if measure.__name__ in names or not names):
         each = (
             measure(Path(folder) / answer["path"], answer)

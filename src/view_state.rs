@@ -65,7 +65,7 @@ struct Selection {
     names: NodeNames,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub struct Selected {
     /// The stage that the nodes belong to.
     pub stage: Stage,

@@ -4,8 +4,19 @@
 
 use std::fs;
 
-const SCRIPT: [&str; 9] =
-    ["info", "memory", "stage passes", "pass 1", "pass next", "history a", "diff", "timing", "stage buffer_assignment"];
+const SCRIPT: [&str; 11] = [
+    "info",
+    "memory",
+    "stage passes",
+    "pass 1",
+    "pass next",
+    "history a",
+    "diff",
+    "timing",
+    "stage buffer_assignment",
+    "stage llvm_ir",
+    "kernel",
+];
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let folder = tfx_fuzz::scratch("dump");

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ratatui::text::{Line, Span};
+use tfx_ir::Section;
 use tfx_ir::text::elide;
-use tfx_ir::{GraphIr, NodeRef};
-use tfx_session::{AnalysisOf, GraphsOf, Stage};
+use tfx_session::{AnalysisOf, GraphsOf, KernelFacts, Stage, Target, Task};
 use tfx_views::{Page, theme};
 
 use crate::commands::command::Call;
@@ -32,7 +32,7 @@ pub fn go_to_node(context: &mut Context, call: &Call) -> Result<Report> {
         Output::Json => {
             Ok(Report { json: Some(Arc::new(selected.graphs.details_as_json(selected.node)?)), ..Body::Nothing.into() })
         }
-        _ => Ok(Body::Page(Arc::new(page(&*selected.graphs, Some(selected.node)))).into()),
+        _ => Ok(Body::Page(Arc::new(node_page(context.task, &context.target(), &selected)?)).into()),
     })
 }
 
@@ -45,8 +45,20 @@ fn enter_function(context: &mut Context, call: &Call, name: &str) -> Result<()> 
     Ok(())
 }
 
-/// With no node, it describes the function or the module.
-pub fn page(graphs: &dyn GraphIr, node: Option<NodeRef>) -> Page {
+/// An instruction of the optimized HLO also gets what its kernel tells.
+pub fn node_page(task: &Task, target: &Target, selected: &Selected) -> tfx_session::Result<Page> {
+    let mut sections = selected.graphs.details(Some(selected.node));
+    if selected.stage == Stage::OPTIMIZED_HLO {
+        let kernel = match KernelFacts::of(task, target, selected.node) {
+            Ok(facts) => facts.map(|facts| facts.section()),
+            Err(error) => task.check().map(|()| Some(Section::new("Kernel", [(error.to_string(), String::new())])))?,
+        };
+        sections.splice(sections.len().min(1)..sections.len().min(1), kernel);
+    }
+    Ok(page(sections))
+}
+
+pub fn page(sections: Vec<Section>) -> Page {
     let line = |(name, value): &(String, String)| {
         Line::from_iter([
             Span::raw(format!(" {} ", elide(name, LONGEST_VALUE))),
@@ -54,7 +66,7 @@ pub fn page(graphs: &dyn GraphIr, node: Option<NodeRef>) -> Page {
         ])
     };
     let mut page = Page::new("Inspect");
-    for section in graphs.details(node) {
+    for section in sections {
         let more = section.rows.len().checked_sub(LISTED).filter(|&more| more > 0);
         let more = more.map(|more| Line::styled(format!(" and {more} more"), theme::FAINT));
         page.section(section.heading, section.rows.iter().take(LISTED).map(line).chain(more).collect());

@@ -22,6 +22,7 @@ pub(crate) mod hlo;
 mod info;
 pub(crate) mod inspect;
 pub mod job;
+mod kernel;
 pub(crate) mod latencies;
 pub(crate) mod line;
 mod measure;

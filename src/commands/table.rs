@@ -5,8 +5,8 @@ use crate::commands::command::Command;
 use crate::commands::job::Order;
 use crate::commands::{
     advise, check, clusters, collectives, colour, compile, completers, devices, draw, export, find, fusion, gradient,
-    help, hlo, info, inspect, navigate, profile, recompiles, run, settings, shapes, signature, source, stage, sweep,
-    why,
+    help, hlo, info, inspect, kernel, navigate, profile, recompiles, run, settings, shapes, signature, source, stage,
+    sweep, why,
 };
 
 const PLAIN: Command = Command {
@@ -294,6 +294,15 @@ pub static COMMANDS: &[Command] = &[
         name: "outline",
         summary: "List the entry of the HLO, and the loops, branches and calls in it",
         run: hlo::outline::outline,
+        ..PLAIN
+    },
+    Command {
+        name: "kernel",
+        order: Order::Blocking,
+        arguments: &[Optional("INSTRUCTION"), Optional("STAGE")],
+        summary: "Show an instruction's assembly or PTX, or with `llvm_ir` its LLVM IR",
+        complete: completers::nodes,
+        run: kernel::kernel,
         ..PLAIN
     },
     Command {

@@ -54,6 +54,13 @@ fn offers(workspace: &Workspace, choices: &Choices) -> Vec<(Action, Option<&'sta
         _ if scene.drawn().is_some() => Some("text"),
         _ => Some("draw"),
     };
+    let has_code = Stage::tabs(&scene.target).iter().any(|tab| [Stage::ASM, Stage::PTX].contains(tab));
+    let kernel = match scene.stage {
+        _ if !has_node || !has_code => None,
+        Stage::ASM | Stage::PTX => Some("LLVM IR"),
+        Stage::LLVM_IR => Some("HLO"),
+        stage => (stage.base_stage() == Stage::OPTIMIZED_HLO).then_some("kernel"),
+    };
     let is_compiled = scene.target.is_compiled();
     vec![
         (Action::Help, Some("help")),
@@ -65,6 +72,7 @@ fn offers(workspace: &Workspace, choices: &Choices) -> Vec<(Action, Option<&'sta
         (Action::Move(Motion::Left), on_page(PageKey::Left).then_some("earlier")),
         (Action::ByCost(1), is_source.then_some("by cost")),
         (Action::Listing, other_form),
+        (Action::Command("kernel", &[]), kernel),
         (Action::PickFunction, (choices.input().units().len() > 1).then_some("function")),
         (Action::Prompt, Some("command")),
         (Action::Inspect, has_node.then_some("inspect")),

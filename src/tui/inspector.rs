@@ -4,19 +4,20 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use tfx_ir::Versioned;
 use tfx_ir::text::printable;
-use tfx_ir::{NodeRef, Versioned};
 use tfx_layout::Graph;
-use tfx_session::{Content, FunctionRef, Graphs, GraphsOf, Key, Result, Stage, SubgraphOf, Target, Task};
+use tfx_session::{Content, FunctionRef, GraphsOf, Key, Result, Stage, SubgraphOf, Target, Task};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
 use crate::commands::settings::inputs_line;
 use crate::commands::{inspect, source};
+use crate::view_state::Selected;
 
 #[derive(Clone, Hash)]
 pub enum Inspection {
-    Node(Graphs, NodeRef),
+    Node(Target, Selected),
     FoldedScope(Versioned<Graph>, String),
     /// A line of the text of the stage `source`.
     SourceLine(Versioned<Content>, usize),
@@ -33,7 +34,7 @@ impl Key for Inspection {
 
     fn produce(&self, task: &Task) -> Result<Self::Value> {
         Ok(Arc::new(match self {
-            Self::Node(graphs, node) => inspect::page(&**graphs, Some(*node)),
+            Self::Node(target, selected) => inspect::node_page(task, target, selected)?,
             Self::FoldedScope(graph, scope) => scope_page(graph, scope),
             Self::SourceLine(content, line) => {
                 content.listing().map_or(Page::new("Inspect"), |listing| source::line_page(listing, *line))
@@ -41,7 +42,7 @@ impl Key for Inspection {
             // A glance at the inspector is not to start a compile.
             Self::Whole(target) if target.is_compiled() && target.function().is_none() => Page::new("Inspect"),
             Self::Whole(target) => {
-                inspect::page(&*task.need(&GraphsOf::new(target, Stage::default_for(target)))?, None)
+                inspect::page(task.need(&GraphsOf::new(target, Stage::default_for(target)))?.details(None))
             }
         }))
     }

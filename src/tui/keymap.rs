@@ -85,6 +85,11 @@ pub const KEYMAP: &[Binding] = &[
     bind(&[key!('>')], Action::Command("pass", &["next"]), "Show the next pass"),
     bind(&[key!('<')], Action::Command("pass", &["prev"]), "Show the previous pass"),
     bind(&[key!(shift - h)], Action::History, "Tell which passes made and changed the instruction"),
+    bind(
+        &[key!(shift - k)],
+        Action::Command("kernel", &[]),
+        "Go to the instruction's assembly or PTX, its LLVM IR, and back",
+    ),
     bind(&[key!(shift - m)], Action::Metadata, "Show or hide HLO's layouts and metadata"),
     bind(&[key!(shift - o)], Action::Command("outline", &[]), "List HLO's computations"),
     bind(&[key!(shift - s)], Action::Page(PageKey::Sort), "Sort the view by its next figure"),

@@ -44,33 +44,53 @@ impl Tab {
             Self::View(command) => Effect::Command(command, Vec::new()),
         }
     }
-
-    fn width(self) -> u16 {
-        self.name().len() as u16 + 2
-    }
 }
 
-/// The top border of `area`, and where each tab lies in it. The tabs furthest from the current one make room.
+/// The top border of `area`, and where each tab lies in it. Where they do not fit, the tabs move closer together, and
+/// then those furthest from the current one make room.
 pub fn line(mut tabs: Vec<Tab>, current: Tab, area: Rect) -> (Line<'static>, Vec<(Tab, Rect)>) {
+    let fits = |(line, _): &(Line, _)| line.width() + 2 <= usize::from(area.width);
+    let roomy = spelled(&tabs, current, area, " │ ", [false; 2]);
+    if fits(&roomy) {
+        return roomy;
+    }
     let mut is_cut = [false; 2];
-    // Each tab has a corner or a divider before it, and a cut end has an arrow.
-    let needs = |tabs: &[Tab], is_cut: [bool; 2]| {
-        tabs.iter().map(|tab| tab.width() + 1).sum::<u16>() + 1 + is_cut.map(u16::from).iter().sum::<u16>()
-    };
-    while tabs.len() > 1 && needs(&tabs, is_cut) > area.width {
+    loop {
+        let close = spelled(&tabs, current, area, " ", is_cut);
+        if fits(&close) || tabs.len() <= 1 {
+            return close;
+        }
         let is_late = tabs.iter().position(|&tab| tab == current).is_some_and(|place| 2 * place >= tabs.len());
         tabs.remove(if is_late { 0 } else { tabs.len() - 1 });
         is_cut[usize::from(!is_late)] = true;
     }
+}
+
+/// An end that is cut has an arrow.
+fn spelled(
+    tabs: &[Tab],
+    current: Tab,
+    area: Rect,
+    gap: &'static str,
+    is_cut: [bool; 2],
+) -> (Line<'static>, Vec<(Tab, Rect)>) {
     let faint = |text| Span::styled(text, theme::FAINT.not_bold());
     let (mut line, mut places) = (Line::from_iter(is_cut[0].then(|| faint("‹"))), Vec::new());
-    for tab in tabs {
-        line.extend((!places.is_empty()).then(|| faint("│")));
-        places.push((tab, Rect::new(area.x + 1 + line.width() as u16, area.y, tab.width(), 1)));
-        line.push_span(match tab == current {
+    let mut before = None;
+    for tab in tabs.iter().copied().map(Some).chain([None]) {
+        let gap = if before.is_some() && tab.is_some() { gap } else { " " };
+        // Where there is room, the brackets take the place of the spaces, so that no name moves.
+        let has_room = gap.len() > 1 || before.is_none() || tab.is_none();
+        let gap = if has_room && before == Some(current) { &gap[1..] } else { gap };
+        line.push_span(faint(if has_room && tab == Some(current) { &gap[..gap.len() - 1] } else { gap }));
+        let Some(tab) = tab else { break };
+        let name = match tab == current {
             true => Span::styled(format!("[{}]", tab.name()), theme::SELECTED),
-            false => Span::styled(format!(" {} ", tab.name()), theme::PLAIN.not_bold()),
-        });
+            false => Span::styled(tab.name(), theme::PLAIN.not_bold()),
+        };
+        places.push((tab, Rect::new(area.x + 1 + line.width() as u16, area.y, name.width() as u16, 1)));
+        line.push_span(name);
+        before = Some(tab);
     }
     line.extend(is_cut[1].then(|| faint("›")));
     (line, places)

@@ -197,7 +197,7 @@ impl Workspace {
         let scope = self.scene.drawn().and_then(|drawn| Some((drawn, drawn.folded_scope()?)));
         match (scope, self.current_node()) {
             (Some((drawn, scope)), _) => Inspection::FoldedScope(drawn.layout.graph.clone(), scope.into()),
-            (None, Some(selected)) => Inspection::Node(selected.graphs, selected.node),
+            (None, Some(selected)) => Inspection::Node(self.scene.target.clone(), selected),
             (None, None) => Inspection::Whole(self.scene.target.clone()),
         }
     }

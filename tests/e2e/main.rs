@@ -14,6 +14,7 @@ mod explain;
 mod findings;
 mod formats;
 mod hlo;
+mod kernels;
 mod matrix;
 mod opening;
 mod recompiles;

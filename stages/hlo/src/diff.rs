@@ -204,3 +204,8 @@ fn counts<'m>(
     }
     counts.into_iter().filter(|(_, [old, new])| old != new).map(|(key, counts)| (key.into(), counts)).collect()
 }
+
+/// By computation, a hash that is equal where two differ only in names and metadata.
+pub fn structures(module: &Module) -> Vec<u64> {
+    Canon::of(module).computations
+}

@@ -36,6 +36,7 @@ pub enum Artifact {
     LiveRange,
     LlvmIr,
     Ptx,
+    ObjectCode,
     StableHlo,
     FusionLog,
 }
@@ -214,19 +215,8 @@ impl DumpedModule {
         if matches!(artifact, Artifact::LlvmIr | Artifact::Ptx) {
             // Each kernel can have a file.
             let comment = if artifact == Artifact::Ptx { "//" } else { ";" };
-            let titled = |file: &Path| {
-                Ok([
-                    format!("{comment} {}\n", file.file_name().unwrap_or_default().display()).into_bytes(),
-                    read_file(file)?,
-                ]
-                .concat())
-            };
-            let parts: Vec<Vec<u8>> = artifact
-                .suffixes()
-                .iter()
-                .flat_map(|suffix| self.matching(suffix))
-                .map(titled)
-                .collect::<io::Result<_>>()?;
+            let titled = |(name, bytes)| [format!("{comment} {name}\n").into_bytes(), bytes].concat();
+            let parts: Vec<Vec<u8>> = self.read_each(artifact).map_ok(titled).try_collect()?;
             return Ok((!parts.is_empty()).then(|| parts.join(&b'\n')));
         }
         let printed = |bytes: Vec<u8>| {
@@ -244,6 +234,12 @@ impl DumpedModule {
             (None, Some(proto)) => Ok(self.read(proto)?.map(printed).transpose()?.flatten().map(String::into_bytes)),
             (None, None) => Ok(None),
         }
+    }
+
+    /// The name and the bytes of each file, for an artifact that can have one for each kernel.
+    pub fn read_each(&self, artifact: Artifact) -> impl Iterator<Item = io::Result<(&str, Vec<u8>)>> {
+        let files = artifact.suffixes().iter().flat_map(|suffix| self.matching(suffix));
+        files.map(|file| Ok((file_name(file), read_file(file)?)))
     }
 
     pub fn text(&self, artifact: Artifact) -> io::Result<Option<Arc<String>>> {

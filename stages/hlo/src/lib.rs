@@ -31,7 +31,7 @@ pub use attribution::{Attribution, Phase, Place};
 pub use collectives::Collective;
 pub use compact::{compact_line, plain_shape, without_locations};
 pub use cost::{Cost, Costs, Lender, Runs, sum};
-pub use diff::{Diff, Row, Source, fingerprint, moved_lines};
+pub use diff::{Diff, Row, Source, fingerprint, moved_lines, structures};
 pub use donation::Donation;
 pub use dump::{Artifact, CompileTime, DumpedModule, Recorded, SourceFile, function_of};
 pub use memory::{Buffer, Memory};

@@ -54,6 +54,12 @@ impl Content {
         Self { lines: Lines::Hlo { computations, graphs, whole_lines: None }, ..Self::text(Grammar::Hlo, text) }
     }
 
+    /// The lines from this one on that stand for the same node.
+    pub fn part_from(&self, first: usize) -> Self {
+        let lines = (first..self.document.line_count()).take_while(|&line| self.node_on(line) == self.node_on(first));
+        Self::text(self.document.grammar, lines.flat_map(|line| [self.document.line(line), "\n"]).collect::<String>())
+    }
+
     /// What an export holds.
     pub fn bytes(&self) -> &[u8] {
         self.serialized.as_ref().map_or(self.document.text().as_bytes(), |(bytes, _)| bytes)

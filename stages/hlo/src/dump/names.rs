@@ -30,6 +30,7 @@ impl Artifact {
             Self::LiveRange => &["after_optimizations-live-range.txt"],
             Self::LlvmIr => &["ir-with-opt.ll"],
             Self::Ptx => &[".ptx"],
+            Self::ObjectCode => &[".o"],
             Self::StableHlo => &[".mlir"],
             Self::FusionLog => &[".priority_fusion_dump.txt"],
         }

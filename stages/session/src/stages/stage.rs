@@ -26,6 +26,9 @@ impl Stage {
     pub const HLO_DOT: Self = Self::named("hlo_dot");
     pub const PASSES: Self = Self::named("passes");
     pub const OPTIMIZED_HLO: Self = Self::named("optimized_hlo");
+    pub const LLVM_IR: Self = Self::named("llvm_ir");
+    pub const PTX: Self = Self::named("ptx");
+    pub const ASM: Self = Self::named("asm");
 
     /// For names in the source. The constants above, and a test of each row's base, make sure that they exist.
     const fn named(name: &str) -> Self {

@@ -10,7 +10,7 @@ use crate::source_costs::counted_stage;
 use crate::stages::hlo::Message;
 use crate::stages::request::{Produced, Request};
 use crate::stages::stage::GraphsOf;
-use crate::stages::{graph, grappler, hlo, mlir, passes, source};
+use crate::stages::{graph, grappler, hlo, kernels, mlir, passes, source};
 use crate::store::{Result, Task};
 use crate::target::Target;
 
@@ -79,8 +79,7 @@ pub(super) const STAGES: &[StageDef] = &[
     StageDef {
         takes: Takes::Figures,
         produce_graphs: Some(|task, target| task.need(&GraphsOf::new(target, counted_stage(target))).map(Some)),
-        // Scripts step through the other stages with `next` and `prev`.
-        is_tab: |target| target.engine().mode == RunMode::Interactive,
+        is_tab: is_interactive,
         ..row("source", "source", Grammar::Source, "your own code, with the work of each line", source::produce)
     },
     StageDef {
@@ -189,7 +188,7 @@ pub(super) const STAGES: &[StageDef] = &[
         is_in_dump: |dump| dump.has(Artifact::LlvmIr),
         advice: |target| if_dumped(target, "Dump with `--xla_dump_emitter_re=llvm` to get it"),
         ..row("llvm_ir", "optimized_hlo", Grammar::Assembly, "the optimized LLVM IR of each kernel", |task, request| {
-            hlo::dumped(task, request, Artifact::LlvmIr, Goal::Passes)
+            kernels::dumped(task, request, Artifact::LlvmIr, Goal::Passes)
         })
     },
     StageDef {
@@ -204,10 +203,32 @@ pub(super) const STAGES: &[StageDef] = &[
             }
         },
         ..row("ptx", "optimized_hlo", Grammar::Assembly, "the PTX of a compile for CUDA", |task, request| {
-            hlo::dumped(task, request, Artifact::Ptx, Goal::Compiled)
+            kernels::dumped(task, request, Artifact::Ptx, Goal::Compiled)
         })
     },
+    StageDef {
+        is_tab: |target| {
+            let has = target.as_dumped().map_or(*target.backend.device() == Device::Cpu, |dump| has_assembly(dump));
+            has && is_interactive(target)
+        },
+        is_in_dump: has_assembly,
+        advice: |target| match target.as_dumped() {
+            None => "A compile for a card has the stage `ptx` in its place".into(),
+            Some(dump) if dump.has(Artifact::Ptx) => "A dump from a card has the stage `ptx` in its place".into(),
+            Some(_) => if_dumped(target, "A dump from a CPU has it, with `--xla_dump_hlo_as_text`"),
+        },
+        ..row("asm", "optimized_hlo", Grammar::Assembly, "the machine code of each CPU kernel", kernels::assembly)
+    },
 ];
+
+/// Scripts step through the tabs with `next` and `prev`, so only a person gets those that were added later.
+pub(super) fn is_interactive(target: &Target) -> bool {
+    target.engine().mode == RunMode::Interactive
+}
+
+fn has_assembly(dump: &DumpedModule) -> bool {
+    dump.has(Artifact::ObjectCode) && dump.has(Artifact::OptimizedText)
+}
 
 /// For a file that each compile has.
 fn has(target: &Target, artifact: Artifact) -> bool {
