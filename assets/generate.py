@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import tensorflow as tf
+import tflite_schema
 from google.protobuf import descriptor, descriptor_pb2
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session
@@ -115,6 +116,7 @@ def main() -> None:
     here = Path(__file__).parent
     (here / "schemas.binpb").write_bytes(schemas().SerializeToString(deterministic=True))
     (here / "ops.binpb").write_bytes(ops().SerializeToString(deterministic=True))
+    (here / "tflite_schema.json").write_text(tflite_schema.schema())
     lines = sorted(f"{op.name} {argument}\n" for op in ops().op for argument in constant_operands(op.name))
     (here / "constant_operands.txt").write_text("".join(lines))
 

@@ -1,0 +1,14 @@
+//! Reads a TensorFlow Lite model. Its weights and its lists of scales stay in the file.
+
+mod error;
+mod flatbuffer;
+mod model;
+mod options;
+mod read;
+mod schema;
+mod tensor;
+
+pub use error::Error;
+pub use model::{Callee, Metadata, Model, Op, Signature, Subgraph};
+pub use options::{Options, Value};
+pub use tensor::{Quantization, Stored, Tensor, TensorType};
