@@ -2,7 +2,7 @@
 
 mod interface;
 mod main_function;
-mod mistakes;
+pub(crate) mod mistakes;
 pub(crate) mod replica_groups;
 mod size;
 

@@ -8,12 +8,14 @@ use rustc_hash::FxHashMap;
 use tfx_ir::{Hint, Suggestion};
 use tfx_model::{Attrs, DType, Function, ops};
 use tfx_proto::tensorflow::attr_value::{ListValue, Value};
+use tfx_proto::tensorflow::tensor_shape_proto::Dim;
 use tfx_proto::tensorflow::{
-    AttrValue, FunctionDef, FunctionDefLibrary, GraphDef, KernelList, NameAttrList, NodeDef, OpDef, VersionDef,
+    AttrValue, FunctionDef, FunctionDefLibrary, GraphDef, KernelList, NameAttrList, NodeDef, OpDef, TensorShapeProto,
+    VersionDef,
 };
 use tfx_proto::worker;
 
-use crate::{Error, Plan, Role, graph_dumps};
+use crate::{Error, Plan, Role, Signature, graph_dumps};
 
 /// TensorFlow dumps this once it has turned `Switch` and `Merge` into `If` and `While`.
 const FUNCTIONALIZED: &str = "functionalize_control_flow_after";
@@ -22,6 +24,7 @@ const FUNCTIONALIZE_VMODULE: &str = "functionalize_control_flow=4";
 /// Makes TensorFlow read a graph by today's rules.
 const GRAPH_VERSION: i32 = 1000;
 
+#[derive(Clone)]
 pub struct Program<'p> {
     plan: &'p Plan,
     /// The entry comes last.
@@ -135,6 +138,20 @@ impl<'p> Program<'p> {
             signatures.find(|op| op.name == *rewritten)?.name.clone_from(name);
         }
         Some(())
+    }
+
+    /// A compile gets the shapes with its arguments, but MLIR's importer reads them from the function.
+    pub fn state_shapes(&mut self) {
+        let Signature { function: name, arguments } = &self.plan.signature;
+        let is_entry = |function: &&mut FunctionDef| function.signature.as_ref().is_some_and(|op| op.name == *name);
+        let Some(entry) = self.functions.iter_mut().find(is_entry) else { return };
+        for (index, argument) in (0..).zip(arguments).filter(|(_, argument)| argument.role != Role::Resource) {
+            let dim = argument.shape.iter().map(|&size| Dim { size, ..Dim::default() }).collect();
+            let shapes =
+                ListValue { shape: vec![TensorShapeProto { dim, unknown_rank: false }], ..ListValue::default() };
+            let value = AttrValue { value: Some(Value::List(shapes.into())) };
+            entry.arg_attr.entry(index).or_default().attr.insert("_output_shapes".into(), value);
+        }
     }
 
     pub fn request(self) -> worker::Compile {

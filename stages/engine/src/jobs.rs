@@ -46,7 +46,7 @@ pub fn run(api: &'static Api, stop: &Stop, job: &Job) -> Result<Reply, String> {
         Job::ListOps(_) => Ok(with_data(api.ops())),
         Job::Grappler(request) => grappler::optimize(api, request).map(|()| Reply::default()),
         Job::ImportFunction(request) => tf_dialect::import(api, request).map(with_data),
-        Job::HloToStableHlo(module) => hlo::to_stablehlo(api, module).map(with_data),
+        Job::HloToStableHlo(module) => mlir::Module::from_hlo(api, module)?.text().map(with_data),
         Job::ParseHlo(text) => hlo::parse(api, text).map(with_data),
         Job::PrintStableHlo(bytecode) => mlir::Module::parse(api, bytecode)?.text().map(with_data),
         Job::RefineStableHlo(text) => mlir::Module::parse(api, text)?.refine()?.text().map(with_data),

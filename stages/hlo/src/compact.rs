@@ -1,4 +1,4 @@
-//! HLO and StableHLO without what a reader seldom needs.
+//! HLO and MLIR without what a reader seldom needs.
 
 use itertools::Itertools;
 
@@ -50,19 +50,27 @@ fn is_row_major(layout: &str) -> bool {
     layout.rsplit(',').enumerate().all(|(place, axis)| axis.parse() == Ok(place))
 }
 
-/// StableHLO with no `#loc` lines, and no `loc(…)` after its ops and arguments.
-pub fn without_locations(text: &str) -> String {
-    let mut stripped = String::with_capacity(text.len());
-    for mut rest in text.lines().filter(|line| !line.starts_with("#loc")) {
-        while let Some(start) = rest.find(" loc(")
-            && let Some(end) = past_piece(rest.as_bytes(), start + " loc".len())
-        {
-            stripped += &rest[..start];
-            rest = &rest[end..];
-        }
-        stripped.extend([rest, "\n"]);
+/// One line of MLIR with no `loc(…)` after its op and arguments, no empty device, and no values of a large constant.
+pub fn compact_mlir(line: &str) -> String {
+    const CONSTANT: &str = "dense<";
+    const LONGEST_CONSTANT: usize = 200;
+    let mut short = String::new();
+    let mut rest = line;
+    while let Some((before, values)) = rest.split_once(CONSTANT)
+        && let Some(end) = memchr::memchr(b'>', values.as_bytes())
+    {
+        short.extend([before, CONSTANT, if end > LONGEST_CONSTANT { "…" } else { &values[..end] }]);
+        rest = &values[end..];
     }
-    stripped
+    short += rest;
+    let (mut compact, mut rest) = (String::new(), short.as_str());
+    while let Some(start) = rest.find(" loc(")
+        && let Some(end) = past_piece(rest.as_bytes(), start + " loc".len())
+    {
+        compact += &rest[..start];
+        rest = &rest[end..];
+    }
+    (compact + rest).replace(r#" {device = ""}"#, "")
 }
 
 #[cfg(test)]
@@ -74,7 +82,8 @@ mod tests {
         let line = r#"  %t = (f32[2,3]{1,0}, /*index=1*/f32[2,3]{0,1}, f32[8]{0:T(128)}) custom-call(%é), target="a[1]{0}, metadata=", metadata={op_name="b, c"}, dims={1,0}"#;
         let compact = r#"  %t = (f32[2,3], f32[2,3]{0,1}, f32[8]{0:T(128)}) custom-call(%é), target="a[1]{0}, metadata=", dims={1,0}"#;
         assert_eq!(compact_line(line), compact);
-        let mlir = "#loc1 = loc(\"x\")\nfunc @f(%a: tensor<f32> loc(\"x)\"(#loc1))) {\n} loc(#loc)\n";
-        assert_eq!(without_locations(mlir), "func @f(%a: tensor<f32>) {\n}\n");
+        assert_eq!(compact_mlir(r#"func @f(%a: tensor<f32> loc("x)"(#loc1))) {"#), "func @f(%a: tensor<f32>) {");
+        let constants = format!(r#"{{a = dense<1>, b = dense<"0x{}">}} {{device = ""}} loc(#loc)"#, "00".repeat(200));
+        assert_eq!(compact_mlir(&constants), "{a = dense<1>, b = dense<…>}");
     }
 }

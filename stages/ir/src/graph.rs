@@ -42,6 +42,16 @@ pub struct Provenance {
     pub source_op: String,
     /// Its own name and opcode, if it is an instruction.
     pub instruction: Option<(String, String)>,
+    pub twin: Option<Twin>,
+}
+
+/// Tells apart the instructions that have one source op and one opcode, as each product in a JAX function does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Twin {
+    /// Those of its last result.
+    pub dims: Vec<u64>,
+    /// How many with the same `dims` were made before it.
+    pub place: usize,
 }
 
 /// A heading, and rows that each have a name and a value.

@@ -9,6 +9,6 @@ mod version;
 
 pub use diagnostic::{Diagnostic, Hint, Kind, Suggestion, Wording};
 pub use document::{Document, Grammar, Query};
-pub use graph::{Direction, GraphIr, Match, NodeNames, NodeRef, Provenance, Section, SourceLoc};
+pub use graph::{Direction, GraphIr, Match, NodeNames, NodeRef, Provenance, Section, SourceLoc, Twin};
 pub use overlay::Overlay;
 pub use version::{Version, Versioned};

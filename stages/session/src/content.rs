@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tfx_hlo::{Module, Summary};
+use tfx_hlo::{MlirOps, Module, Summary};
 use tfx_ir::{Document, Grammar, GraphIr, NodeRef, Query, Versioned};
 
 use crate::graphs::computations::Computations;
@@ -32,6 +32,10 @@ pub(crate) enum Lines {
         computations: Arc<Computations>,
         graphs: Graphs,
         /// If anything is folded, each line's number in the whole text.
+        whole_lines: Option<Vec<usize>>,
+    },
+    Mlir {
+        ops: Arc<MlirOps>,
         whole_lines: Option<Vec<usize>>,
     },
     /// Each pass's place among the passes.
@@ -90,22 +94,22 @@ impl Content {
         matches!(self.lines, Lines::Nodes(_) | Lines::Hlo { .. } | Lines::Source(_) | Lines::Kernels(_))
     }
 
+    fn whole_lines(&self) -> Option<&[usize]> {
+        match &self.lines {
+            Lines::Hlo { whole_lines, .. } | Lines::Mlir { whole_lines, .. } => whole_lines.as_deref(),
+            _ => None,
+        }
+    }
+
     /// A line's number in the text with nothing folded.
     pub fn whole_line(&self, line: usize) -> usize {
-        match &self.lines {
-            Lines::Hlo { whole_lines: Some(whole), .. } => whole.get(line).copied().unwrap_or(0),
-            _ => line,
-        }
+        self.whole_lines().map_or(line, |whole| whole.get(line).copied().unwrap_or(0))
     }
 
     /// The line that shows, or folds away, a line of the whole text.
     pub fn shown_line(&self, whole_line: usize) -> usize {
-        match &self.lines {
-            Lines::Hlo { whole_lines: Some(whole), .. } => {
-                whole.partition_point(|&line| line <= whole_line).saturating_sub(1)
-            }
-            _ => whole_line,
-        }
+        let shown = |whole: &[usize]| whole.partition_point(|&line| line <= whole_line).saturating_sub(1);
+        self.whole_lines().map_or(whole_line, shown)
     }
 
     pub fn node_on(&self, line: usize) -> Option<NodeRef> {
@@ -116,7 +120,7 @@ impl Content {
             }
             Lines::Source(listing) => Some(listing.hlo.computations()?.node_of(listing.instruction_on(line)?)),
             Lines::Kernels(kernels) => kernels.node_on(line),
-            Lines::Text | Lines::Passes(_) => None,
+            Lines::Text | Lines::Mlir { .. } | Lines::Passes(_) => None,
         }
     }
 
@@ -129,7 +133,7 @@ impl Content {
             Lines::Hlo { computations, .. } => Some(self.shown_line(computations.get(node)?.line())),
             Lines::Source(listing) => listing.line_of(listing.hlo.computations()?.get(node)?),
             Lines::Kernels(kernels) => kernels.line_of(node),
-            Lines::Text | Lines::Passes(_) => None,
+            Lines::Text | Lines::Mlir { .. } | Lines::Passes(_) => None,
         }
     }
 
@@ -201,23 +205,6 @@ impl Key for FoldedText {
         let lines =
             Lines::Hlo { computations: computations.clone(), graphs: graphs.clone(), whole_lines: Some(whole_lines) };
         Ok(Versioned::new(Content { lines, ..Content::text(Grammar::Hlo, text) }))
-    }
-}
-
-/// StableHLO without the locations of its ops.
-#[derive(Clone, Hash)]
-pub struct WithoutLocations(pub Versioned<Content>);
-
-impl Key for WithoutLocations {
-    type Value = Versioned<Content>;
-    const KEPT: usize = 1;
-
-    fn label(&self) -> String {
-        "folding the text".into()
-    }
-
-    fn produce(&self, _: &Task) -> Result<Self::Value> {
-        Ok(Versioned::new(Content::text(Grammar::Mlir, tfx_hlo::without_locations(self.0.document.text()))))
     }
 }
 

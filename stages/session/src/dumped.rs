@@ -132,6 +132,7 @@ impl Key for DumpedText {
         task.check()?;
         Ok(Some(Versioned::new(match self.artifact {
             Artifact::Text | Artifact::OptimizedText => Content::hlo(text),
+            Artifact::StableHlo => Content::mlir(text),
             _ => Content::text(self.grammar, text),
         })))
     }

@@ -122,7 +122,7 @@ impl Compiler {
         })
     }
 
-    fn module_proto(&mut self, source: &Source, module: &Module, run: &mut Run) -> Result<Vec<u8>, Error> {
+    pub(super) fn module_proto(&mut self, source: &Source, module: &Module, run: &mut Run) -> Result<Vec<u8>, Error> {
         let proto = match source.artifact {
             Artifact::Proto | Artifact::OptimizedProto => {
                 source.dump.read(source.artifact).map_err(Error::io("read the program"))?.unwrap_or_default()

@@ -49,7 +49,3 @@ pub fn parse(api: &Api, text: &[u8]) -> Result<Vec<u8>, String> {
         message::write(api, proto.pointer(), (xla.proto_bytes)(proto.pointer()))
     }
 }
-
-pub fn to_stablehlo(_: &Api, _: &[u8]) -> Result<Vec<u8>, String> {
-    Err("this is still to be written".into())
-}

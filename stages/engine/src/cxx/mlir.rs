@@ -1,11 +1,11 @@
-//! Reads StableHLO in any form, fixes its symbolic shapes, and prints it.
+//! Reads StableHLO in any form or makes it from HLO, fixes its symbolic shapes, and prints it.
 
 use std::ffi::c_int;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::thread;
 
-use super::{Object, Owned, Pointer, View, checked, exports, owned};
+use super::{Object, Owned, Pointer, View, checked, exports, message, owned};
 use crate::api::Api;
 
 exports! {
@@ -29,6 +29,14 @@ exports! {
     }
 }
 
+exports! {
+    struct Converter {
+        fn new_proto(Pointer, Pointer) = "_ZN3xla14HloModuleProtoC1EPN6google8protobuf5ArenaE";
+        fn end_proto(Pointer) = "_ZN3xla14HloModuleProtoD1Ev";
+        fn convert(Pointer, Pointer, Pointer) = "_ZN3xla21ConvertHloToStablehloERN4mlir11MLIRContextEPKNS_14HloModuleProtoE";
+    }
+}
+
 /// `mlir::MLIRContext::Threading::DISABLED`.
 const ONE_THREAD: c_int = 0;
 
@@ -43,15 +51,36 @@ pub struct Module<'a> {
 impl<'a> Module<'a> {
     /// From text or bytecode.
     pub fn parse(api: &'a Api, source: &[u8]) -> Result<Self, String> {
-        let mlir = Mlir::bind(api)?;
         // MLIR's lexer reads on to a zero.
         let ended = [source, &[0]].concat();
+        let view = View::of(&ended[..source.len()]);
+        // SAFETY: the parser gives such a result, and copies what it keeps of the source.
+        unsafe { Self::new(api, |mlir, result, context| (mlir.parse)(result, view, context)) }
+    }
+
+    /// From a serialized `HloModuleProto`.
+    pub fn from_hlo(api: &'a Api, module: &[u8]) -> Result<Self, String> {
+        let xla = Converter::bind(api)?;
+        // SAFETY: the proto is in no arena, goes with its destructor, and outlives the call, which gives such a result.
+        unsafe {
+            let proto = Object::new(Some(xla.end_proto), |room| (xla.new_proto)(room, std::ptr::null_mut()));
+            message::read(api, proto.pointer(), module)?;
+            Self::new(api, |_, result, context| (xla.convert)(result, context, proto.pointer()))
+        }
+    }
+
+    /// `make` gets room for its result, and a new context.
+    ///
+    /// # Safety
+    ///
+    /// `make` leaves there a `StatusOr` of an `OwningOpRef` to a module of that context.
+    unsafe fn new(api: &'a Api, make: impl FnOnce(&Mlir, Pointer, Pointer)) -> Result<Self, String> {
+        let mlir = Mlir::bind(api)?;
         // SAFETY: the context goes with its destructor and outlives the module, which is one pointer that `erase` frees.
-        // The parser copies what it keeps of the source.
         unsafe {
             let context = Object::new(Some(mlir.end_context), |room| (mlir.new_context)(room, ONE_THREAD));
-            let parse = |result| (mlir.parse)(result, View::of(&ended[..source.len()]), context.pointer());
-            Ok(Self { operation: owned(api, mlir.erase, parse)?, api, mlir, _context: context })
+            let operation = owned(api, mlir.erase, |result| make(&mlir, result, context.pointer()))?;
+            Ok(Self { operation, api, mlir, _context: context })
         }
     }
 

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use tfx_hlo::{Instruction, Module, arrays, compact_line};
 use tfx_ir::text::{elide, printable};
-use tfx_ir::{Diagnostic, Direction, GraphIr, Match, NodeNames, NodeRef, Provenance, Query, Section, Version};
+use tfx_ir::{Diagnostic, Direction, GraphIr, Match, NodeNames, NodeRef, Provenance, Query, Section, Twin, Version};
 use tfx_layout::{Class, Graph, Node, Operand, Role};
 use tfx_model::{did_you_mean, without_calls};
 
@@ -33,6 +34,15 @@ impl Computations {
 
     pub fn get(&self, node: NodeRef) -> Option<Instruction<'_>> {
         self.module.computation(node.graph).filter(|_| node.version == self.version)?.get(node.node)
+    }
+
+    fn twin(&self, instruction: Instruction) -> Twin {
+        let (opcode, source, dims) = (instruction.opcode(), instruction.metadata("op_name"), last_dims(instruction));
+        let Some(source) = source else { return Twin { dims, place: 0 } };
+        let made = order_made(instruction);
+        let earlier = self.module.instructions().filter(|each| each.opcode() == opcode && order_made(*each) < made);
+        let place = earlier.filter(|each| each.metadata("op_name") == Some(source) && last_dims(*each) == dims).count();
+        Twin { dims, place }
     }
 }
 
@@ -148,6 +158,7 @@ impl GraphIr for Computations {
         Provenance {
             source_op: without_calls(source.unwrap_or_default()),
             instruction: Some((instruction.name().into(), instruction.opcode().into())),
+            twin: Some(self.twin(instruction)),
         }
     }
 
@@ -161,13 +172,38 @@ impl GraphIr for Computations {
             }
             None => each.name() == name && each.opcode() == opcode,
         };
+        let twin = provenance.twin.as_ref().and_then(|twin| {
+            let alike = self.module.instructions().filter(|each| each.opcode() == opcode);
+            let alike = alike.filter(|each| is_from_there(each) && last_dims(*each) == twin.dims);
+            // A name in a called function is also the end of the names in other scopes.
+            let nearest =
+                alike.min_set_by_key(|each| each.metadata("op_name").map(without_calls).as_ref() != Some(wanted));
+            Some(nearest.into_iter().sorted_by_key(|each| order_made(*each)).nth(twin.place)?.name())
+        });
         let likeness = |each: &Instruction| {
             let size = arrays(each.shape()).map(|array| array.elements()).max();
-            (each.name() == name, each.opcode() == opcode, Reverse(class(each.opcode()).max(Class::Product)), size)
+            let is_twin = Some(each.name()) == twin;
+            (
+                each.name() == name,
+                is_twin,
+                each.opcode() == opcode,
+                Reverse(class(each.opcode()).max(Class::Product)),
+                size,
+            )
         };
         let best = self.module.instructions().filter(is_from_there).max_by_key(likeness)?;
         Some(self.node_of(best.outside_fusions()))
     }
+}
+
+fn last_dims(instruction: Instruction) -> Vec<u64> {
+    arrays(instruction.shape()).last().map(|array| array.dims.to_vec()).unwrap_or_default()
+}
+
+/// XLA numbers names as it makes instructions, and may print those in another order.
+fn order_made(instruction: Instruction) -> (usize, Option<u64>) {
+    let number = instruction.name().rsplit_once('.').and_then(|(_, number)| number.parse().ok());
+    (instruction.computation().index, number)
 }
 
 fn box_of(instruction: Instruction, earlier: &[Node], has_weights: bool, is_brief: bool) -> Node {

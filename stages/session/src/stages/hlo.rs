@@ -10,7 +10,7 @@ use tfx_ir::text::size;
 use tfx_ir::{Grammar, Versioned};
 use tfx_layout::{Folded, Options};
 
-use crate::compile::{Compile, dump_of, source_of};
+use crate::compile::{Compile, dump_of};
 use crate::content::Content;
 use crate::dumped::{DumpedText, Given, unreadable};
 use crate::engine::RunMode;
@@ -31,14 +31,6 @@ fn read(task: &Task, target: &Target, artifact: Artifact, goal: Goal, grammar: G
 fn own_file(task: &Task, target: &Target, artifact: Artifact, grammar: Grammar) -> Produced {
     let Some(dump) = target.own_files() else { return Ok(None) };
     task.need(&DumpedText { dump: dump.with(Given::default()), artifact, grammar })
-}
-
-pub(super) fn stablehlo(task: &Task, &Request { target, grammar, .. }: &Request) -> Produced {
-    let Some(module) = target.own_files().filter(|module| module.bytecode.is_some()) else {
-        return own_file(task, target, Artifact::StableHlo, grammar);
-    };
-    let source = source_of(task, target.engine(), module)?;
-    Ok(source.stablehlo().map(|text| Versioned::new(Content::text(grammar, text.clone()))))
 }
 
 pub(super) fn lowered(task: &Task, request: &Request) -> Produced {

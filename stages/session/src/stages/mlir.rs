@@ -1,23 +1,110 @@
 //! The producers of the stages in MLIR.
 
-use crate::stages::hlo;
+use std::sync::Arc;
+
+use tfx_compile::{Device, Goal, Source};
 use tfx_hlo::Artifact;
-use tfx_ir::Grammar;
+use tfx_ir::{Grammar, NodeRef, Versioned};
+use tfx_model::Node;
+use tfx_proto::tensorflow::attr_value::Value;
 
-use crate::stages::table::{StageDef, row};
+use crate::analysis::{Analysis, AnalysisOf};
+use crate::compile::{dump_of, plan_of, source_of};
+use crate::content::Content;
+use crate::dumped::{DumpedText, Given};
+use crate::engine::RunMode;
+use crate::stages::request::{Produced, Request, Variant};
+use crate::stages::table::{StageDef, Takes, row};
+use crate::store::{Result, Task};
+use crate::target::{Backend, Program, Target};
 
-pub(super) const TF_MLIR: StageDef =
-    row("tf_mlir", "graph", Grammar::Mlir, "the function in TensorFlow's dialect of MLIR", |_, _| Ok(None));
+pub(super) const TF_MLIR: StageDef = StageDef {
+    is_tab: |target| target.function().is_some() && target.engine().mode == RunMode::Interactive,
+    advice: |_| "Only a TensorFlow model has it. `:info` lists the stages that this has".into(),
+    ..row("tf_mlir", "graph", Grammar::Mlir, "the function in TensorFlow's dialect of MLIR", tf_dialect)
+};
+
+pub(super) const CALL_MODULE: StageDef = StageDef {
+    takes: Takes::Node,
+    advice: |_| "Only a function with an XlaCallModule node has it. `:stage stablehlo` shows the whole program".into(),
+    ..row("call_module", "graph", Grammar::Mlir, "the StableHLO in an XlaCallModule node", call_module)
+};
 
 pub(super) const STABLEHLO: StageDef = StageDef {
-    is_tab: |target| target.own_files().is_some_and(|dump| dump.has(Artifact::StableHlo)),
-    is_in_dump: |dump| dump.has(Artifact::StableHlo),
-    advice: |target| {
-        match target.function() {
-            Some(_) => "Only what JAX and PyTorch export has it. TensorFlow lowers to the stage `hlo`, so choose that",
-            None => "Only what JAX and PyTorch export has it. `:info` lists the stages that this has",
-        }
-        .into()
+    is_tab: |target| match target.own_files() {
+        Some(dump) if dump.has(Artifact::StableHlo) => true,
+        dump => target.engine().mode == RunMode::Interactive && dump.is_none_or(|dump| dump.source().is_some()),
     },
-    ..row("stablehlo", "hlo", Grammar::Mlir, "StableHLO, as JAX and PyTorch export it", hlo::stablehlo)
+    is_in_dump: |dump| dump.has(Artifact::StableHlo),
+    ..row("stablehlo", "hlo", Grammar::Mlir, "the input's own StableHLO, or else its HLO as that", stablehlo)
 };
+
+fn shown(text: impl Into<Arc<String>>) -> Produced {
+    Ok(Some(Versioned::new(Content::mlir(text))))
+}
+
+fn tf_dialect(task: &Task, &Request { target, .. }: &Request) -> Produced {
+    let Some(function) = target.function() else { return Ok(None) };
+    let plan = plan_of(task, function)?;
+    shown(target.engine().ask(task, |compiler, context| compiler.tf_dialect(&plan, context))?)
+}
+
+fn stablehlo(task: &Task, &Request { target, grammar, .. }: &Request) -> Produced {
+    let source = match &target.program {
+        Program::Function(_) => Arc::new(Source::new(&*dump_of(task, &on_the_cpu(target), Goal::LoweredProto)?, None)?),
+        Program::Module(module) if module.has(Artifact::StableHlo) && module.bytecode.is_none() => {
+            return task.need(&DumpedText {
+                dump: module.with(Given::default()),
+                artifact: Artifact::StableHlo,
+                grammar,
+            });
+        }
+        Program::Module(module) => source_of(task, target.engine(), module)?,
+    };
+    match source.stablehlo() {
+        Some(own) => shown(own.clone()),
+        None => shown(target.engine().ask(task, |compiler, context| compiler.stablehlo(&source, context))?),
+    }
+}
+
+/// TensorFlow lowers a function for the CPU, whichever device then compiles it.
+fn on_the_cpu(target: &Target) -> Target {
+    if *target.backend.device() == Device::Cpu {
+        return target.clone();
+    }
+    let backend =
+        Backend { chosen_device: Some(Device::Cpu), xla_flags: String::new(), ..Backend::clone(&target.backend) };
+    Target { backend: Versioned::new(backend), ..target.clone() }
+}
+
+/// That of the selected node, or else of the function's first node that has one.
+fn call_module(task: &Task, &Request { target, variant, .. }: &Request) -> Produced {
+    let Some(function) = target.function() else { return Ok(None) };
+    let analysis = task.need(&AnalysisOf(function.clone()))?;
+    let selected = if let Variant::Node(node) = variant { *node } else { None };
+    let mut all = modules(&analysis);
+    let Some((_, module)) = modules(&analysis).find(|(node, _)| Some(*node) == selected).or_else(|| all.next()) else {
+        return Ok(None);
+    };
+    shown(target.engine().ask(task, |compiler, context| compiler.print_stablehlo(module, context))?)
+}
+
+/// Whether a node of the graph is an `XlaCallModule`.
+pub fn holds_module(task: &Task, target: &Target, node: NodeRef) -> Result<bool> {
+    let analysis = target.function().map(|function| task.need(&AnalysisOf(function.clone()))).transpose()?;
+    Ok(analysis.is_some_and(|analysis| modules(&analysis).any(|(holder, _)| holder == node)))
+}
+
+fn modules(analysis: &Analysis) -> impl Iterator<Item = (NodeRef, &[u8])> {
+    analysis.scope.iter().flat_map(move |&function| {
+        let nodes = analysis.model.functions[function].iter();
+        nodes.filter_map(move |(id, node)| Some((analysis.node_ref(function, id), module_of(node)?)))
+    })
+}
+
+fn module_of(node: &Node) -> Option<&[u8]> {
+    match node.attrs().get("module")? {
+        Value::S(bytes) if node.op() == "XlaCallModule" => Some(bytes),
+        _ => None,
+    }
+}

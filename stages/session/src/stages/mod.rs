@@ -4,7 +4,7 @@ mod graph;
 mod grappler;
 mod hlo;
 pub mod kernels;
-mod mlir;
+pub mod mlir;
 pub mod passes;
 pub mod request;
 pub mod source;
