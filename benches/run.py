@@ -17,14 +17,22 @@ import recording
 from measure import MODELS, PEERS, ROOT, STEPS, TFX, Command, duration, medians, probe, row, run, speedup, table
 
 
+def stage_row(name: str, model: Path, stage: str) -> None:
+    ours: Command = [TFX, "ir", model, "--stage", stage]
+    python, cold, cached = medians([sys.executable, ROOT / "tests/parity/reference.py", model, stage], ours, ours)
+    row(name, python, cold, speedup(python, cold), cached, speedup(python, cached))
+
+
 def optimized_hlo() -> None:
     table("Model", "Python", "tfx, cold", "Ratio", "tfx, cached", "Ratio")
     for name, model in [("MLP", ROOT / "samples/mlp.pb"), ("ResNet-50", MODELS / "resnet50")]:
-        ours: Command = [TFX, "ir", model, "--stage", "optimized_hlo"]
-        python, cold, cached = medians(
-            [sys.executable, ROOT / "tests/parity/reference.py", model, "optimized_hlo"], ours, ours
-        )
-        row(name, python, cold, speedup(python, cold), cached, speedup(python, cached))
+        stage_row(name, model, "optimized_hlo")
+
+
+def mlir() -> None:
+    table("Stage of ResNet-50", "Python", "tfx, cold", "Ratio", "tfx, cached", "Ratio")
+    for stage in ["tf_mlir", "stablehlo"]:
+        stage_row(f"`{stage}`", MODELS / "resnet50", stage)
 
 
 def info() -> None:
@@ -115,6 +123,7 @@ def responsiveness() -> None:
 
 BENCHMARKS: list[Callable[[], None]] = [
     optimized_hlo,
+    mlir,
     check,
     card,
     interactive.first_frame,

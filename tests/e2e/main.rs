@@ -15,6 +15,7 @@ mod findings;
 mod formats;
 mod hlo;
 mod matrix;
+mod mlir;
 mod opening;
 mod recompiles;
 mod recording;

@@ -56,7 +56,7 @@ fn hlo_opens_compact_at_its_entry_with_an_outline_and_can_be_painted() {
     pty.send("v").sees("┃").sees("768");
     pty.send(":colour time\r").sees("`:profile` measures them");
     pty.send(":colour memory\r:source\r").sees("peak  FLOPs");
-    pty.send(":stage stablehlo\r").sees("stablehlo.while");
+    pty.send(":stage stablehlo\r").until(|screen| cursor_line(screen).contains("stablehlo.dot_general"));
     assert!(!pty.whole_screen().contains("loc("));
     pty.send("Mg").sees("#loc").send("q").exits(0);
 }

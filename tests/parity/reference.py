@@ -1,4 +1,4 @@
-"""The Python route to a model's HLO, which the parity tests and the benchmark hold tfx against.
+"""The Python route to a model's HLO and MLIR, which the parity tests and the benchmark hold tfx against.
 
 python tests/parity/reference.py MODEL STAGE
 """
@@ -42,4 +42,8 @@ def compiler_ir(
 
 
 if __name__ == "__main__":
-    print(compiler_ir(Path(sys.argv[1]))(sys.argv[2]))
+    model, stage = Path(sys.argv[1]), sys.argv[2]
+    if stage == "tf_mlir":
+        print(tf.mlir.experimental.convert_function(load(model, "serving_default"), show_debug_info=True))
+    else:
+        print(compiler_ir(model)(stage))

@@ -26,12 +26,17 @@ MARKS = {
 }
 
 
-@pytest.fixture(scope="module", params=["2.16.2", "2.19.1"])
-def old(request, tfx):
-    folder = Path(__file__).parents[2] / f"target/tensorflow-{request.param}"
+def installed(version):
+    folder = Path(__file__).parents[2] / f"target/tensorflow-{version}"
     if not folder.exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--target", folder]
-        subprocess.run([*pip, f"tensorflow-cpu=={request.param}"], check=True)
+        subprocess.run([*pip, f"tensorflow-cpu=={version}"], check=True)
+    return folder
+
+
+@pytest.fixture(scope="module", params=["2.16.2", "2.19.1"])
+def old(request, tfx):
+    folder = installed(request.param)
     assert json.loads(tfx("engine", "list", "--json", "--engine", folder))["engines"][0]["version"] == request.param
     return lambda *arguments: tfx(*arguments, "--engine", folder)
 

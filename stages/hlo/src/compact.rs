@@ -50,7 +50,7 @@ fn is_row_major(layout: &str) -> bool {
     layout.rsplit(',').enumerate().all(|(place, axis)| axis.parse() == Ok(place))
 }
 
-/// One line of MLIR with no `loc(…)` after its op and arguments, no empty device, and no values of a large constant.
+/// One line of MLIR with no `loc(…)` after its op and arguments, no settings for the runtime, and no large constant.
 pub fn compact_mlir(line: &str) -> String {
     const CONSTANT: &str = "dense<";
     const LONGEST_CONSTANT: usize = 200;
@@ -70,7 +70,14 @@ pub fn compact_mlir(line: &str) -> String {
         compact += &rest[..start];
         rest = &rest[end..];
     }
-    (compact + rest).replace(r#" {device = ""}"#, "")
+    compact += rest;
+    // These would push the name of a call's function off the screen.
+    if let Some(start) = compact.find(r#"<{config = "", config_proto = "#)
+        && let Some(length) = compact[start..].find(", f = @")
+    {
+        compact.replace_range(start + "<{".len()..start + length + ", ".len(), "");
+    }
+    compact.replace(r#" {device = ""}"#, "")
 }
 
 #[cfg(test)]

@@ -153,8 +153,8 @@ fn first_name<'t>(location: &'t str, aliases: &FxHashMap<&str, &'t str>) -> Opti
     for _ in 0..MOST_STEPS {
         let text = unread.pop()?;
         let Some(text) = text.find(['"', '#']).map(|start| &text[start..]) else { continue };
-        if text.starts_with('#') {
-            let end = text[1..].find(|c: char| !c.is_alphanumeric()).map_or(text.len(), |length| length + 1);
+        if let Some(alias) = text.strip_prefix('#') {
+            let end = alias.find(|c: char| !c.is_alphanumeric()).map_or(text.len(), |length| length + 1);
             unread.extend([&text[end..]].into_iter().chain(aliases.get(&text[..end]).copied()));
             continue;
         }

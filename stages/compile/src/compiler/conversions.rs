@@ -43,13 +43,17 @@ impl Compiler {
         let explain = |error: &str| {
             let (name, cause) = (&source.dump.name, in_mlir(error));
             Error::BadInput(
-                format!("XLA cannot write `{name}` as StableHLO: {cause}. `--stage hlo` shows it as HLO").into(),
+                format!("XLA cannot write `{name}` as StableHLO: {cause}. `:info` lists the stages that it has").into(),
             )
         };
         let mut converted = text(self.convert(job, &mut run, explain)?);
         let optimized =
             source.is_optimized().then(|| "this is made from optimized HLO, since the input has no other".into());
-        for note in source.zeros().into_iter().chain(optimized) {
+        // MLIR falls back to its generic form for a module that is not valid.
+        let is_generic =
+            converted.lines().find(|line| !line.starts_with('#')).is_some_and(|line| line.starts_with('"'));
+        let invalid = is_generic.then(|| "MLIR's verifier rejects this module, and so will other tools".into());
+        for note in source.zeros().into_iter().chain(optimized).chain(invalid) {
             converted.insert_str(0, &format!("// Note: {note}.\n"));
         }
         Ok(converted)

@@ -51,7 +51,9 @@ fn tf_dialect(task: &Task, &Request { target, .. }: &Request) -> Produced {
 
 fn stablehlo(task: &Task, &Request { target, grammar, .. }: &Request) -> Produced {
     let source = match &target.program {
-        Program::Function(_) => Arc::new(Source::new(&*dump_of(task, &on_the_cpu(target), Goal::LoweredProto)?, None)?),
+        Program::Function(_) => {
+            Arc::new(Source::new(&*dump_of(task, &for_lowering(target), Goal::LoweredProto)?, None)?)
+        }
         Program::Module(module) if module.has(Artifact::StableHlo) && module.bytecode.is_none() => {
             return task.need(&DumpedText {
                 dump: module.with(Given::default()),
@@ -68,12 +70,14 @@ fn stablehlo(task: &Task, &Request { target, grammar, .. }: &Request) -> Produce
 }
 
 /// TensorFlow lowers a function for the CPU, whichever device then compiles it.
-fn on_the_cpu(target: &Target) -> Target {
-    if *target.backend.device() == Device::Cpu {
-        return target.clone();
+fn for_lowering(target: &Target) -> Target {
+    let mut backend = Backend::clone(&target.backend);
+    if *backend.device() != Device::Cpu {
+        backend.chosen_device = Some(Device::Cpu);
+        backend.xla_flags.clear();
     }
-    let backend =
-        Backend { chosen_device: Some(Device::Cpu), xla_flags: String::new(), ..Backend::clone(&target.backend) };
+    // Whoever steps through the tabs would else see the real compile listed as a second one.
+    backend.joins_history &= target.engine().mode != RunMode::Interactive;
     Target { backend: Versioned::new(backend), ..target.clone() }
 }
 
