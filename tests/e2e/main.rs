@@ -16,6 +16,7 @@ mod formats;
 mod hlo;
 mod kernels;
 mod matrix;
+mod mlir;
 mod opening;
 mod recompiles;
 mod recording;
