@@ -179,6 +179,16 @@ impl ViewState {
         self.selections.insert(selected.stage, Selection { version, node: selected.node, names: selected.names() });
     }
 
+    /// For a line of MLIR, which the other stages follow though it is no node.
+    pub fn select_op(&mut self, provenance: Provenance) {
+        self.latest = Some((Version::fresh(), provenance));
+    }
+
+    /// Where the last selection in any stage came from.
+    pub fn followed(&self) -> Option<&Provenance> {
+        self.latest.as_ref().map(|(_, provenance)| provenance)
+    }
+
     /// Changes with each selection. It is `None` before the first.
     pub fn selection_version(&self) -> Option<Version> {
         self.latest.as_ref().map(|(version, _)| *version)
@@ -221,6 +231,7 @@ impl ViewState {
             (Takes::Figures, _) => {
                 Variant::Figures { times: self.measured_times(fetch, target)?, measure: self.measure }
             }
+            (Takes::Node, _) => Variant::Node(self.selections.get(&stage.base_stage()).map(|own| own.node)),
             _ => Variant::Plain,
         };
         fetch.fetch(&StageText { target: target.clone(), stage, variant })

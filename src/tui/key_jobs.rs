@@ -9,7 +9,7 @@ use tfx_hlo::compact_line;
 use tfx_ir::text::count;
 use tfx_ir::{Direction, NodeRef, Query};
 use tfx_layout::{Focus, Role};
-use tfx_session::{AnalysisOf, GraphsOf, Search, Stage};
+use tfx_session::{AnalysisOf, GraphsOf, Search, Stage, holds_module};
 use tfx_views::Page;
 
 use crate::commands::context::Context;
@@ -73,6 +73,9 @@ pub fn search(query: Query, step: Step, cursor: Option<usize>) -> Job {
         match selected.zip(content.node_on(line)).map(|(selected, node)| selected.with(node)) {
             Some(found) if is_drawn => reveal(context, &found)?,
             Some(found) => context.change_view(move |view| view.select(&found)),
+            None if let Some(op) = content.provenance_on(line) => {
+                context.change_view(move |view| view.select_op(op.clone()))
+            }
             None => {}
         }
         let is_compact = context.view.is_compact && content.module().is_some();
@@ -97,6 +100,15 @@ pub fn go_to_neighbour(from: Selected, direction: Direction) -> Job {
 
 pub fn go_into(from: Selected) -> Job {
     Job::new("following the call", Order::Blocking, move |context| {
+        if holds_module(context.task, &context.target(), from.node)? {
+            let (left, from) = (context.stage(), from.clone());
+            context.change_view(move |view| {
+                view.trail.push(Place::Node(left, from.node));
+                view.select(&from);
+            });
+            context.choose_stage(Stage::CALL_MODULE);
+            return Ok(Body::InPane.into());
+        }
         let callees = from.graphs.callees(from.node).into_iter();
         let targets = callees.map(|(graph, label)| (from.graphs.start(Some(graph)), label)).collect_vec();
         if targets.is_empty() && from.stage.is_hlo {

@@ -87,6 +87,9 @@ impl Workspace {
             Action::Neighbours(direction) => job(key_jobs::go_to_neighbour(self.current_node()?, direction)),
             Action::Metadata => {
                 runner.view.is_compact ^= true;
+                // MLIR's locations have lines of their own.
+                let line = self.scene.text().map(|content| content.whole_line(self.cursor_line()));
+                runner.view.jump = line.map(|line| Jump { stage, pass: runner.view.pass, line, column: 0 });
                 self.viewport().left = 0;
                 None
             }

@@ -205,6 +205,8 @@ impl Workspace {
     pub fn select_at_cursor(&mut self, view: &mut ViewState) {
         if let Some(selected) = self.current_node() {
             view.select(&selected);
+        } else if let Some(op) = self.scene.text().and_then(|content| content.provenance_on(self.cursor_line())) {
+            view.select_op(op);
         }
         self.cursor().followed = Some(view.selection_version());
     }
@@ -221,7 +223,13 @@ impl Workspace {
         let is_new = cursor.followed.is_none();
         let is_behind = cursor.followed.replace(view.selection_version()) != cursor.followed;
         let is_at_start = is_new && selected.as_ref().is_some_and(|each| each.node == each.graphs.start(None));
+        let followed_op = view.followed().filter(|_| is_behind).and_then(|followed| content.line_from(followed));
         let selected_line = match (content.listing(), content.module().and_then(|module| module.entry())) {
+            _ if followed_op.is_some() => followed_op,
+            _ if is_new && let Some(head) = content.late_main() => {
+                cursor.viewport.start_at(head, head + 1);
+                None
+            }
             (Some(listing), _) if is_at_start => listing.ranked.first().copied(),
             (_, Some(entry)) if is_at_start => {
                 let head = content.shown_line(entry.lines().start);

@@ -54,6 +54,10 @@ impl Context {
         Ok(Self { api, raw })
     }
 
+    pub fn raw(&self) -> *mut api::Context {
+        self.raw
+    }
+
     pub fn add_function(&self, function: &[u8]) -> Result<(), String> {
         // SAFETY: the context is live, and the bytes are parsed during the call.
         self.api.checked(|status| unsafe {

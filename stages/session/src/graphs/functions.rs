@@ -150,7 +150,7 @@ impl GraphIr for Analysis {
     }
 
     fn provenance(&self, node: NodeRef) -> Provenance {
-        Provenance { source_op: without_calls(&self.names(node).node), instruction: None }
+        Provenance { source_op: without_calls(&self.names(node).node), ..Provenance::default() }
     }
 
     /// The calls that led to a node can stand before its name.

@@ -1,7 +1,7 @@
 //! What a stage's producer is given.
 
 use tfx_hlo::Times;
-use tfx_ir::{Grammar, Versioned};
+use tfx_ir::{Grammar, NodeRef, Versioned};
 
 use crate::content::Content;
 use crate::drawing::Layout;
@@ -25,6 +25,8 @@ pub enum Variant {
         pass: usize,
         split: Option<usize>,
     },
+    /// The node that the user last selected in the base stage.
+    Node(Option<NodeRef>),
     /// The drawing as the user has folded it.
     Drawing(Layout),
     /// The best times that are known, and the figure that the user has chosen to see.

@@ -21,6 +21,7 @@ pub struct Stage(usize);
 impl Stage {
     pub const SOURCE: Self = Self::named("source");
     pub const GRAPH: Self = Self::named("graph");
+    pub const CALL_MODULE: Self = Self::named("call_module");
     pub const STABLEHLO: Self = Self::named("stablehlo");
     pub const HLO: Self = Self::named("hlo");
     pub const HLO_DOT: Self = Self::named("hlo_dot");

@@ -47,6 +47,7 @@ pub enum Takes {
     Pass,
     Drawing,
     Figures,
+    Node,
 }
 
 /// A row with the fields that each stage must have, and defaults for the rest.
@@ -96,6 +97,7 @@ pub(super) const STAGES: &[StageDef] = &[
     grappler::STEPS,
     grappler::GRAPH,
     grappler::DOT,
+    mlir::CALL_MODULE,
     mlir::TF_MLIR,
     mlir::STABLEHLO,
     StageDef {
