@@ -202,6 +202,9 @@ pub struct TargetOptions {
     /// A tensor to return, in place of the function's own results
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     output: Vec<String>,
+    /// Take the gradient of the sum of the float outputs, with respect to the trainable variables or else the float inputs
+    #[arg(long, help_heading = WHAT)]
+    pub grad: bool,
     /// A tfcompile config, whose feeds and fetches cut the top-level graph
     #[arg(long, value_name = "FILE", help_heading = WHAT)]
     config: Option<String>,
@@ -239,7 +242,7 @@ pub struct TargetOptions {
     #[arg(long, value_name = "SECS", value_parser = seconds, help_heading = HOW)]
     timeout: Option<Duration>,
 
-    /// The Python that loads a Keras file, or its environment [default: the active one, tfx's own, or that on PATH]
+    /// The Python that loads a Keras file or makes a gradient, or its environment [default: the active one, tfx's own, or that on PATH]
     #[arg(long, value_name = "PATH", env = "TFX_PYTHON", help_heading = KERAS)]
     python: Option<PathBuf>,
     /// Run the code that a Keras file holds, such as a Lambda layer's
@@ -340,6 +343,7 @@ impl TargetOptions {
             ("input", self.input.clone()),
             ("value", self.value.clone()),
             ("dim", self.dim.clone()),
+            ("grad", self.grad.then(|| "on".into()).into_iter().collect()),
             ("device", self.device.iter().cloned().collect()),
             ("flags", self.xla_flags.clone()),
         ];

@@ -14,7 +14,7 @@ pub(crate) mod draw;
 mod export;
 mod find;
 mod fusion;
-mod gradient;
+pub mod gradient;
 mod graphviz;
 mod headroom;
 pub(crate) mod help;

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
 use tfx_ir::text::{count, size};
-use tfx_model::{Census, DType, Format, Function, Kind, Model, Port, Problem, Shape, Tally, Tracing, Variable};
+use tfx_model::{Gradient, Census, DType, Format, Function, Kind, Model, Port, Problem, Shape, Tally, Tracing, Variable};
 use tfx_session::AnalysisOf;
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
@@ -31,6 +31,8 @@ struct ModelJson<'a> {
     tensorflow_version: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     keras: Option<&'a Tracing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gradient: Option<&'a Gradient>,
     tags: &'a [String],
     tag_sets: &'a [Vec<String>],
     functions: Vec<FunctionJson<'a>>,
@@ -191,6 +193,7 @@ fn as_json<'a>(model: &'a Model, census: &'a Census) -> ModelJson<'a> {
         bytes: model.file_bytes(),
         tensorflow_version: model.tensorflow_version.as_deref(),
         keras: tracing(model),
+        gradient: model.gradient.as_deref(),
         tags: &model.tags,
         tag_sets: &model.tag_sets,
         functions: functions(model),

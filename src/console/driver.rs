@@ -10,6 +10,7 @@ use tfx_ir::{Diagnostic, Kind, Wording};
 use tfx_session::{Handle, Hold, Poll, Record, RunMode, Stage, StageText, Status};
 
 use crate::commands::context::{Output, wording};
+use crate::commands::gradient;
 use crate::commands::job::Job;
 use crate::commands::report::{Body, Report};
 use crate::commands::runner::{News, Runner};
@@ -65,6 +66,9 @@ impl<'s> Console<'s> {
                 "{} holds {modules} modules. The current one is `{name}`, and `--fn` names another",
                 startup.origin
             ));
+        }
+        if let Some(gradient) = state.choices.gradient().filter(|_| !startup.options.json) {
+            print::note(&capitalised(&gradient::describe(gradient)));
         }
         let runner =
             Runner::new(startup.store.clone(), state, if startup.options.json { Output::Json } else { Output::Text });

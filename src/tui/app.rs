@@ -14,6 +14,7 @@ use tfx_ir::{Diagnostic, Kind, Query, Wording};
 use tfx_session::{Activity, Record};
 use tfx_views::{Page, theme};
 
+use crate::commands::gradient;
 use crate::commands::context::as_diagnostic;
 use crate::commands::line;
 use crate::commands::report::Body;
@@ -56,6 +57,9 @@ impl App {
         workspace.screen_width = screen_width;
         if let Some(caveat) = runner.choices().opened.origin.live().and_then(|live| live.program.caveat()) {
             workspace.say(caveat, theme::WARNING);
+        }
+        if let Some(gradient) = runner.choices().gradient() {
+            workspace.confirm(gradient::describe(gradient));
         }
         runner.submit(key_jobs::list_faults());
         Self {

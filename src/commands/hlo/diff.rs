@@ -70,7 +70,7 @@ fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<V
         let input = Some(input.to_owned()).filter(|input| *input != unit.label);
         Ok(Side { input, ..side(context, unit.label, unit.target.as_ref(), stage)? })
     };
-    let pairs = context.choices.pair_with(other, path)?.into_iter();
+    let pairs = context.choices.pair_with(context.task, other, path)?.into_iter();
     pairs.map(|[old, new]| Ok([side(old, &context.choices.opened.name)?, side(new, path)?])).try_collect()
 }
 

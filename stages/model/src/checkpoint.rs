@@ -43,6 +43,15 @@ impl Checkpoint {
     /// The one in a SavedModel's `variables` folder, beside a `.meta` file or made from a Keras file, if it has the
     /// variables of `function`.
     pub fn of(model: &Model, function: &Function) -> Option<Self> {
+        let is_gradient = |index: usize| Arc::ptr_eq(&function.graph, &model.functions[index].graph);
+        if let Some(gradient) = model.gradient.as_ref().filter(|gradient| is_gradient(gradient.index)) {
+            // A gradient's variables have the names of its source's.
+            let source = &model.functions[gradient.source];
+            let mut checkpoint = Self::of(model, source)?;
+            let moved = |(id, restored)| Some((function.graph.find(source.graph[id].name())?, restored));
+            checkpoint.variables = checkpoint.variables.into_iter().filter_map(moved).collect();
+            return Some(checkpoint);
+        }
         if !Arc::ptr_eq(&function.graph, &model.main().graph) {
             return None;
         }

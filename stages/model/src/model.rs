@@ -14,8 +14,9 @@ use crate::function::Body;
 use crate::link::{Definitions, Linker};
 use crate::objects::python_names;
 use crate::source::Source;
+use crate::trainable::Marks;
 use crate::{
-    DType, Function, Kind, Node, OpenError, ReadError, Shape, Traced, did_you_mean, read, some_of, without_calls,
+    custom_gradients, CustomGradient, DType, Function, Gradient, Kind, Node, OpenError, ReadError, Shape, Traced, did_you_mean, read, some_of, without_calls,
 };
 
 /// The signature that a SavedModel's loader runs. It is not one for users.
@@ -63,10 +64,14 @@ pub struct Model {
     /// `main`, the signatures, then the library.
     pub functions: Vec<Function>,
     pub problems: Vec<Problem>,
-    library: FxHashMap<String, usize>,
+    pub(crate) library: FxHashMap<String, usize>,
     /// The top-level graph's `versions.producer`.
     pub graph_version: i32,
     pub traced: Option<Arc<Traced>>,
+    pub gradient: Option<Arc<Gradient>>,
+    /// By `_gradient_op_type`.
+    pub custom_gradients: FxHashMap<String, CustomGradient>,
+    pub(crate) marks: Arc<Marks>,
     source: Arc<Source>,
 }
 
@@ -97,6 +102,8 @@ impl Model {
         let mut problems: Vec<Problem> = contents.unknown_fields.iter().map(unknown).collect();
         let versions = meta_graph.graph_def.as_ref().and_then(|graph| graph.versions.as_ref());
         let graph_version = versions.map_or(0, |versions| versions.producer);
+        let custom_gradients = custom_gradients::of(&meta_graph).unwrap_or_default();
+        let marks = Arc::new(Marks::of(&meta_graph));
         let functions = functions(meta_graph, !options.no_stored_shapes, &mut problems);
         let library = functions.iter().enumerate().filter(|(_, function)| function.kind == Kind::Library);
         Ok(Self {
@@ -110,6 +117,9 @@ impl Model {
             problems,
             graph_version,
             traced: None,
+ gradient: None,
+ marks,
+custom_gradients,
             source: source.clone(),
         })
     }

@@ -66,6 +66,11 @@ impl Source {
         if file.metadata()?.is_file() { Self::of(path, file) } else { Self::spool(path, file) }
     }
 
+    /// For what tfx has made itself.
+    pub fn of_bytes(bytes: &[u8]) -> Result<Self, OpenError> {
+        Self::spool(Path::new(""), bytes)
+    }
+
     /// A pipe cannot be read twice, so its bytes go to a nameless file.
     fn spool(path: &Path, pipe: impl Read) -> Result<Self, OpenError> {
         let mut file = tempfile::tempfile()?;

@@ -46,7 +46,8 @@ def write(prefix: Path, loaded: Loaded) -> dict[str, list[str]]:
     step("writing its graph")
     layers = list(model._flatten_layers())
     tables = [each for layer in layers for each in vars(layer).values() if isinstance(each, tf.lookup.StaticHashTable)]
-    meta_graph.write(prefix, signatures, variable_names(model), tables)
+    trainable = {id(getattr(each, "_value", each).handle) for each in model.trainable_variables}
+    meta_graph.write(prefix, signatures, variable_names(model), trainable, tables)
     return {"notes": notes, "problems": [f"there is no train_step, since {problem}" for problem in problems]}
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.framework import variable_pb2
 from tensorflow.core.protobuf import meta_graph_pb2
 
 
@@ -23,8 +24,8 @@ class Signature:
     outputs: list[str]
 
 
-def write(prefix: Path, signatures: list[Signature], names: dict[int, str], tables: list[Any]) -> None:
-    """`names` has variables' names, by the id of their handles."""
+def write(prefix: Path, signatures: list[Signature], names: dict[int, str], trainable: set[int], tables: list[Any]) -> None:
+    """`names` and `trainable` know a variable by the id of its handle."""
     meta_graph = meta_graph_pb2.MetaGraphDef()
     meta_graph.meta_info_def.tensorflow_version = tf.__version__
     variables = {id(each.handle): each for signature in signatures for each in signature.function.variables}
@@ -51,6 +52,10 @@ def write(prefix: Path, signatures: list[Signature], names: dict[int, str], tabl
             # They were traced as for XLA. Left so, they could neither be clustered nor be run without it.
             for attr in ["_XlaMustCompile", "_noinline"]:
                 function.attr.pop(attr, None)
+    listed = meta_graph.collection_def["trainable_variables"].bytes_list
+    listed.SetInParent()
+    for key in (key for key in captured if key in trainable):
+        listed.value.append(variable_pb2.VariableDef(variable_name=captured[key].name).SerializeToString())
     prefix.with_suffix(".meta").write_bytes(meta_graph.SerializeToString())
 
     used = [(captured[key].op.name, variable) for key, variable in variables.items() if key in captured]

@@ -4,6 +4,7 @@
 
 mod error;
 mod find;
+mod gradient;
 mod keras;
 mod process;
 mod run;

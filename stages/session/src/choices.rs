@@ -1,5 +1,7 @@
 //! What the user has opened, and has chosen to compile. A copy is cheap, so each command gets its own.
 
+mod gradient;
+
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -186,6 +188,12 @@ impl Choices {
         self.settings = clustered.settings.clone();
     }
 
+    /// The same, with its current unit too.
+    pub fn take_function_from(&mut self, other: &Self) {
+        self.take_units_from(other);
+        (self.chosen_unit, self.default_unit) = (other.chosen_unit, other.default_unit);
+    }
+
     /// The choices for another input. Sizes, the device and the flags stay.
     pub fn with_another(&self, opened: Opened) -> Self {
         let default_unit = opened.input.default_unit();
@@ -195,9 +203,13 @@ impl Choices {
     /// Keeps the unit and the settings, under the names that a new save gives them. Also says what changed, if that is
     /// worth a message.
     pub fn reloaded(&self, task: &Task, opened: Opened) -> Result<(Self, Option<String>)> {
+        if self.gradient().is_some() {
+            let (choices, message) = self.without_gradient().carried_over(opened);
+            return Ok((choices.with_gradient_like(task, self)?, Some(message)));
+        }
         let runs = self.opened.run.as_ref().zip(opened.run.as_ref());
         let Some((shown, new)) = runs.map(|(shown, new)| (shown.number, new.number)) else {
-            let (choices, message) = self.carried_over(opened);
+            let (choices, message) = self.without_gradient().carried_over(opened);
             let choices = if choices.input().recording().is_some() { choices.on_main_unit(task)? } else { choices };
             return Ok((choices, Some(message)));
         };
@@ -250,8 +262,9 @@ impl Choices {
     /// What is compared with what in a diff with another input, which gets the same choices.
     ///
     /// Two dumps are compared whole, unless the user has chosen a module or a device.
-    pub fn pair_with(&self, other: Opened, other_label: &str) -> Result<Vec<[ComparedUnit; 2]>> {
-        let (mut theirs, _) = self.carried_to(other);
+    pub fn pair_with(&self, task: &Task, other: Opened, other_label: &str) -> Result<Vec<[ComparedUnit; 2]>> {
+        let plain = self.without_gradient();
+        let (mut theirs, _) = plain.carried_to(other);
         theirs.backend = self.backend_with(|backend| backend.joins_history = false);
         let our_target = self.target();
         let unit = match (self.input(), &*theirs.opened.input.clone()) {
@@ -273,17 +286,22 @@ impl Choices {
             }
             (Input::TensorFlow(ours), Input::TensorFlow(other)) if self.chosen_unit.is_some() => {
                 // The other file has no clusters, so it gives the function that ours was made from.
-                let name = &ours.units[ours.source_of(self.unit_index())].unambiguous_name;
+                let name = &ours.units[ours.source_of(plain.unit_index())].unambiguous_name;
                 other.find(name).or_else(|_| other.find(Function::stem(name)))?
             }
             (_, Input::TensorFlow(_)) => theirs.default_unit,
         };
-        if let Some(settings) = self.settings.get(&self.unit_index()) {
+        if let Some(settings) = plain.settings.get(&plain.unit_index()) {
             theirs.settings.insert(unit, settings.clone());
+        }
+        theirs.choose_unit(unit);
+        // HLO is compared as it is, since it may be that of a gradient already.
+        if self.gradient().is_some() && theirs.input().as_hlo().is_none() {
+            theirs = theirs.with_gradient_like(task, self)?;
         }
         Ok(vec![[
             ComparedUnit { label: self.opened.name.clone(), target: Some(our_target) },
-            ComparedUnit { label: other_label.into(), target: Some(theirs.target_of(unit)) },
+            ComparedUnit { label: other_label.into(), target: Some(theirs.target()) },
         ]])
     }
 

@@ -10,7 +10,7 @@ use tfx_model::{Changes, Function, Kind, Model};
 use crate::input::unit::{Group, Unit};
 
 pub struct TensorFlowInput {
-    /// As the file has it.
+    /// As the file has it, and then any gradient.
     pub model: Versioned<Model>,
     clusters: Option<Clusters>,
     pub(crate) units: Vec<Unit>,
@@ -48,12 +48,13 @@ impl TensorFlowInput {
         });
         let headings = all.functions.iter().enumerate().map(|(index, function)| match function.kind {
             _ if index >= model.functions.len() => Some("clusters"),
+            _ if model.gradient.as_ref().is_some_and(|gradient| gradient.index == index) => Some("gradient"),
             Kind::Signature => Some("signatures"),
             Kind::Library => Some("library"),
             Kind::Graph => None,
         });
         let mut groups = Group::all(&headings.collect_vec());
-        let order = [Some("signatures"), None, Some("clusters"), Some("library")];
+        let order = [Some("signatures"), None, Some("gradient"), Some("clusters"), Some("library")];
         groups.sort_by_key(|group| order.iter().position(|heading| *heading == group.heading.as_deref()));
         Self { units: units.collect(), groups, model, clusters }
     }

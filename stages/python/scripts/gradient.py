@@ -1,0 +1,88 @@
+"""Builds a function's gradient as a graph. Nothing is run: there is no session, and no variable has a value."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from gradient_replay import STORED, Obstacle, Replay
+from runner import cause, step
+from tensorflow.core.framework import function_pb2
+from tensorflow.python.framework import ops
+from tensorflow.python.ops.control_flow_ops import XLAControlFlowContext
+
+
+def run(output: Path, file: str, sources: list[str], prefix: str) -> dict[str, Any]:
+    """The file's last function is differentiated with respect to the input nodes that `sources` names."""
+    library = function_pb2.FunctionDefLibrary.FromString(Path(file).read_bytes())
+    with tf.Graph().as_default() as graph:
+        # As under `jit_compile=True`, which changes how the gradients of loops and conditionals are built.
+        XLAControlFlowContext().Enter()
+        replay = Replay(graph, library)
+        try:
+            results = differentiate(replay, library.function[-1], sources)
+        except Obstacle as obstacle:
+            return {"obstacle": vars(obstacle)}
+    definition = graph.as_graph_def()
+    for node in definition.node:
+        if node.name in replay.stored:
+            node.op = "Const"
+            del node.attr["shape"]
+            node.attr["value"].CopyFrom(replay.stored[node.name].attr["value"])
+            node.attr.pop(STORED, None)
+    rename_functions(definition, prefix)
+    (output / "gradient.pb").write_bytes(definition.SerializeToString())
+    return {"made": {"results": results, "lost_rules": replay.lost_rules}}
+
+
+def differentiate(replay: Replay, entry: Any, sources: list[str]) -> list[str | None]:
+    step("reading the function")
+    inputs, outputs = replay.entry(entry)
+    step("applying the gradient rules")
+    sizes = [len(loop.inputs) for _, loop in replay.unbounded]
+    try:
+        gradients = tf.gradients(outputs, [inputs[name] for name in sources])
+    except Exception as error:
+        if found := re.search(r"No gradient defined for operation ?'([^']+)' \(op type: (\w+)\)", str(error)):
+            raise Obstacle("no_rule", found[1], found[2]) from error
+        raise Obstacle("failed_rule", detail=cause(error)) from error
+    for size, (name, loop) in zip(sizes, replay.unbounded):
+        # It has gained lists that keep a value from each iteration, and XLA needs their length.
+        if len(loop.inputs) > size:
+            raise Obstacle("unbounded_loop", name)
+    if all(gradient is None for gradient in gradients):
+        raise dead_end(outputs)
+    # An embedding's gradient is sparse, and a compiled function returns only tensors.
+    return [
+        None if gradient is None else tf.identity(tf.convert_to_tensor(gradient), name=f"gradients/{name}").name
+        for name, gradient in zip(sources, gradients)
+    ]
+
+
+def dead_end(outputs: list[Any]) -> Obstacle:
+    """Names the op nearest to the outputs that passes no gradient on."""
+    pending, seen = [tensor.op for tensor in outputs], set()
+    for op in pending:
+        floats = [each.op for each in op.inputs if each.dtype.is_floating or each.dtype in (tf.resource, tf.variant)]
+        try:
+            blocks = op.inputs and (ops.get_gradient_function(op) is None or op.type == "Cast" and not floats)
+        except LookupError:
+            blocks = True
+        if blocks:
+            return Obstacle("no_flow", op.name, op.type)
+        pending += [each for each in floats if each not in seen]
+        seen.update(floats)
+    return Obstacle("no_flow")
+
+
+def rename_functions(graph: Any, prefix: str) -> None:
+    """The gradient's functions join those of the file, which TensorFlow has named in the same way."""
+    nodes = [*graph.node]
+    for function in graph.library.function:
+        function.signature.name = prefix + function.signature.name
+        nodes += function.node_def
+    for attr in (attr for node in nodes for attr in node.attr.values()):
+        for callee in [attr.func] if attr.HasField("func") else attr.list.func:
+            callee.name = prefix + callee.name
