@@ -129,6 +129,7 @@ impl Plan {
 fn entry_name(model: &Model, function: &Function) -> String {
     const LONGEST: usize = 80;
     let stem = if function.name.starts_with("__") { Function::stem(&function.name) } else { &function.name };
+    let stem = model.gradient.as_ref().and(stem.strip_suffix(')')).unwrap_or(stem);
     let mut name: String =
         stem.chars().take(LONGEST).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     let is_taken =

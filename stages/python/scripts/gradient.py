@@ -22,7 +22,10 @@ def run(output: Path, file: str, sources: list[str], prefix: str) -> dict[str, A
         XLAControlFlowContext().Enter()
         replay = Replay(graph, library)
         try:
-            results = differentiate(replay, library.function[-1], sources)
+            step("reading the function")
+            inputs, outputs = replay.entry(library.function[-1])
+            step("applying the gradient rules")
+            results = differentiate(replay, outputs, {name: inputs[name] for name in sources})
         except Obstacle as obstacle:
             return {"obstacle": vars(obstacle)}
     definition = graph.as_graph_def()
@@ -34,16 +37,13 @@ def run(output: Path, file: str, sources: list[str], prefix: str) -> dict[str, A
             node.attr.pop(STORED, None)
     rename_functions(definition, prefix)
     (output / "gradient.pb").write_bytes(definition.SerializeToString())
-    return {"made": {"results": results, "lost_rules": replay.lost_rules}}
+    return {"made": {"results": results, "lost_rules": replay.lost_rules, "softmaxes": [*map(is_softmax, outputs)]}}
 
 
-def differentiate(replay: Replay, entry: Any, sources: list[str]) -> list[str | None]:
-    step("reading the function")
-    inputs, outputs = replay.entry(entry)
-    step("applying the gradient rules")
+def differentiate(replay: Replay, outputs: list[Any], sources: dict[str, Any]) -> list[str | None]:
     sizes = [len(loop.inputs) for _, loop in replay.unbounded]
     try:
-        gradients = tf.gradients(outputs, [inputs[name] for name in sources])
+        gradients = tf.gradients(outputs, [*sources.values()])
     except Exception as error:
         if found := re.search(r"No gradient defined for operation ?'([^']+)' \(op type: (\w+)\)", str(error)):
             raise Obstacle("no_rule", found[1], found[2]) from error
@@ -59,6 +59,12 @@ def differentiate(replay: Replay, entry: Any, sources: list[str]) -> list[str | 
         None if gradient is None else tf.identity(tf.convert_to_tensor(gradient), name=f"gradients/{name}").name
         for name, gradient in zip(sources, gradients)
     ]
+
+
+def is_softmax(tensor: Any) -> bool:
+    while tensor.op.type in ("Identity", "Reshape", "Squeeze"):
+        tensor = tensor.op.inputs[0]
+    return bool(tensor.op.type == "Softmax")
 
 
 def dead_end(outputs: list[Any]) -> Obstacle:

@@ -12,6 +12,7 @@ from typing import Any
 
 import gradient_switches
 import tensorflow as tf
+from gradient_loops import bound_of, varying_state
 from runner import cause
 from tensorflow.python.framework import op_def_registry
 
@@ -65,14 +66,6 @@ def demand(body: Iterable[Any], wanted: Iterable[str]) -> dict[str, set[int]]:
             pending += [*nodes[node].input, *rule_of(nodes[node])[1:]]
         read[node].update(ports)
     return read
-
-
-def is_invariant(body: Any, index: int) -> bool:
-    copies = {f"{node.name}:0": node.input[0] for node in body.node_def if node.op == "Identity"}
-    [tensor] = results(body, [index])
-    while tensor in copies:
-        tensor = copies.pop(tensor)
-    return bool(tensor == arguments(body)[index])
 
 
 class Replay:
@@ -196,7 +189,7 @@ class Replay:
 
     def loop(self, node: Any, inputs: list[Any], ports: list[int]) -> dict[int, Any]:
         condition, body = (self.functions[node.attr[name].func.name] for name in ("cond", "body"))
-        varying = {index for index in range(len(inputs)) if not is_invariant(body, index)}
+        varying = varying_state(body)
 
         def reads(function: Any, outputs: Iterable[int]) -> set[int]:
             effects = [f"^{name}" for name in function.signature.control_output]
@@ -223,8 +216,7 @@ class Replay:
             by_index = dict(zip(carried, state))
             return [by_index.get(index, tensor) for index, tensor in enumerate(inputs)]
 
-        # `tf.while_loop` puts a counter and the bound first, and the bound is -1 if there is none.
-        has_bound = len(inputs) > 1 and "loop_counter" in arguments(body)[0] and tf.get_static_value(inputs[1]) != -1
+        bound = bound_of(condition, body, inputs)
         graph = tf.compat.v1.get_default_graph()
         earlier = len(graph.get_operations())
         state = tf.while_loop(
@@ -232,9 +224,9 @@ class Replay:
             lambda *state: fitted(self.inline(body, whole(state), carried)[0]),
             fitted([inputs[index] for index in carried]),
             shape_invariants=shapes,
-            maximum_iterations=inputs[1] if has_bound else None,
+            maximum_iterations=bound,
             name=node.name,
         )
-        if not has_bound:
+        if bound is None:
             self.unbounded += [(node.name, op) for op in graph.get_operations()[earlier:] if op.type.endswith("While")]
         return {port: whole(state)[port] for port in ports}

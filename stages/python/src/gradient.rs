@@ -10,7 +10,7 @@ use prost::Message;
 use serde::Deserialize;
 use serde_json::json;
 use tfx_ir::text::count;
-use tfx_ir::{Diagnostic, Hint, Suggestion};
+use tfx_ir::{Diagnostic, Hint, Kind, Suggestion};
 use tfx_model::{Gradient, Model, Source, some_of};
 use tfx_proto::tensorflow::GraphDef;
 use tfx_shapes::{Settings, Subgraph};
@@ -21,6 +21,7 @@ use crate::{Call, Error, Need, Python, Script, Watcher};
 const SCRIPT: Script = Script {
     modules: &[
         ("gradient", include_str!("../scripts/gradient.py")),
+        ("gradient_loops", include_str!("../scripts/gradient_loops.py")),
         ("gradient_replay", include_str!("../scripts/gradient_replay.py")),
         ("gradient_switches", include_str!("../scripts/gradient_switches.py")),
     ],
@@ -34,7 +35,7 @@ const REQUEST: &str = "function.pb";
 #[serde(rename_all = "snake_case")]
 enum Answer {
     /// The tensor of each source's gradient, if it has one.
-    Made { results: Vec<Option<String>>, lost_rules: Vec<String> },
+    Made { results: Vec<Option<String>>, lost_rules: Vec<String>, softmaxes: Vec<bool> },
     Obstacle(Obstacle),
 }
 
@@ -85,8 +86,8 @@ impl Python {
             let bytes = if matches!(answer, Answer::Made { .. }) { fs::read(folder.join("gradient.pb"))? } else { Vec::new() };
             Ok::<_, Error>((answer, GraphDef::decode(bytes.as_slice()).map_err(io::Error::other)?))
         });
-        let (results, lost_rules, graph) = match answer.map_err(|error| error.about(&subject))? {
-            (Answer::Made { results, lost_rules }, graph) => (results, lost_rules, graph),
+        let (results, lost_rules, softmaxes, graph) = match answer.map_err(|error| failure(error, &subject))? {
+            (Answer::Made { results, lost_rules, softmaxes }, graph) => (results, lost_rules, softmaxes, graph),
             (Answer::Obstacle(obstacle), _) => return Err(obstacle.explain(&function.name, noun)),
         };
 
@@ -98,6 +99,7 @@ impl Python {
             }
         }
         let notes = [
+            softmaxes.iter().all(|&is_one| is_one).then(|| "A softmax always sums to 1, so the results are zero but for rounding".into()),
             (!unreached.is_empty())
                 .then(|| format!("No gradient reaches {}: {}", count(unreached.len(), noun), some_of(&unreached))),
             (noun == UNMARKED).then(|| "The file does not say which of them are trainable".into()),
@@ -117,6 +119,16 @@ impl Python {
         let inputs = subgraph.inputs.iter().zip(nodes).filter(|(input, _)| !input.is_variable);
         let inputs = inputs.map(|(input, node)| (input.name.clone(), node)).collect_vec();
         Ok(model.with_gradient(gradient, graph, [&inputs, &reached]))
+    }
+}
+
+fn failure(error: Error, subject: &str) -> Diagnostic {
+    match error {
+        Error::Failed { python, what } => {
+            let message = format!("{subject} cannot be made: {python} {what}. `--python` names another Python");
+            Diagnostic::new(Kind::Failure, message)
+        }
+        other => other.about(subject),
     }
 }
 
