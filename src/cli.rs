@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
 use tfx_compile::engine::{CUDA, PJRT_CPU, Package, Search};
 use tfx_compile::{Cache, Config, WORKER_COMMAND};
-use tfx_model::OpenOptions;
+use tfx_model::{Function, OpenOptions};
 use tfx_python::{Python, Trust};
 use tfx_session::{ReadOptions, RunMode, Stage};
 
@@ -336,14 +336,18 @@ impl TargetOptions {
 
     /// The commands that the options stand for, in the order in which they depend on each other.
     pub fn as_commands(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
+        // The clusters that are meant are the gradient's.
+        let (cluster, function): (Vec<_>, Vec<_>) =
+            self.function.iter().cloned().partition(|name| self.grad && Function::stem(name) == "cluster");
         let commands = [
             ("config", self.config.iter().cloned().collect()),
-            ("fn", self.function.iter().cloned().collect()),
+            ("fn", function),
             ("output", self.output.clone()),
             ("input", self.input.clone()),
             ("value", self.value.clone()),
             ("dim", self.dim.clone()),
             ("grad", self.grad.then(|| "on".into()).into_iter().collect()),
+            ("fn", cluster),
             ("device", self.device.iter().cloned().collect()),
             ("flags", self.xla_flags.clone()),
         ];

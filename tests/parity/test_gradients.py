@@ -109,6 +109,11 @@ def test_a_frozen_tf1_graph_is_differentiated_between_its_cuts(tfx, tmp_path):
     def part(x):
         y = tf.tanh(x @ matrix)
         y = tf.cond(tf.reduce_max(y) > 0, lambda: tf.cond(y[0, 0] > 2, lambda: y, lambda: y * y), lambda: -y)
+
+        def step(count, state):
+            return count + 1, tf.cond(count > 0, lambda: tf.sin(state @ matrix), lambda: state * state)
+
+        y = tf.while_loop(lambda count, _: count < 3, step, (0, y), maximum_iterations=4)[1]
         return tf.identity(y, name="end")
 
     tf.compat.v1.disable_control_flow_v2()

@@ -10,8 +10,10 @@ import tensorflow as tf
 from gradient_replay import STORED, Obstacle, Replay
 from runner import cause, step
 from tensorflow.core.framework import function_pb2
-from tensorflow.python.framework import ops
 from tensorflow.python.ops.control_flow_ops import XLAControlFlowContext
+
+# The ops among which a dead end is looked for.
+SEARCHED = 200
 
 
 def run(output: Path, file: str, sources: list[str], prefix: str) -> dict[str, Any]:
@@ -71,15 +73,18 @@ def dead_end(outputs: list[Any]) -> Obstacle:
     """Names the op nearest to the outputs that passes no gradient on."""
     pending, seen = [tensor.op for tensor in outputs], set()
     for op in pending:
-        floats = [each.op for each in op.inputs if each.dtype.is_floating or each.dtype in (tf.resource, tf.variant)]
+        operands = [each for each in op.inputs if each.dtype.is_floating or each.dtype in (tf.resource, tf.variant)]
+        results = [each for each in op.outputs if each.dtype.is_floating][:1]
         try:
-            blocks = op.inputs and (ops.get_gradient_function(op) is None or op.type == "Cast" and not floats)
-        except LookupError:
-            blocks = True
+            passed = tf.gradients(results, operands) if operands and results else []
+            blocks = all(each is None for each in passed) if passed else op.type == "Cast"
+        except Exception:
+            blocks = False
         if blocks:
             return Obstacle("no_flow", op.name, op.type)
-        pending += [each for each in floats if each not in seen]
-        seen.update(floats)
+        fresh = [each.op for each in operands if each.op not in seen]
+        seen.update(fresh)
+        pending += fresh[: SEARCHED - len(pending)]
     return Obstacle("no_flow")
 
 

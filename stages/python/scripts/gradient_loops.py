@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -27,9 +28,9 @@ class Reader:
         node = self.nodes.get(tensor)
         return [self.origin(name) for name in node.input if name[0] != "^"] if node and node.op in ops else []
 
-    def is_one(self, tensor: str) -> bool:
+    def constant(self, tensor: str) -> Any:
         node = self.nodes.get(tensor)
-        return bool(node and node.op == "Const" and node.attr["value"].tensor.int_val == [1])
+        return tf.make_ndarray(node.attr["value"].tensor).tolist() if node and node.op == "Const" else None
 
 
 def varying_state(function: Any) -> set[int]:
@@ -37,22 +38,32 @@ def varying_state(function: Any) -> set[int]:
     return {index for index, argument in enumerate(body.arguments) if body.results[index] != argument}
 
 
-def bound_of(condition: Any, body: Any, inputs: list[Any]) -> Any:
+def bound_of(condition: Any, function: Any, inputs: list[Any], was_frame: bool) -> Any:
     """The `maximum_iterations` that the loop has under `jit_compile=True`, or `None`."""
-    reader = Reader(body)
+    body = Reader(function)
     # `tf.while_loop` puts a counter and the bound first, and the bound is -1 if there is none.
-    if len(inputs) > 1 and "loop_counter" in reader.arguments[0] and tf.get_static_value(inputs[1]) != -1:
+    if len(inputs) > 1 and "loop_counter" in body.arguments[0] and tf.get_static_value(inputs[1]) != -1:
         return inputs[1]
-    return sequence_length(Reader(condition), reader, inputs)
+    # TF1 keeps the bound only in the condition. Keras 2 gives none to a recurrent layer unless it is traced for XLA.
+    indices = [body.operands(tensor, "TensorListGetItem")[1:2] for tensor in body.nodes]
+    found = counters(Reader(condition), body, inputs)
+    return next((limit for counter, limit in found if was_frame or [counter] in indices), None)
 
 
-def sequence_length(condition: Reader, body: Reader, inputs: list[Any]) -> Any:
-    """Keras 2 bounds a recurrent layer only when it is traced for XLA. Such a loop reads a list from start to end."""
-    compared = condition.operands(condition.results[0], "Less")
-    if not compared or not set(compared) <= set(condition.arguments):
-        return None
-    time, limit = map(condition.arguments.index, compared)
-    added = body.operands(body.results[time], "Add", "AddV2")
-    counts = added[:1] == [body.arguments[time]] and body.is_one(added[1]) and tf.get_static_value(inputs[time]) == 0
-    reads = any(body.operands(tensor, "TensorListGetItem")[1:2] == [body.arguments[time]] for tensor in body.nodes)
-    return inputs[limit] if counts and reads and body.results[limit] == body.arguments[limit] else None
+def counters(condition: Reader, body: Reader, inputs: list[Any]) -> Iterator[tuple[str, Any]]:
+    """The arguments of the body that count from 0 and must stay below a fixed limit, each with that."""
+    terms = condition.results[:1]
+    for term in terms:
+        terms += condition.operands(term, "LogicalAnd")
+        counter, limit = condition.operands(term, "Less") or ["", ""]
+        if counter not in condition.arguments:
+            continue
+        index = condition.arguments.index(counter)
+        before, step = body.operands(body.results[index], "Add", "AddV2") or ["", ""]
+        start = tf.get_static_value(inputs[index])
+        if before != body.arguments[index] or body.constant(step) != 1 or start is None or start.tolist() != 0:
+            continue
+        if isinstance(condition.constant(limit), int):
+            yield before, condition.constant(limit)
+        elif limit in condition.arguments and body.results[at := condition.arguments.index(limit)] == body.arguments[at]:
+            yield before, inputs[at]

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import gradient_frames
 import gradient_switches
 import tensorflow as tf
 from gradient_loops import bound_of, varying_state
@@ -99,10 +100,12 @@ class Replay:
         roots = wanted + [f"^{name}" for name in effects]
         read = demand(function.node_def, roots)
         nodes = [node for node in function.node_def if node.name in read]
-        if loop := next((node for node in nodes if node.op.removeprefix("Ref") == "Exit"), None):
-            raise Obstacle("tf1_control_flow", loop.name, loop.op)
-        if any(node.op.removeprefix("Ref") == "Merge" for node in nodes):
-            nodes = gradient_switches.rewrite(nodes, self.functions)
+        if first := next((node for node in nodes if node.op.removeprefix("Ref") in TF1_CONTROL_FLOW), None):
+            try:
+                nodes = gradient_frames.rewrite(nodes, roots, self.functions)
+                nodes = gradient_switches.rewrite(nodes, self.functions)
+            except Exception as error:
+                raise Obstacle("tf1_control_flow", first.name, first.op) from error
             read = demand(nodes, roots)
         values = dict(zip(arguments(function), given))
         done: dict[str, list[Any]] = {}
@@ -216,7 +219,7 @@ class Replay:
             by_index = dict(zip(carried, state))
             return [by_index.get(index, tensor) for index, tensor in enumerate(inputs)]
 
-        bound = bound_of(condition, body, inputs)
+        bound = bound_of(condition, body, inputs, was_frame=gradient_frames.FRAME in node.attr)
         graph = tf.compat.v1.get_default_graph()
         earlier = len(graph.get_operations())
         state = tf.while_loop(

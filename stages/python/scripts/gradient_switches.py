@@ -16,6 +16,19 @@ def producer(name: str) -> str:
     return name[1:] if name.startswith("^") else name.rpartition(":")[0]
 
 
+def in_order(nodes: dict[str, Any]) -> list[Any]:
+    order = TopologicalSorter({name: [*map(producer, node.input)] for name, node in nodes.items()})
+    return [nodes[name] for name in order.static_order() if name in nodes]
+
+
+def add_function(functions: dict[str, Any], arguments: list[str], body: list[Any], results: list[str]) -> str:
+    """Gives its name, which no function of a file can have."""
+    name = f"part {len(functions)}"
+    ports = {"input_arg": [{"name": each} for each in arguments], "output_arg": [{"name": each} for each in results]}
+    functions[name] = function_pb2.FunctionDef(signature=ports, node_def=body)
+    return name
+
+
 class Conditionals:
     def __init__(self, nodes: list[Any]) -> None:
         self.nodes = {node.name: node for node in nodes}
@@ -69,12 +82,9 @@ def rewrite(nodes: list[Any], functions: dict[str, Any]) -> list[Any]:
         operands = [found.nodes[producer(name)].input[0] if found.is_switch(name) else name for name in taken]
         call = node_def_pb2.NodeDef(name=f"{merges[0][0].name}/if", op="If", input=[pred, *operands])
         for attr, (body, _), results in zip(["else_branch", "then_branch"], branches, outputs):
-            name = call.attr[attr].func.name = f"branch {len(functions)}"
-            ports = {"input_arg": [{"name": each} for each in taken], "output_arg": [{"name": each} for each in results]}
-            functions[name] = function_pb2.FunctionDef(signature=ports, node_def=body)
+            call.attr[attr].func.name = add_function(functions, taken, body, results)
         rewritten[call.name] = call
         for port, (merge, _) in enumerate(merges):
             result = node_def_pb2.NodeDef(name=merge.name, op="Identity", input=[f"{call.name}:{port}"])
             rewritten[merge.name] = result
-    order = TopologicalSorter({name: [*map(producer, node.input)] for name, node in rewritten.items()})
-    return [rewritten[name] for name in order.static_order() if name in rewritten]
+    return in_order(rewritten)

@@ -21,6 +21,7 @@ use crate::{Call, Error, Need, Python, Script, Watcher};
 const SCRIPT: Script = Script {
     modules: &[
         ("gradient", include_str!("../scripts/gradient.py")),
+        ("gradient_frames", include_str!("../scripts/gradient_frames.py")),
         ("gradient_loops", include_str!("../scripts/gradient_loops.py")),
         ("gradient_replay", include_str!("../scripts/gradient_replay.py")),
         ("gradient_switches", include_str!("../scripts/gradient_switches.py")),
