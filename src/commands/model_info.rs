@@ -9,7 +9,9 @@ use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
 use tfx_ir::text::{count, size};
-use tfx_model::{Gradient, Census, DType, Format, Function, Kind, Model, Port, Problem, Shape, Tally, Tracing, Variable};
+use tfx_model::{
+    Census, DType, Format, Function, Gradient, Kind, Model, Port, Problem, Shape, Tally, Tracing, Variable,
+};
 use tfx_session::AnalysisOf;
 use tfx_views::text::table;
 use tfx_views::{Page, theme};

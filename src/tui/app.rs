@@ -14,8 +14,8 @@ use tfx_ir::{Diagnostic, Kind, Query, Wording};
 use tfx_session::{Activity, Record};
 use tfx_views::{Page, theme};
 
-use crate::commands::gradient;
 use crate::commands::context::as_diagnostic;
+use crate::commands::gradient;
 use crate::commands::line;
 use crate::commands::report::Body;
 use crate::commands::runner::{News, Runner};

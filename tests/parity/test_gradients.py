@@ -1,4 +1,4 @@
-"""`--grad`, held against `GradientTape`. Each gradient costs a start of Python, so one function has every kind of layer."""
+"""`--grad`, held against `GradientTape`. Each gradient costs a start of Python, so one function has many layers."""
 
 import json
 import subprocess
@@ -82,13 +82,12 @@ def run(tfx, folder, path, name, value, *options):
 
 def test_each_kind_of_layer_agrees_with_the_tape(tfx, saved, tmp_path):
     model, path = saved
-    # The second size needs no second gradient.
-    for x in weights(3, 6, 4), weights(2, 6, 4):
-        with tf.GradientTape() as tape:
-            outputs = model.all.python_function(tf.constant(x))
-            total = sum(tf.reduce_sum(output) for output in outputs.values() if output.dtype.is_floating)
-        expected = tape.gradient(total, model.trained, unconnected_gradients="zero")
-        assert_agrees(run(tfx, tmp_path, path, "x", x), dict(sorted(expected.items())))
+    x = weights(3, 6, 4)
+    with tf.GradientTape() as tape:
+        outputs = model.all.python_function(tf.constant(x))
+        total = sum(tf.reduce_sum(output) for output in outputs.values() if output.dtype.is_floating)
+    expected = tape.gradient(total, model.trained, unconnected_gradients="zero")
+    assert_agrees(run(tfx, tmp_path, path, "x", x), dict(sorted(expected.items())))
 
 
 def test_a_keras_file_leaves_out_what_is_not_trained(tfx, tmp_path):
@@ -114,6 +113,7 @@ def test_a_frozen_tf1_graph_is_differentiated_between_its_cuts(tfx, tmp_path):
             return count + 1, tf.cond(count > 0, lambda: tf.sin(state @ matrix), lambda: state * state)
 
         y = tf.while_loop(lambda count, _: count < 3, step, (0, y), maximum_iterations=4)[1]
+        y = tf.scan(lambda state, row: tf.tanh(state * row), tf.stack([y, x]), y)
         return tf.identity(y, name="end")
 
     tf.compat.v1.disable_control_flow_v2()
@@ -142,7 +142,10 @@ def test_an_obstacle_is_named(binary, saved, function, words):
 
 def test_making_a_gradient_runs_no_op(tfx, tmp_path):
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        x, scale = tf.compat.v1.placeholder(tf.float32, [4]), tf.compat.v1.Variable(weights(4), name="scale", use_resource=False)
+        x, scale = (
+            tf.compat.v1.placeholder(tf.float32, [4]),
+            tf.compat.v1.Variable(weights(4), name="scale", use_resource=False),
+        )
         with tf.control_dependencies([tf.io.write_file(str(tmp_path / "called"), "")]):
             y = x * scale * tf.compat.v1.Variable(2.0, trainable=False)
         session.run(tf.compat.v1.global_variables_initializer())

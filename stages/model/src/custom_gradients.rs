@@ -28,7 +28,10 @@ pub(crate) fn of(meta_graph: &MetaGraphDef) -> Option<FxHashMap<String, CustomGr
         let Structure::ListValue(results) = saved.output_signature.as_ref()?.kind.as_ref()? else { return None };
         let returns = results.values.iter().map(|value| !matches!(value.kind, Some(Structure::NoneValue(_)))).collect();
         let captures = saved.bound_inputs.iter().map(capture).collect::<Option<_>>()?;
-        Some((rule.registered_op_type.clone(), CustomGradient { function: rule.gradient_func.clone(), captures, returns }))
+        Some((
+            rule.registered_op_type.clone(),
+            CustomGradient { function: rule.gradient_func.clone(), captures, returns },
+        ))
     });
     Some(rules.collect())
 }

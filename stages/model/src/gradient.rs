@@ -25,7 +25,12 @@ pub struct Gradient {
 
 impl Model {
     /// `inputs` and `outputs` have the name of each port, and that of its tensor in `graph`.
-    pub fn with_gradient(&self, gradient: Gradient, graph: GraphDef, [inputs, outputs]: [&[(String, String)]; 2]) -> Self {
+    pub fn with_gradient(
+        &self,
+        gradient: Gradient,
+        graph: GraphDef,
+        [inputs, outputs]: [&[(String, String)]; 2],
+    ) -> Self {
         let source = &self.functions[gradient.source];
         let stem = if source.name.starts_with("__") { Function::stem(&source.name) } else { &source.name };
         let (mut model, index) = self.with_graph(format!("grad({stem})"), graph, |_| None);

@@ -16,7 +16,8 @@ use crate::objects::python_names;
 use crate::source::Source;
 use crate::trainable::Marks;
 use crate::{
-    custom_gradients, CustomGradient, DType, Function, Gradient, Kind, Node, OpenError, ReadError, Shape, Traced, did_you_mean, read, some_of, without_calls,
+    CustomGradient, DType, Function, Gradient, Kind, Node, OpenError, ReadError, Shape, Traced, custom_gradients,
+    did_you_mean, read, some_of, without_calls,
 };
 
 /// The signature that a SavedModel's loader runs. It is not one for users.
@@ -117,9 +118,9 @@ impl Model {
             problems,
             graph_version,
             traced: None,
- gradient: None,
- marks,
-custom_gradients,
+            gradient: None,
+            marks,
+            custom_gradients,
             source: source.clone(),
         })
     }

@@ -65,5 +65,7 @@ def counters(condition: Reader, body: Reader, inputs: list[Any]) -> Iterator[tup
             continue
         if isinstance(condition.constant(limit), int):
             yield before, condition.constant(limit)
-        elif limit in condition.arguments and body.results[at := condition.arguments.index(limit)] == body.arguments[at]:
+        elif (
+            limit in condition.arguments and body.results[at := condition.arguments.index(limit)] == body.arguments[at]
+        ):
             yield before, inputs[at]

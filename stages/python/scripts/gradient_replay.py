@@ -13,9 +13,11 @@ from typing import Any
 import gradient_frames
 import gradient_switches
 import tensorflow as tf
+from gradient_arrays import as_list_op
 from gradient_loops import bound_of, varying_state
 from runner import cause
 from tensorflow.python.framework import op_def_registry
+from tensorflow.python.ops import handle_data_util
 
 # Marks a constant whose contents are still in the model's file.
 STORED = "_stored"
@@ -135,6 +137,8 @@ class Replay:
             build = self.loop if node.op.endswith("While") else self.conditional
             built = build(node, inputs, ports) if ports else {}
             return built, [tensor.op for tensor in built.values()]
+        if node.op.startswith("TensorArray") and node.op.endswith("V3"):
+            return dict(enumerate(as_list_op(node, inputs))), []
         if STORED in node.attr:
             return {0: self.stored_constant(node)}, []
         if RULE in node.attr:
@@ -152,7 +156,9 @@ class Replay:
             def zeros(like: Any) -> Any:
                 return like if like.dtype == tf.resource else tf.zeros_like(like)
 
-            given = [zeros(like) if each is None else tf.convert_to_tensor(each) for each, like in zip(upstream, op.inputs)]
+            given = [
+                zeros(like) if each is None else tf.convert_to_tensor(each) for each, like in zip(upstream, op.inputs)
+            ]
             given += [values[name] for name in captures]
             gradients = iter(self.inline(self.functions[function], given, range(sum(returns)))[0])
             return [next(gradients) if is_returned else None for is_returned in returns]
@@ -168,7 +174,12 @@ class Replay:
         if any(argument.is_ref for argument in definition.input_arg) and not ports:
             return {}, []
         attrs = {attr.name: node.attr[attr.name] for attr in definition.attr if attr.name in node.attr}
+        if node.op == "Identity":
+            # What was a tensor array has another type now.
+            attrs = {}
         op = tf.compat.v1.get_default_graph().create_op(node.op, inputs, name=node.name, attrs=attrs)
+        if node.op == "Identity":
+            handle_data_util.copy_handle_data(op.inputs[0], op.outputs[0])
         return dict(enumerate(op.outputs)), [op]
 
     def stored_constant(self, node: Any) -> Any:

@@ -24,7 +24,9 @@ class Signature:
     outputs: list[str]
 
 
-def write(prefix: Path, signatures: list[Signature], names: dict[int, str], trainable: set[int], tables: list[Any]) -> None:
+def write(
+    prefix: Path, signatures: list[Signature], names: dict[int, str], trainable: set[int], tables: list[Any]
+) -> None:
     """`names` and `trainable` know a variable by the id of its handle."""
     meta_graph = meta_graph_pb2.MetaGraphDef()
     meta_graph.meta_info_def.tensorflow_version = tf.__version__

@@ -21,6 +21,7 @@ use crate::{Call, Error, Need, Python, Script, Watcher};
 const SCRIPT: Script = Script {
     modules: &[
         ("gradient", include_str!("../scripts/gradient.py")),
+        ("gradient_arrays", include_str!("../scripts/gradient_arrays.py")),
         ("gradient_frames", include_str!("../scripts/gradient_frames.py")),
         ("gradient_loops", include_str!("../scripts/gradient_loops.py")),
         ("gradient_replay", include_str!("../scripts/gradient_replay.py")),
@@ -36,7 +37,11 @@ const REQUEST: &str = "function.pb";
 #[serde(rename_all = "snake_case")]
 enum Answer {
     /// The tensor of each source's gradient, if it has one.
-    Made { results: Vec<Option<String>>, lost_rules: Vec<String>, softmaxes: Vec<bool> },
+    Made {
+        results: Vec<Option<String>>,
+        lost_rules: Vec<String>,
+        softmaxes: Vec<bool>,
+    },
     Obstacle(Obstacle),
 }
 
@@ -65,7 +70,11 @@ impl Python {
         };
         let outputs = subgraph.outputs.iter().filter(|output| output.dtype.is_float()).collect_vec();
         if outputs.is_empty() {
-            return Err(lacks("float output", "Choose a float tensor, such as its logits, with {}", Suggestion::option("output", "NODE")));
+            return Err(lacks(
+                "float output",
+                "Choose a float tensor, such as its logits, with {}",
+                Suggestion::option("output", "NODE"),
+            ));
         }
         let Sources { each: sources, noun } = sources(model, source, subgraph);
         if sources.is_empty() {
@@ -84,7 +93,8 @@ impl Python {
         let call = Call { script: &SCRIPT, arguments, files: &[(REQUEST, &file)], sources: &[] };
         let answer = self.run(&call, watcher, |folder, value| {
             let answer = serde_json::from_value(value).map_err(io::Error::from)?;
-            let bytes = if matches!(answer, Answer::Made { .. }) { fs::read(folder.join("gradient.pb"))? } else { Vec::new() };
+            let bytes =
+                if matches!(answer, Answer::Made { .. }) { fs::read(folder.join("gradient.pb"))? } else { Vec::new() };
             Ok::<_, Error>((answer, GraphDef::decode(bytes.as_slice()).map_err(io::Error::other)?))
         });
         let (results, lost_rules, softmaxes, graph) = match answer.map_err(|error| failure(error, &subject))? {
@@ -100,7 +110,10 @@ impl Python {
             }
         }
         let notes = [
-            softmaxes.iter().all(|&is_one| is_one).then(|| "A softmax always sums to 1, so the results are zero but for rounding".into()),
+            softmaxes
+                .iter()
+                .all(|&is_one| is_one)
+                .then(|| "A softmax always sums to 1, so the results are zero but for rounding".into()),
             (!unreached.is_empty())
                 .then(|| format!("No gradient reaches {}: {}", count(unreached.len(), noun), some_of(&unreached))),
             (noun == UNMARKED).then(|| "The file does not say which of them are trainable".into()),

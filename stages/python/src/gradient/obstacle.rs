@@ -48,7 +48,9 @@ impl Obstacle {
                     .into(),
             ),
             Kind::Tf1ControlFlow => (
-                format!("node `{node}` ({op}) is not part of a whole TF1 loop or conditional, which tfx cannot differentiate"),
+                format!(
+                    "node `{node}` ({op}) is not part of a whole TF1 loop or conditional, which tfx cannot differentiate"
+                ),
                 around("Save the model after `tf.compat.v1.enable_control_flow_v2()`, or take"),
             ),
             Kind::Unreadable => (format!("TensorFlow cannot build node `{node}` ({op}): {detail}"), around("Take")),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 use tfx_ir::Diagnostic;
-use tfx_model::{DType, Function, CustomGradient, Model, Node, NodeId, Port, Tensor};
+use tfx_model::{CustomGradient, DType, Function, Model, Node, NodeId, Port, Tensor};
 use tfx_proto::tensorflow::attr_value::{ListValue, Value};
 use tfx_proto::tensorflow::op_def::ArgDef;
 use tfx_proto::tensorflow::tensor_shape_proto::Dim;
@@ -32,7 +32,8 @@ pub fn library(
     });
     let mut functions: Vec<_> = callees.try_collect()?;
 
-    let ports = [subgraph.inputs.iter().map(|input| input.tensor).collect(), outputs.iter().map(|port| port.tensor).collect()];
+    let ports =
+        [subgraph.inputs.iter().map(|input| input.tensor).collect(), outputs.iter().map(|port| port.tensor).collect()];
     let mut entry = definition(model, function, &subgraph.nodes, ports, &[])?;
     let mut taken = HashSet::new();
     let mut nodes = Vec::new();
@@ -61,7 +62,8 @@ fn definition(
 ) -> Result<FunctionDef, Diagnostic> {
     let graph = &function.graph;
     let reference = |tensor: Tensor| format!("{}:{}", graph[tensor.node].name(), tensor.port);
-    let argument = |tensor| ArgDef { name: reference(tensor), r#type: graph.dtype(tensor).number(), ..ArgDef::default() };
+    let argument =
+        |tensor| ArgDef { name: reference(tensor), r#type: graph.dtype(tensor).number(), ..ArgDef::default() };
     let [input_arg, output_arg] = ports.map(|tensors| tensors.into_iter().map(argument).collect());
     let node_def = nodes.iter().map(|&id| {
         let node = &graph[id];
@@ -91,7 +93,9 @@ fn definition(
 fn input_node(function: &Function, input: &Input, settings: &Settings) -> Result<NodeDef, Diagnostic> {
     let node = &function.graph[input.tensor.node];
     if input.dtype == DType::UNKNOWN {
-        return Err(format!("the file does not give the type of `{0}`. Give it as the input {0}=f32[1,8]", input.name).into());
+        return Err(
+            format!("the file does not give the type of `{0}`. Give it as the input {0}=f32[1,8]", input.name).into()
+        );
     }
     let is_set = settings.inputs.contains_key(&input.name) || settings.values.contains_key(&input.name);
     let port = function.inputs.iter().find(|port| port.tensor == input.tensor && is_set && !input.is_variable);
