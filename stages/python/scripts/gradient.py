@@ -90,10 +90,11 @@ def dead_end(outputs: list[Any]) -> Obstacle:
 
 def rename_functions(graph: Any, prefix: str) -> None:
     """The gradient's functions join those of the file, which TensorFlow has named in the same way."""
-    nodes = [*graph.node]
+    nodes, names = [*graph.node], {function.signature.name for function in graph.library.function}
     for function in graph.library.function:
         function.signature.name = prefix + function.signature.name
         nodes += function.node_def
     for attr in (attr for node in nodes for attr in node.attr.values()):
         for callee in [attr.func] if attr.HasField("func") else attr.list.func:
-            callee.name = prefix + callee.name
+            if callee.name in names:
+                callee.name = prefix + callee.name

@@ -85,7 +85,7 @@ class Replay:
     def entry(self, function: Any) -> tuple[dict[str, Any], list[Any]]:
         """Its first nodes are its inputs. Gives those by name, and its outputs."""
         inputs, values = {}, []
-        for argument, node in zip(function.signature.input_arg, function.node_def):
+        for node in function.node_def[: len(function.signature.input_arg)]:
             inputs[node.name] = self.graph.create_op(node.op, [], name=node.name, attrs=dict(node.attr)).outputs[0]
         for argument, (name, tensor) in zip(function.signature.input_arg, inputs.items()):
             # TF1's variables are read without an op.
