@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
 use tfx_compile::engine::{CUDA, PJRT_CPU, Package, Search};
 use tfx_compile::{Cache, Config, WORKER_COMMAND};
-use tfx_model::OpenOptions;
+use tfx_model::{Function, OpenOptions};
 use tfx_python::{Python, Trust};
 use tfx_session::{ReadOptions, RunMode, Stage};
 
@@ -202,6 +202,9 @@ pub struct TargetOptions {
     /// A tensor to return, in place of the function's own results
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     output: Vec<String>,
+    /// Take the gradient of the sum of the float outputs, with respect to the trainable variables or else the float inputs
+    #[arg(long, help_heading = WHAT)]
+    pub grad: bool,
     /// A tfcompile config, whose feeds and fetches cut the top-level graph
     #[arg(long, value_name = "FILE", help_heading = WHAT)]
     config: Option<String>,
@@ -239,7 +242,7 @@ pub struct TargetOptions {
     #[arg(long, value_name = "SECS", value_parser = seconds, help_heading = HOW)]
     timeout: Option<Duration>,
 
-    /// The Python that loads a Keras file, or its environment [default: the active one, tfx's own, or that on PATH]
+    /// The Python that loads a Keras file or makes a gradient, or its environment [default: the active one, tfx's own, or that on PATH]
     #[arg(long, value_name = "PATH", env = "TFX_PYTHON", help_heading = KERAS)]
     python: Option<PathBuf>,
     /// Run the code that a Keras file holds, such as a Lambda layer's
@@ -333,13 +336,18 @@ impl TargetOptions {
 
     /// The commands that the options stand for, in the order in which they depend on each other.
     pub fn as_commands(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
+        // The clusters that are meant are the gradient's.
+        let (cluster, function): (Vec<_>, Vec<_>) =
+            self.function.iter().cloned().partition(|name| self.grad && Function::stem(name) == "cluster");
         let commands = [
             ("config", self.config.iter().cloned().collect()),
-            ("fn", self.function.iter().cloned().collect()),
+            ("fn", function),
             ("output", self.output.clone()),
             ("input", self.input.clone()),
             ("value", self.value.clone()),
             ("dim", self.dim.clone()),
+            ("grad", self.grad.then(|| "on".into()).into_iter().collect()),
+            ("fn", cluster),
             ("device", self.device.iter().cloned().collect()),
             ("flags", self.xla_flags.clone()),
         ];
