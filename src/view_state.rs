@@ -20,8 +20,8 @@ use tfx_views::{Link, theme};
 pub struct ViewState {
     /// Until the user chooses one, the target's default is shown.
     pub chosen_stage: Option<Stage>,
-    /// The pass whose diff is shown, by its place among the passes.
-    pub pass: Option<usize>,
+    /// The pass whose diff is shown.
+    pub pass: Option<ShownPass>,
     /// The width at which diffs are side by side, if they are.
     pub split: Option<usize>,
     /// The room that the terminal UI has for a line of text.
@@ -51,6 +51,9 @@ pub struct ViewState {
     drawings: HashMap<(Stage, String), (Options, Version)>,
 }
 
+/// A stage of passes, and a place among them.
+pub type ShownPass = (Stage, usize);
+
 #[derive(Clone, PartialEq)]
 pub enum Place {
     Node(Stage, NodeRef),
@@ -76,7 +79,7 @@ pub struct Selected {
 #[derive(Clone, Copy)]
 pub struct Jump {
     pub stage: Stage,
-    pub pass: Option<usize>,
+    pub pass: Option<ShownPass>,
     /// In the text with nothing folded.
     pub line: usize,
     /// A column that is to be in sight.
@@ -92,6 +95,11 @@ pub struct Colouring {
 impl ViewState {
     pub fn stage(&self, target: &Target) -> Stage {
         self.chosen_stage.unwrap_or_else(|| Stage::default_for(target))
+    }
+
+    /// The place of the pass whose diff this stage shows.
+    pub fn pass_in(&self, stage: Stage) -> Option<usize> {
+        self.pass.filter(|(shown, _)| *shown == stage).map(|(_, place)| place)
     }
 
     /// The best times that are known. This never runs the program.
@@ -213,7 +221,7 @@ impl ViewState {
         target: &Target,
         stage: Stage,
     ) -> Result<Versioned<Content>, F::Error> {
-        let variant = match (stage.takes, self.pass) {
+        let variant = match (stage.takes, self.pass_in(stage)) {
             (Takes::Pass, Some(pass)) => Variant::Pass { pass, split: self.split },
             (Takes::Drawing, _) => {
                 Variant::Drawing(self.layout(fetch, target, &self.selection(fetch, target, stage)?)?)

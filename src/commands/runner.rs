@@ -14,7 +14,7 @@ use crate::commands::context::{Context, Message, Output, State, as_diagnostic};
 use crate::commands::job::{Job, Order};
 use crate::commands::reload::Reload;
 use crate::commands::report::{Body, Report};
-use crate::view_state::ViewState;
+use crate::view_state::{ShownPass, ViewState};
 
 /// A key that comes this soon after some work began was typed before the user could see that work.
 const TYPED_AHEAD: Duration = Duration::from_millis(30);
@@ -57,7 +57,7 @@ struct Running {
     /// The stage that the job takes to be on the screen.
     stage: Stage,
     /// The chosen stage and the pass from before its first change, so that a second run steps from the same place.
-    place_before: Option<(Option<Stage>, Option<usize>)>,
+    place_before: Option<(Option<Stage>, Option<ShownPass>)>,
     if_outdated: Option<String>,
     is_repeatable: bool,
 }

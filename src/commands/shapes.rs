@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use serde::Serialize;
 use tfx_ir::text::count;
 use tfx_model::{DType, Node, NodeId, Tensor, some_of};
-use tfx_session::{Analysis, AnalysisOf};
+use tfx_session::{Analysis, AnalysisOf, Stage, grappler_analysis};
 use tfx_shapes::{Content, Dim, Mismatch, Subgraph, TensorInfo};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
@@ -63,7 +63,11 @@ impl<'a> TypeJson<'a> {
 }
 
 pub fn shapes(context: &mut Context, call: &Call) -> Result<Report> {
-    let analysis = context.task.need(&AnalysisOf(context.function(call.name)?))?;
+    let is_grappler = context.stage().base_stage() == Stage::GRAPPLER;
+    let analysis = match if is_grappler { grappler_analysis(context.task, &context.target())? } else { None } {
+        Some(optimized) => optimized,
+        None => context.task.need(&AnalysisOf(context.function(call.name)?))?,
+    };
     let (subgraph, scope, mismatches) = (analysis.subgraph.clone()?, analysis.compiled_nodes()?, analysis.mismatches());
     let report = context.report(
         || page(context, &analysis, &subgraph, &scope, &mismatches),

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use tfx_hlo::{Step, Summary};
-use tfx_session::{Stage, Takes, pipeline};
+use tfx_hlo::Summary;
+use tfx_session::{PassRow, Stage, Takes, passes_of};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
@@ -24,7 +24,7 @@ struct StageJson<'a> {
 
 #[derive(Serialize)]
 struct PassesJson<'a> {
-    passes: &'a [Step],
+    passes: &'a [PassRow],
     /// Indexes `passes`.
     pass: Option<usize>,
     skipped: &'a [String],
@@ -54,15 +54,15 @@ pub fn show(context: &Context) -> Result<Report> {
     context.in_pane_or(|| {
         let (target, stage) = (context.target(), context.stage());
         let content = context.view.text(context.task, &target, stage)?;
-        let pipeline = if stage.takes == Takes::Pass { pipeline(context.task, &target)? } else { None };
+        let passes = if stage.takes == Takes::Pass { passes_of(context.task, &target, stage)? } else { None };
         context.with_json(Body::Text(content.clone()), || StageJson {
             function: &context.choices.unit().name,
             stage,
             engine: (stage.base_stage() != Stage::GRAPH && target.is_compiled()).then(|| engine_version(context)),
-            passes: pipeline.as_ref().map(|pipeline| PassesJson {
-                passes: &pipeline.steps,
-                pass: context.view.pass.and_then(|pass| pipeline.passes().nth(pass)),
-                skipped: &pipeline.skipped,
+            passes: passes.as_ref().map(|passes| PassesJson {
+                passes: &passes.rows,
+                pass: context.view.pass_in(stage).and_then(|place| passes.row_of(place)),
+                skipped: &passes.skipped,
             }),
             content: match &content.serialized {
                 Some((bytes, summary)) => ContentJson::Serialized { bytes: bytes.len(), summary },

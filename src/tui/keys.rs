@@ -77,7 +77,7 @@ impl Workspace {
                 let names = self.current_node()?.names();
                 Some(Effect::Command("why", vec![names.node, names.graph]))
             }
-            Action::History if stage.base_stage() != Stage::GRAPH => {
+            Action::History if ![Stage::GRAPH, Stage::GRAPPLER].contains(&stage.base_stage()) => {
                 Some(Effect::Command("history", vec![self.current_node()?.names().node]))
             }
             Action::Why | Action::History => {
@@ -90,7 +90,7 @@ impl Workspace {
                 self.viewport().left = 0;
                 None
             }
-            Action::Listing if stage == Stage::PASSES => Some(Effect::Command("split", Vec::new())),
+            Action::Listing if stage == stage.pass_stage() => Some(Effect::Command("split", Vec::new())),
             Action::Listing => self.switch_view(&mut runner.view),
             Action::Fold if let Some(drawn) = self.scene.drawn() => {
                 job(key_jobs::fold_around(drawn.selected.clone(), drawn.folded_scope().map(Into::into)))
@@ -119,8 +119,8 @@ impl Workspace {
             Action::Follow if self.focus == Pane::Program => None,
             Action::ByCost(step) => self.go_by_cost(step, &mut runner.view),
             Action::Follow => self.follow(&mut runner.view),
-            Action::Back | Action::Dismiss if stage == Stage::PASSES && runner.view.pass.is_some() => {
-                self.left_pass = runner.view.pass.take();
+            Action::Back | Action::Dismiss if runner.view.pass_in(stage).is_some() => {
+                self.left_pass = runner.view.pass.take().map(|(_, place)| place);
                 None
             }
             Action::Back => go_back(&mut runner.view),
@@ -258,7 +258,7 @@ impl Workspace {
         if self.scene.failure().is_some() {
             self.stage_results.retry();
         } else if let Some(pass) = self.scene.text().and_then(|content| content.pass_on(self.cursor_line())) {
-            view.pass = Some(pass);
+            view.pass = Some((self.scene.stage, pass));
         }
         let selected = self.current_node()?;
         if let Some(listing) = self.scene.text().and_then(|content| content.listing()) {

@@ -72,7 +72,7 @@ pub struct Workspace {
 }
 
 fn text_name(choices: &Choices, view: &ViewState, stage: Stage) -> TextName {
-    let pass = view.pass.filter(|_| stage == Stage::PASSES);
+    let pass = view.pass_in(stage);
     (choices.opened.name.clone(), choices.unit().lasting_name.clone(), stage, pass)
 }
 

@@ -10,7 +10,7 @@ use tfx_hlo::{Event, Pipeline};
 use tfx_ir::Query;
 use tfx_ir::text::elide;
 use tfx_model::did_you_mean;
-use tfx_session::{Stage, StageText, pipeline};
+use tfx_session::{Passes, Stage, passes_of, pipeline};
 use tfx_views::{Link, Page, theme};
 
 use crate::commands::command::Call;
@@ -50,26 +50,25 @@ fn required_pipeline(context: &Context) -> Result<Arc<Pipeline>> {
 }
 
 pub fn pass(context: &mut Context, call: &Call) -> Result<Report> {
-    let target = context.target();
-    // The list comes first, since its compile is the one whose times count.
-    context.task.need(&StageText::plain(&target, Stage::PASSES))?;
-    let pipeline = required_pipeline(context)?;
-    let pass = call.get(0).map(|wanted| choose(&pipeline, context.view.pass, wanted)).transpose()?;
+    let (target, stage) = (context.target(), context.stage().pass_stage());
+    let passes = passes_of(context.task, &target, stage)?.ok_or_else(|| stage.missing_from(&target))?;
+    let place = call.get(0).map(|wanted| choose(&passes, context.view.pass_in(stage), wanted)).transpose()?;
+    let pass = place.map(|place| (stage, place));
     context.change_view(move |view| view.pass = pass);
-    context.choose_stage(Stage::PASSES);
-    if let Some(instruction) = call.get(1) {
-        let diff = context.view.whole_text(context.task, &target, Stage::PASSES)?;
-        let definition = Query(format!("%{} = ", instruction.trim_start_matches('%')));
-        let jump =
-            diff.document.search(&definition).last().map(|&line| Jump { stage: Stage::PASSES, pass, line, column: 0 });
+    context.choose_stage(stage);
+    if let Some(name) = call.get(1) {
+        let diff = context.view.whole_text(context.task, &target, stage)?;
+        let sigil = if stage.is_hlo { '%' } else { ' ' };
+        let definition = Query(format!("{sigil}{} = ", name.trim_start_matches('%')));
+        let jump = diff.document.search(&definition).last().map(|&line| Jump { stage, pass, line, column: 0 });
         context.change_view(move |view| view.jump = jump);
     }
     stage::show(context)
 }
 
 /// Gives a place among the passes. A name means its next run.
-fn choose(pipeline: &Pipeline, current: Option<usize>, wanted: &str) -> Result<usize> {
-    let names = pipeline.steps.iter().filter_map(|step| step.pass.as_deref()).collect_vec();
+fn choose(passes: &Passes, current: Option<usize>, wanted: &str) -> Result<usize> {
+    let names = passes.names().collect_vec();
     let next = current.map_or(0, |current| current + 1);
     match (wanted, wanted.parse::<usize>()) {
         ("next", _) => Some(next).filter(|&next| next < names.len()).context("that was the last pass"),
@@ -79,7 +78,8 @@ fn choose(pipeline: &Pipeline, current: Option<usize>, wanted: &str) -> Result<u
             Ok(number - 1)
         }
         _ => (next..names.len()).chain(0..names.len()).find(|&pass| names[pass] == wanted).with_context(|| {
-            format!("no pass `{wanted}` changed this module. {}", did_you_mean(wanted, names.iter().copied().unique()))
+            let program = if passes.noun == "node" { "graph" } else { "module" };
+            format!("no pass `{wanted}` changed this {program}. {}", did_you_mean(wanted, names.iter().copied().unique()))
         }),
     }
 }

@@ -2,6 +2,7 @@
 
 mod conversions;
 mod engine_tasks;
+mod grappler;
 mod notes;
 mod plugins;
 mod profiling;

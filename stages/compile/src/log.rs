@@ -1,5 +1,6 @@
 //! The engine's log. Its lines are no stable API, so only this file knows them.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Makes the engine log the lines below.
@@ -29,12 +30,30 @@ pub enum Entry {
     Latency(bool, u64),
     /// A node, and why it is in no auto-cluster.
     LeftOut(String, String),
+    Grappler(Grappler),
     BadFlag(String),
     /// Such as `No space left on device`.
     DumpFailed(String),
     /// Why the process is about to end.
     Fatal(String),
     Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Grappler {
+    /// It starts on the graph, or on a function that this calls.
+    Item(String),
+    /// Counts from 0.
+    Round(usize),
+    /// An optimizer has ended, after these microseconds.
+    Ran(String, u64),
+    Failed(String),
+    /// The graph as it is now.
+    Dumped(PathBuf),
+    /// Each optimizer has run.
+    End,
+    /// The dump of the optimized graph.
+    Result(PathBuf),
 }
 
 /// What a line says, and when, if its prefix is understood. The worker's time zone is UTC.
@@ -50,6 +69,8 @@ pub fn parse(line: &str) -> (Option<SystemTime>, Entry) {
     let says = |marks: &[&str]| marks.iter().any(|mark| message.contains(mark));
     let entry = if let Some(entry) = in_lowering(message).or_else(|| in_codegen(message)) {
         entry
+    } else if let Some(entry) = in_grappler(line, severity, message) {
+        Entry::Grappler(entry)
     } else if let Some(rest) = message.strip_prefix("Running HLO pass pipeline on module ") {
         rest.split_once(": ").map_or(Entry::Other, |(_, name)| Entry::Pipeline(name.into()))
     } else if let Some(rest) = message.strip_prefix("HLO pass: ") {
@@ -110,6 +131,29 @@ fn in_codegen(message: &str) -> Option<Entry> {
     let is_shared =
         name == "__compute_module" || name.strip_prefix("part_").is_some_and(|number| number.parse::<u32>().is_ok());
     Some(Entry::Kernel((!is_shared).then(|| name.into()), micros))
+}
+
+fn in_grappler(line: &str, severity: char, message: &str) -> Option<Grappler> {
+    if let Some(file) = message.strip_prefix("Dumped Graph to ") {
+        let (_, kind) = file.rsplit('/').next()?.split_once("_MetaOptimizer_")?;
+        return Some(if kind.starts_with("iteration_") { Grappler::Dumped } else { Grappler::Result }(file.into()));
+    }
+    if !line.contains(" meta_optimizer.cc:") && !line.contains("/meta_optimizer.cc:") {
+        return None;
+    }
+    if let Some(rest) = message.strip_prefix("Optimize GrapplerItem: item.id=") {
+        Some(Grappler::Item(rest.split_once(" num_optimizers=")?.0.into()))
+    } else if let Some(round) = message.strip_prefix("Starting optimization iteration ") {
+        round.parse().ok().map(Grappler::Round)
+    } else if let Some((optimizer, rest)) = message.split_once(": Graph size after: ") {
+        let millis: f64 = rest.split_once("time = ")?.1.strip_suffix("ms.")?.parse().ok()?;
+        // `tfg_optimizer` has its whole pipeline in braces.
+        Some(Grappler::Ran(optimizer.split('{').next()?.into(), (millis * 1e3).round() as u64))
+    } else if message.starts_with("Optimized ") && message.contains(" functions:") {
+        Some(Grappler::End)
+    } else {
+        (severity == 'E' && message.contains(" failed: ")).then(|| Grappler::Failed(message.into()))
+    }
 }
 
 fn left_out(message: &str) -> Option<(&str, &str)> {

@@ -11,6 +11,7 @@ use tfx_hlo::{Artifact, DumpedModule};
 use tfx_proto::tensorflow::OpList;
 use tfx_proto::worker::{Job, Reply, Request};
 
+use crate::grappler::Follower;
 use crate::log::Entry;
 use crate::request::Program;
 use crate::timeline::Recorder;
@@ -29,6 +30,7 @@ pub struct Run<'a> {
     /// By node, the first reason that the log gave for not clustering it.
     pub left_out: HashMap<String, String>,
     pub latencies: Latencies,
+    pub grappler: Follower,
     pub goal: Goal,
     deadline: Option<(Instant, Duration)>,
     reported: Instant,
@@ -43,6 +45,7 @@ impl<'a> Run<'a> {
             recorder,
             left_out: HashMap::new(),
             latencies: Latencies::default(),
+            grappler: Follower::default(),
             goal,
             deadline,
             reported: Instant::now(),
@@ -68,10 +71,7 @@ impl<'a> Run<'a> {
         mut program: Program<'p>,
     ) -> Result<Program<'p>, Error> {
         let refused = |error: String| refusal::explain(&error, plan);
-        if program.has_custom_ops() {
-            let ops = OpList::decode(self.ask(worker, Job::ListOps(true))?.map_err(refused)?.data.as_slice());
-            program.link_custom_ops(&ops.unwrap_or_default().op)?;
-        }
+        self.link_custom_ops(worker, plan, &mut program)?;
         if program.has_tf1_control_flow() {
             self.recorder.enter(Phase::Lowering, SystemTime::now());
             let _ = fs::remove_dir_all(worker.scratch.graphs());
@@ -80,6 +80,14 @@ impl<'a> Run<'a> {
             program.adopt_functionalized(&worker.scratch.graphs()).ok_or_else(missing)?;
         }
         Ok(program)
+    }
+
+    pub fn link_custom_ops(&mut self, worker: &mut Worker, plan: &Plan, program: &mut Program) -> Result<(), Error> {
+        if !program.has_custom_ops() {
+            return Ok(());
+        }
+        let reply = self.ask(worker, Job::ListOps(true))?.map_err(|error| refusal::explain(&error, plan))?;
+        program.link_custom_ops(&OpList::decode(reply.data.as_slice()).unwrap_or_default().op)
     }
 
     /// The inner error is the plugin's own.
@@ -117,6 +125,12 @@ impl<'a> Run<'a> {
                 }
                 Received::Log(_, Entry::LeftOut(node, reason)) => {
                     self.left_out.entry(node).or_insert(reason);
+                }
+                Received::Log(_, Entry::Grappler(entry)) => {
+                    self.grappler.follow(entry);
+                    if self.grappler.is_done {
+                        return Ok(Reply::default());
+                    }
                 }
                 Received::Log(_, Entry::Latency(true, nanos)) => self.latencies.xla.push(nanos),
                 Received::Log(_, Entry::Latency(false, nanos)) => self.latencies.plain.push(nanos),

@@ -52,9 +52,14 @@ impl<'c> Call<'c> {
 
     /// Runs the function as Python does. No op waits for it, which the profiler would see at work all along.
     pub fn by_name(&self) -> Result<Vec<Handle<'c>>, String> {
+        self.by_name_with(&[], self.request.results.len())
+    }
+
+    /// The same with a serialized `ConfigProto`, and with room for this many results.
+    pub fn by_name_with(&self, config: &[u8], results: usize) -> Result<Vec<Handle<'c>>, String> {
         let name = CString::new(self.request.entry.as_str()).map_err(|error| error.to_string())?;
         // Without a config, Grappler is skipped.
-        self.execute(&name, [(c"config_proto", Attr::Text(&[]))], self.request.results.len())
+        self.execute(&name, [(c"config_proto", Attr::Text(config))], results)
     }
 
     /// What each variable holds now.

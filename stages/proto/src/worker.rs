@@ -25,6 +25,9 @@ pub const NO_EXPORT: &str = "this TensorFlow cannot serve";
 /// The placeholder that the worker adds to a graph for a dry run.
 pub const TRIPWIRE: &str = "tfx.tripwire";
 
+/// Leads the names of the nodes that give a function a result, without which a call for Grappler would run it.
+pub const ADDED_RESULT: &str = "tfx_added_result";
+
 /// A folder that cannot be made. TensorFlow saves an executable to its persistent cache before it runs it, so with
 /// this as that cache, a call ends between the two.
 pub const NOWHERE: &str = "/dev/null/tfx";

@@ -1,11 +1,12 @@
 //! A TensorFlow function under the user's settings: the part of it that is compiled, and its inferred shapes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use tfx_ir::{Version, Versioned};
 use tfx_model::{Function, Model, Node, NodeId, Tensor, did_you_mean, without_calls};
-use tfx_shapes::{Inference, Mismatch, Part, Place, Step, Subgraph, TensorInfo, call_site};
+use tfx_shapes::{Inference, Mismatch, Part, Place, Settings, Step, Subgraph, TensorInfo, call_site};
 
 use crate::store::{Key, Result, Task};
 use crate::target::FunctionRef;
@@ -47,11 +48,7 @@ impl Key for AnalysisOf {
         let subgraph = task.need(&SubgraphOf(self.0.clone()));
         task.check()?;
         let inputs = subgraph.as_ref().map(|subgraph| subgraph.input_infos()).unwrap_or_default();
-        let inference = Inference::new(&model, index, inputs);
-        let callees = model.reachable(self.0.function().iter().flat_map(|(_, node)| node.callees()));
-        let callees = callees.into_iter().filter_map(|callee| model.library_index(&callee.name));
-        let scope = [index].into_iter().chain(callees.filter(|&callee| callee != index)).collect();
-        Ok(Arc::new(Analysis { model, index, subgraph, inference, scope }))
+        Ok(Arc::new(Analysis::new(model, index, subgraph, inputs)))
     }
 }
 
@@ -63,9 +60,25 @@ pub struct Analysis {
     pub inference: Inference,
     /// The function itself, and then all that it calls.
     pub scope: Vec<usize>,
+    /// The user's function, if this is what Grappler made of it.
+    pub(crate) source: Option<Arc<Analysis>>,
 }
 
 impl Analysis {
+    fn new(model: Versioned<Model>, index: usize, subgraph: Result<Arc<Subgraph>>, inputs: Vec<(Tensor, TensorInfo)>) -> Self {
+        let inference = Inference::new(&model, index, inputs);
+        let callees = model.reachable(model.functions[index].iter().flat_map(|(_, node)| node.callees()));
+        let callees = callees.into_iter().filter_map(|callee| model.library_index(&callee.name));
+        let scope = [index].into_iter().chain(callees.filter(|&callee| callee != index)).collect();
+        Self { model, index, subgraph, inference, scope, source: None }
+    }
+
+    /// Of the graph of `model`, which TensorFlow made from the function of `source`.
+    pub(crate) fn rewritten(source: Arc<Self>, model: Model, inputs: Vec<(Tensor, TensorInfo)>) -> Self {
+        let subgraph = Subgraph::new(&model, model.main(), &Settings::default(), &BTreeMap::new(), &[]).map(Arc::new);
+        Self { source: Some(source), ..Self::new(Versioned::new(model), 0, subgraph, inputs) }
+    }
+
     pub fn function(&self) -> &Function {
         &self.model.functions[self.index]
     }

@@ -10,7 +10,7 @@ use tfx_model::{DType, Kind, Node, NodeId, describe_attr, without_calls};
 
 use crate::analysis::{Analysis, AnalysisOf, only_forwards};
 use crate::content::Graphs;
-use crate::graphs::{node, node_boxes};
+use crate::graphs::{node, node_boxes, rewritten};
 use crate::store::{Key, Result, Task};
 use crate::target::FunctionRef;
 
@@ -150,11 +150,19 @@ impl GraphIr for Analysis {
     }
 
     fn provenance(&self, node: NodeRef) -> Provenance {
+        if let Some(source) = &self.source
+            && let Some(origin) = rewritten::origin(self, source, self.listed(node))
+        {
+            return source.provenance(origin);
+        }
         Provenance { source_op: without_calls(&self.names(node).node), instruction: None }
     }
 
     /// The calls that led to a node can stand before its name.
     fn counterpart(&self, provenance: &Provenance) -> Option<NodeRef> {
+        if let Some(source) = &self.source {
+            return rewritten::successor(self, source, source.counterpart(provenance)?);
+        }
         let name = &provenance.source_op;
         let starts = [0].into_iter().chain(name.match_indices('/').map(|(at, _)| at + 1));
         starts.cartesian_product(&self.scope).find_map(|(start, &function)| {

@@ -5,3 +5,4 @@ pub mod functions;
 pub mod instruction;
 mod node;
 mod node_boxes;
+mod rewritten;

@@ -79,6 +79,8 @@ pub(super) fn function_details(analysis: &Analysis) -> Vec<Section> {
     let function = analysis.function();
     let heading =
         Section::new(&function.name, [(kind_name(function.kind).into(), count(function.node_count(), "node"))]);
+    // Grappler changes no input and no output.
+    let analysis = analysis.source.as_deref().unwrap_or(analysis);
     let Ok(subgraph) = &analysis.subgraph else { return vec![heading] };
     let inputs = |variables: bool| {
         let chosen = subgraph.inputs.iter().filter(move |input| input.is_variable == variables);

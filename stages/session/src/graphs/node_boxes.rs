@@ -14,6 +14,9 @@ pub(super) fn drawable(analysis: &Analysis, index: usize) -> Graph {
     let function = &analysis.model.functions[index];
     let mut nodes = vec![Drawn { role: Role::Absent, ..Drawn::default() }; function.graph.len()];
     let is_live = live_nodes(function);
+    // Grappler's graph has a node for each result.
+    let has_results = analysis.source.is_some() && index == analysis.index;
+    let is_result = |node: &Node| has_results && node.op() == "_Retval";
     let mut classes = HashMap::new();
     for (id, node) in function.iter() {
         let data =
@@ -22,9 +25,13 @@ pub(super) fn drawable(analysis: &Analysis, index: usize) -> Graph {
         let results = (0..node.outputs.len()).map(|port| analysis.info(index, Tensor { node: id, port }).to_string());
         let mut drawn = Drawn {
             name: printable(&without_calls(node.name())).into(),
-            op: if node.op() == Node::ARGUMENT { "input".into() } else { printable(node.op()).into() },
+            op: match node.op() {
+                Node::ARGUMENT => "input".into(),
+                _ if is_result(node) => "output".into(),
+                op => printable(op).into(),
+            },
             class: match node {
-                _ if node.is_input() => Class::Boundary,
+                _ if node.is_input() || is_result(node) => Class::Boundary,
                 _ if node.callees().next().is_some() || node.is_tf1_control_flow() => Class::Call,
                 _ => *classes.entry(node.op()).or_insert_with(|| class(node.op())),
             },
@@ -33,12 +40,12 @@ pub(super) fn drawable(analysis: &Analysis, index: usize) -> Graph {
             results: results.collect(),
             name_tells_op: false,
         };
-        if is_live[id.index()] {
+        if has_results || is_live[id.index()] {
             drawn.role = inlined_text(function, node, &drawn, &nodes).map_or(Role::Plain, Role::Inlined);
         }
         nodes[id.index()] = drawn;
     }
-    nodes.extend(function.outputs.iter().map(|output| Drawn {
+    nodes.extend(function.outputs.iter().filter(|_| !has_results).map(|output| Drawn {
         name: printable(&output.name).replace('/', "∕"),
         op: "output".into(),
         class: Class::Boundary,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 use tfx_ir::text::{count, printable};
-use tfx_ir::{NodeRef, Versioned};
+use tfx_ir::{Grammar, NodeRef, Versioned};
 use tfx_layout::Folded;
 use tfx_model::{DType, Function, Kind, NodeId, Port, Tensor, describe_attr};
 
@@ -27,9 +27,12 @@ pub(super) fn dot(_: &Task, request: &Request) -> Produced {
 
 pub(super) fn listing(task: &Task, request: &Request) -> Produced {
     let Some(function) = request.target.function() else { return Ok(None) };
-    let analysis = task.need(&AnalysisOf(function.clone()))?;
+    listing_of(task, &*task.need(&AnalysisOf(function.clone()))?).map(Some)
+}
+
+pub(super) fn listing_of(task: &Task, analysis: &Analysis) -> Result<Versioned<Content>> {
     let current = analysis.function();
-    let mut listing = Listing { analysis: &analysis, function: analysis.index, text: String::new(), nodes: Vec::new() };
+    let mut listing = Listing { analysis, function: analysis.index, text: String::new(), nodes: Vec::new() };
     // An export wraps the real work in two layers of calls, which would otherwise fill the first screens.
     let (wrappers, bodies): (Vec<usize>, Vec<usize>) =
         analysis.scope.iter().partition(|&&function| only_forwards(&analysis.model.functions[function]));
@@ -43,8 +46,8 @@ pub(super) fn listing(task: &Task, request: &Request) -> Produced {
         listing.function = function;
         listing.body(task)?;
     }
-    let content = Content { lines: Lines::Nodes(listing.nodes), ..Content::text(request.grammar, listing.text) };
-    Ok(Some(Versioned::new(content)))
+    let content = Content { lines: Lines::Nodes(listing.nodes), ..Content::text(Grammar::Graph, listing.text) };
+    Ok(Versioned::new(content))
 }
 
 struct Listing<'a> {

@@ -1,7 +1,7 @@
 //! The forms in which a program can be seen. `table.rs` has a row for each, which names a producer from another file.
 
 mod graph;
-mod grappler;
+pub mod grappler;
 mod hlo;
 pub mod kernels;
 mod mlir;

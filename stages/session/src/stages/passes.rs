@@ -1,4 +1,4 @@
-//! The producer of the `passes` stage: the list of passes, or the diff of one.
+//! The stepper of XLA's passes and of Grappler's: their list, or the diff of one.
 
 use std::sync::Arc;
 
@@ -11,76 +11,133 @@ use tfx_ir::{Grammar, Versioned};
 use crate::compile::{compiled, dump_of};
 use crate::content::{Content, Lines};
 use crate::dumped::{pipeline_of, unreadable};
+use crate::stages::grappler;
 use crate::stages::request::{Produced, Request, Variant};
+use crate::stages::stage::Stage;
 use crate::store::{Result, Task};
 use crate::target::Target;
 
 const WIDEST_NAME: usize = 46;
 
-/// The passes that changed a target, or `None` if its dump has none.
+/// The passes that changed a program, whichever optimizer ran them.
+pub struct Passes {
+    pub rows: Vec<PassRow>,
+    /// What is wrong with each dump that was left out.
+    pub skipped: Vec<String>,
+    /// The lines below the list.
+    pub(super) notes: Vec<String>,
+    /// What the program is made of.
+    pub noun: &'static str,
+    /// Takes the index of a row.
+    pub(super) diff: Box<dyn Fn(usize) -> Result<Diff> + Send + Sync>,
+}
+
+/// A pass, or the start of a pipeline. Its fields mean what those of [`Step`] do.
+#[derive(Clone, Default, serde::Serialize)]
+pub struct PassRow {
+    pub pipeline: String,
+    pub pass: Option<String>,
+    pub known: bool,
+    pub depth: usize,
+    pub instructions: usize,
+    pub change: isize,
+    pub micros: Option<u64>,
+    #[serde(skip)]
+    pub time: Option<String>,
+}
+
+impl Passes {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.rows.iter().filter_map(|row| row.pass.as_deref())
+    }
+
+    /// The row of the pass that has this place among the passes.
+    pub fn row_of(&self, place: usize) -> Option<usize> {
+        self.rows.iter().positions(|row| row.pass.is_some()).nth(place)
+    }
+}
+
+/// XLA's passes that changed a target, or `None` if its dump has none.
 pub fn pipeline(task: &Task, target: &Target) -> Result<Option<Arc<Pipeline>>> {
     let pipeline = pipeline_of(task, &dump_of(task, target, Goal::Passes)?)?;
     Ok(Some(pipeline).filter(|pipeline| !pipeline.steps.is_empty() || !pipeline.skipped.is_empty()))
 }
 
-pub(super) fn produce(task: &Task, request: &Request) -> Produced {
+/// Those that `:pass` steps through while `stage` is shown, or `None` if the target has none.
+pub fn passes_of(task: &Task, target: &Target, stage: Stage) -> Result<Option<Arc<Passes>>> {
+    if stage.base_stage() == Stage::GRAPPLER { grappler::passes(task, target) } else { of_xla(task, target) }
+}
+
+fn of_xla(task: &Task, target: &Target) -> Result<Option<Arc<Passes>>> {
     // Dumping each pass inflates the times, so those come from a compile that does not.
-    let timed = match request.target.as_dumped() {
+    let timed = match target.as_dumped() {
         Some(dump) => Compilation::stored(dump),
-        None => compiled(task, request.target, Goal::Compiled)?.compilation,
+        None => compiled(task, target, Goal::Compiled)?.compilation,
     };
-    let Some(pipeline) = pipeline(task, request.target)? else { return Ok(None) };
+    let Some(pipeline) = pipeline(task, target)? else { return Ok(None) };
+    let row = |step: &Step| {
+        let Step { pipeline, pass, known, depth, instructions, change, micros, .. } = step.clone();
+        PassRow { pipeline, pass, known, depth, instructions, change, micros, time: time_of(step, &timed.timeline) }
+    };
+    let (rows, skipped) = (pipeline.steps.iter().map(row).collect(), pipeline.skipped.clone());
+    let diff = move |row| {
+        Ok(Diff::new(&pipeline.before(row).map_err(unreadable)?, &pipeline.after(row).map_err(unreadable)?, true))
+    };
+    Ok(Some(Arc::new(Passes { rows, skipped, notes: Vec::new(), noun: "instruction", diff: Box::new(diff) })))
+}
+
+pub(super) fn produce(task: &Task, request: &Request) -> Produced {
+    text(of_xla(task, request.target)?, request)
+}
+
+pub(super) fn text(passes: Option<Arc<Passes>>, request: &Request) -> Produced {
+    let Some(passes) = passes else { return Ok(None) };
     let content = match *request.variant {
         // After a reload there can be fewer passes.
-        Variant::Pass { pass, split } if let Some(step) = pipeline.passes().nth(pass) => {
-            diff(&pipeline, step, split, &timed.timeline)?
-        }
-        _ => list(&pipeline, &timed.timeline),
+        Variant::Pass { pass, split } if let Some(row) = passes.row_of(pass) => diff(&passes, pass, row, split)?,
+        _ => list(&passes),
     };
     Ok(Some(Versioned::new(content)))
 }
 
-fn list(pipeline: &Pipeline, timeline: &Timeline) -> Content {
-    let names = pipeline.steps.iter().filter_map(|step| Some(2 * step.depth + step.pass.as_ref()?.len()));
+fn list(Passes { rows, skipped, notes, noun, .. }: &Passes) -> Content {
+    let names = rows.iter().filter_map(|row| Some(2 * row.depth + row.pass.as_ref()?.len()));
     let width = names.max().unwrap_or(0).min(WIDEST_NAME);
-    let heading = "# The passes that changed it: by how many instructions, to how many, and in what time.";
-    let mut lines = vec![(heading.to_owned(), None)];
-    lines.extend(
-        pipeline.skipped.iter().map(|problem| (format!("# Skipped, since it cannot be read: {problem}"), None)),
-    );
-    if pipeline.steps.iter().any(|step| !step.known) {
+    let heading = format!("# The passes that changed it: by how many {noun}s, to how many, and in what time.");
+    let mut lines = vec![(heading, None)];
+    lines.extend(skipped.iter().map(|problem| (format!("# Skipped, since it cannot be read: {problem}"), None)));
+    if rows.iter().any(|row| !row.known) {
         lines.push(("# `unknown` stands for passes that were not dumped.".into(), None));
     }
     let mut places = 0..;
-    for step in &pipeline.steps {
-        let indent = "  ".repeat(step.depth);
-        let Some(pass) = &step.pass else {
-            lines.push((format!("{indent}▾ {}", step.pipeline), None));
+    for row in rows {
+        let indent = "  ".repeat(row.depth);
+        let Some(pass) = &row.pass else {
+            lines.push((format!("{indent}▾ {}", row.pipeline), None));
             continue;
         };
-        let change = if step.change == 0 { "=".into() } else { format!("{:+}", step.change) };
+        let change = if row.change == 0 { "=".into() } else { format!("{:+}", row.change) };
         let name = format!("{indent}{pass}");
-        let time = time_of(step, timeline).unwrap_or_default();
-        lines.push((format!("{name:width$} {change:>6} {:>7}  {time}", step.instructions), places.next()));
+        let time = row.time.as_deref().unwrap_or_default();
+        lines.push((format!("{name:width$} {change:>6} {:>7}  {time}", row.instructions), places.next()));
     }
+    lines.extend(notes.iter().map(|note| (format!("# {note}"), None)));
     let text: String = lines.iter().map(|(line, _)| format!("{}\n", line.trim_end().replace('\n', " "))).collect();
     let passes = lines.into_iter().map(|(_, pass)| pass).collect_vec();
     Content { lines: Lines::Passes(passes), ..Content::text(Grammar::Diff, text) }
 }
 
-fn diff(pipeline: &Pipeline, index: usize, split: Option<usize>, timeline: &Timeline) -> Result<Content> {
-    let step = &pipeline.steps[index];
-    let old = pipeline.before(index).map_err(unreadable)?;
-    let new = pipeline.after(index).map_err(unreadable)?;
-    let changes = Diff::new(&old, &new, true);
-    let place = pipeline.passes().take_while(|&each| each <= index).count();
-    let time = time_of(step, timeline).map(|time| format!(" · {time}")).unwrap_or_default();
+fn diff(passes: &Passes, place: usize, index: usize, split: Option<usize>) -> Result<Content> {
+    let (row, changes) = (&passes.rows[index], (passes.diff)(index)?);
+    let time = row.time.as_ref().map(|time| format!(" · {time}")).unwrap_or_default();
     let [before, after] = changes.instructions;
     let mut text = format!(
-        "# {} · pass {place} of {} · {before} → {after} instructions{time} · {}\n",
-        step.pass.as_deref().unwrap_or_default(),
-        pipeline.passes().count(),
-        step.pipeline
+        "# {} · pass {} of {} · {before} → {after} {}s{time} · {}\n",
+        row.pass.as_deref().unwrap_or_default(),
+        place + 1,
+        passes.names().count(),
+        passes.noun,
+        row.pipeline
     );
     if changes.equal {
         text += "# It changed only names, metadata or the order of the text.\n";

@@ -10,7 +10,7 @@ use tfx_model::did_you_mean;
 
 use crate::content::{Content, Graphs};
 use crate::stages::request::{Request, Variant};
-use crate::stages::table::{STAGES, StageDef};
+use crate::stages::table::{STAGES, StageDef, Takes};
 use crate::store::{Key, Result, Task};
 use crate::target::{Program, Target};
 
@@ -21,6 +21,7 @@ pub struct Stage(usize);
 impl Stage {
     pub const SOURCE: Self = Self::named("source");
     pub const GRAPH: Self = Self::named("graph");
+    pub const GRAPPLER: Self = Self::named("grappler");
     pub const STABLEHLO: Self = Self::named("stablehlo");
     pub const HLO: Self = Self::named("hlo");
     pub const HLO_DOT: Self = Self::named("hlo_dot");
@@ -79,6 +80,11 @@ impl Stage {
     /// The stage that a picture of this one is made from.
     pub fn dot_stage(self) -> Self {
         Self::all().find(|stage| stage.grammar == Grammar::Dot && stage.base == self.base).unwrap_or(Self::HLO_DOT)
+    }
+
+    /// The passes that `:pass` steps through while this stage is shown.
+    pub fn pass_stage(self) -> Self {
+        Self::all().find(|stage| stage.takes == Takes::Pass && stage.base == self.base).unwrap_or(Self::PASSES)
     }
 
     /// Whether it can be shown as a drawing.

@@ -1,0 +1,85 @@
+//! What Grappler is asked to optimize, and how its result is read.
+
+mod steps;
+
+use std::path::Path;
+
+use itertools::Itertools;
+use prost::Message;
+use tfx_model::{Model, Node, OpenOptions, Shape, Tensor};
+use tfx_proto::tensorflow::attr_value::{ListValue, Value};
+use tfx_proto::tensorflow::function_def::ArgAttrs;
+use tfx_proto::tensorflow::{AttrValue, FunctionDef};
+use tfx_proto::worker::ADDED_RESULT;
+use tfx_shapes::TensorInfo;
+
+pub(crate) use self::steps::Follower;
+pub use self::steps::{GraphText, OptimizerRun, OptimizerRuns};
+use crate::{Argument, Plan, Role};
+
+/// Dumps the result alone.
+pub(crate) const RESULT_VMODULE: &str = "meta_optimizer=1";
+
+/// Dumps the graph after each optimizer, and at the end logs all of it, with each constant.
+pub(crate) const STEPS_VMODULE: &str = "meta_optimizer=4";
+
+/// A function as Grappler leaves it.
+pub struct Optimized {
+    /// Its first function is that graph.
+    pub model: Model,
+    /// What is known of each input there.
+    pub inputs: Vec<(Tensor, TensorInfo)>,
+}
+
+impl Optimized {
+    pub(crate) fn read(plan: &Plan, file: &Path) -> Option<Self> {
+        let mut model = open(file)?;
+        let infos = argument_infos(plan);
+        let function = model.functions.first_mut()?;
+        function.name.clone_from(&plan.model.functions[plan.within.0].name);
+        let graph = function.graph.clone();
+        let index_of = |tensor: Tensor| usize::try_from(graph[tensor.node].attrs().int("index")?).ok();
+        function.inputs.sort_by_key(|port| index_of(port.tensor));
+        function.outputs.truncate(plan.results.len());
+        for (port, name) in function.outputs.iter_mut().zip(&plan.results) {
+            port.name.clone_from(name);
+        }
+        let known = |tensor| Some((tensor, infos.get(index_of(tensor)?)?.clone()?));
+        let inputs = function.inputs.iter().filter_map(|port| known(port.tensor)).collect();
+        Some(Self { model, inputs })
+    }
+}
+
+/// One of Grappler's dumps, less the result that the worker gives a function that has none.
+fn open(file: &Path) -> Option<Model> {
+    let mut model = Model::open(file, &OpenOptions::default()).ok()?;
+    let function = model.functions.first_mut()?;
+    let is_added = |node: &Node| node.name().starts_with(ADDED_RESULT);
+    function.nodes.retain(|&id| !is_added(&function.graph[id]));
+    Some(model)
+}
+
+/// With the sizes that the user gave, and names for the rest. A captured tensor has none.
+fn argument_infos(plan: &Plan) -> Vec<Option<TensorInfo>> {
+    let subgraph = &plan.within.1;
+    let infos = subgraph.input_infos().into_iter().into_grouping_map().reduce(|first, _, _| first);
+    let tensors = subgraph.inputs.iter().map(|input| (&input.name, input.tensor)).into_group_map();
+    let info = |argument: &Argument| infos.get(tensors.get(&argument.name)?.first()?).cloned();
+    plan.signature.arguments.iter().map(info).collect()
+}
+
+/// A `FunctionDef` to merge into the entry, which states its arguments' shapes as `tf.function` does. Unlike XLA,
+/// Grappler sees an open dimension as open.
+pub(crate) fn stated_shapes(plan: &Plan) -> Vec<u8> {
+    let stated = |(argument, info): (&Argument, Option<TensorInfo>)| {
+        let shape = match info {
+            _ if argument.role == Role::Resource => return ArgAttrs::default(),
+            Some(info) => Shape(info.shape.as_deref().map(|dims| dims.iter().map(|dim| dim.number()).collect())),
+            None => Shape::of(&argument.shape),
+        };
+        let list = ListValue { shape: vec![shape.to_proto()], ..ListValue::default() };
+        ArgAttrs { attr: [("_output_shapes".into(), AttrValue { value: Some(Value::List(list.into())) })].into() }
+    };
+    let arguments = plan.signature.arguments.iter().zip(argument_infos(plan));
+    FunctionDef { arg_attr: (0..).zip(arguments.map(stated)).collect(), ..FunctionDef::default() }.encode_to_vec()
+}
