@@ -13,6 +13,7 @@ mod engines;
 mod explain;
 mod findings;
 mod formats;
+mod grappler;
 mod hlo;
 mod matrix;
 mod opening;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 use prost::Message;
-use tfx_model::{Model, Node, OpenOptions, Shape, Tensor};
+use tfx_model::{DType, Function, Model, Node, OpenOptions, Shape, Tensor};
 use tfx_proto::tensorflow::attr_value::{ListValue, Value};
 use tfx_proto::tensorflow::function_def::ArgAttrs;
 use tfx_proto::tensorflow::{AttrValue, FunctionDef};
@@ -56,7 +56,28 @@ fn open(file: &Path) -> Option<Model> {
     let function = model.functions.first_mut()?;
     let is_added = |node: &Node| node.name().starts_with(ADDED_RESULT);
     function.nodes.retain(|&id| !is_added(&function.graph[id]));
+    order_by_use(function);
     Some(model)
+}
+
+/// Grappler puts all constants and reads of variables first. This moves each to just before its first user.
+fn order_by_use(function: &mut Function) {
+    let graph = &function.graph;
+    let mut places = vec![usize::MAX; graph.len()];
+    for (place, (id, node)) in function.iter().enumerate() {
+        let mut producers = node.inputs.iter().flatten().map(|input| input.node).chain(node.controls.iter().copied());
+        let is_fed = producers.any(|producer| places[producer.index()] < usize::MAX);
+        if is_fed || node.is_input() && node.outputs != [DType::RESOURCE] {
+            places[id.index()] = place;
+        }
+    }
+    // A loop's back edge leads to a node that comes earlier, and so counts for nothing.
+    for &id in function.nodes.iter().rev().filter(|&&id| !graph[id].op().ends_with("NextIteration")) {
+        if places[id.index()] == usize::MAX {
+            places[id.index()] = graph.users(id).map(|(user, _)| places[user.index()]).min().unwrap_or(usize::MAX);
+        }
+    }
+    function.nodes.sort_by_key(|id| places[id.index()]);
 }
 
 /// With the sizes that the user gave, and names for the rest. A captured tensor has none.

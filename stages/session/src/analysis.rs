@@ -65,7 +65,12 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    fn new(model: Versioned<Model>, index: usize, subgraph: Result<Arc<Subgraph>>, inputs: Vec<(Tensor, TensorInfo)>) -> Self {
+    fn new(
+        model: Versioned<Model>,
+        index: usize,
+        subgraph: Result<Arc<Subgraph>>,
+        inputs: Vec<(Tensor, TensorInfo)>,
+    ) -> Self {
         let inference = Inference::new(&model, index, inputs);
         let callees = model.reachable(model.functions[index].iter().flat_map(|(_, node)| node.callees()));
         let callees = callees.into_iter().filter_map(|callee| model.library_index(&callee.name));

@@ -1,12 +1,12 @@
 //! The producers of the `graph` stage, which lists a function and those that it calls, and of its DOT.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 use tfx_ir::text::{count, printable};
 use tfx_ir::{Grammar, NodeRef, Versioned};
 use tfx_layout::Folded;
-use tfx_model::{DType, Function, Kind, NodeId, Port, Tensor, describe_attr};
+use tfx_model::{DType, Function, Kind, NodeId, Port, Tensor, describe_attr, without_calls};
 
 use crate::analysis::{Analysis, AnalysisOf, only_forwards};
 use crate::content::{Content, Graphs, Lines};
@@ -32,7 +32,13 @@ pub(super) fn listing(task: &Task, request: &Request) -> Produced {
 
 pub(super) fn listing_of(task: &Task, analysis: &Analysis) -> Result<Versioned<Content>> {
     let current = analysis.function();
-    let mut listing = Listing { analysis, function: analysis.index, text: String::new(), nodes: Vec::new() };
+    let mut listing = Listing {
+        analysis,
+        function: analysis.index,
+        short_names: short_names(analysis),
+        text: String::new(),
+        nodes: Vec::new(),
+    };
     // An export wraps the real work in two layers of calls, which would otherwise fill the first screens.
     let (wrappers, bodies): (Vec<usize>, Vec<usize>) =
         analysis.scope.iter().partition(|&&function| only_forwards(&analysis.model.functions[function]));
@@ -50,10 +56,18 @@ pub(super) fn listing_of(task: &Task, analysis: &Analysis) -> Result<Versioned<C
     Ok(Versioned::new(content))
 }
 
+/// Inlining puts the same calls before most names in Grappler's graph. A node goes without them if that names no other.
+fn short_names(analysis: &Analysis) -> HashMap<NodeId, String> {
+    let nodes = analysis.function().iter().filter(|_| analysis.source.is_some());
+    let by_name = nodes.map(|(id, node)| (without_calls(node.name()), id)).into_group_map();
+    by_name.into_iter().filter_map(|(name, ids)| Some((ids.into_iter().exactly_one().ok()?, name))).collect()
+}
+
 struct Listing<'a> {
     analysis: &'a Analysis,
     /// The index of the function that is being listed.
     function: usize,
+    short_names: HashMap<NodeId, String>,
     text: String,
     nodes: Vec<Option<NodeRef>>,
 }
@@ -61,6 +75,15 @@ struct Listing<'a> {
 impl<'a> Listing<'a> {
     fn current(&self) -> &'a Function {
         &self.analysis.model.functions[self.function]
+    }
+
+    fn name(&self, id: NodeId) -> &str {
+        let short = self.short_names.get(&id).filter(|_| self.function == self.analysis.index);
+        short.map_or(self.current().graph[id].name(), String::as_str)
+    }
+
+    fn tensor_name(&self, Tensor { node, port }: Tensor) -> String {
+        if port == 0 { self.name(node).into() } else { format!("{}:{port}", self.name(node)) }
     }
 
     fn line(&mut self, text: &str, node: Option<NodeId>) {
@@ -84,7 +107,7 @@ impl<'a> Listing<'a> {
     fn ports<'p>(&mut self, role: &str, ports: impl IntoIterator<Item = &'p Port>) {
         for Port { name, tensor, .. } in ports {
             let info = self.analysis.info(self.function, *tensor);
-            let source = Some(self.current().graph.tensor_name(*tensor)).filter(|source| source != name);
+            let source = Some(self.tensor_name(*tensor)).filter(|source| source != name);
             let source = source.map(|source| format!(" = {source}")).unwrap_or_default();
             self.line(&format!("  {role} {name}: {info}{source}"), Some(tensor.node));
         }
@@ -111,19 +134,17 @@ impl<'a> Listing<'a> {
     }
 
     fn describe(&self, id: NodeId) -> String {
-        let graph = &self.current().graph;
-        let node = &graph[id];
+        let node = &self.current().graph[id];
         let mut types =
             (0..node.outputs.len()).map(|port| self.analysis.info(self.function, Tensor { node: id, port }));
         let types = if node.outputs.len() == 1 { types.join("") } else { format!("({})", types.join(", ")) };
-        let data = node.inputs.iter().map(|input| input.map_or("<missing>".into(), |tensor| graph.tensor_name(tensor)));
-        let operands =
-            data.chain(node.controls.iter().map(|&control| format!("^{}", graph[control].name()))).join(", ");
+        let data = node.inputs.iter().map(|input| input.map_or("<missing>".into(), |tensor| self.tensor_name(tensor)));
+        let operands = data.chain(node.controls.iter().map(|&control| format!("^{}", self.name(control)))).join(", ");
         let attrs =
             node.attrs().notable().filter(|(name, _)| !(node.is_variable() && ["shape", "dtype"].contains(name)));
         let attrs = attrs.map(|(name, value)| format!(" {name}={}", describe_attr(value))).join("");
         let remarks =
             self.analysis.remarks(self.function, id).into_iter().map(|remark| format!("  # {remark}")).join("");
-        format!("  {} = {types} {}({operands}){attrs}{remarks}", node.name(), node.op())
+        format!("  {} = {types} {}({operands}){attrs}{remarks}", self.name(id), node.op())
     }
 }
