@@ -45,7 +45,6 @@ for make in dense, convolution, attention, loop:
         return compute(x)
     module.model = tf.function(model, input_signature=[tf.TensorSpec(shape)], autograph=False)
     tf.saved_model.save(module, make.__name__)
-    # Saving adds attributes, which keep Grappler from merging some nodes.
     loaded = tf.saved_model.load(make.__name__)
     os.environ["TF_DUMP_GRAPH_PREFIX"] = make.__name__ + ".dump"
     print("call of", make.__name__, file=sys.stderr, flush=True)

@@ -14,7 +14,8 @@ use crate::plain;
 /// TensorFlow optimizes a function, then checks that the caller has room for its results, and only then runs it. So a
 /// call with no room always ends in an error, and leaves only Grappler's dumps.
 pub fn optimize(api: &'static Api, request: &Compile) -> Result<(), String> {
-    let mut request = plain::without_xla(request, None)?;
+    // TensorFlow drops the stored shapes when it loads a graph. They would keep Grappler from merging some nodes.
+    let mut request = plain::unmarked(request, |node| drop(node.attr.remove("_output_shapes")))?;
     if request.results.is_empty() {
         // The entry comes last, and to append a message is to merge it.
         request.functions.last_mut().ok_or("there is no function")?.extend(one_result().encode_to_vec());

@@ -3,7 +3,7 @@
 use prost::Message;
 use prost::encoding::{bool, bytes, int32};
 use tfx_proto::tensorflow::attr_value::Value;
-use tfx_proto::tensorflow::{AttrValue, FunctionDef};
+use tfx_proto::tensorflow::{AttrValue, FunctionDef, NodeDef};
 use tfx_proto::worker::Compile;
 
 /// What `jit_compile=True` and a JIT scope leave on functions and nodes.
@@ -14,16 +14,23 @@ const REWRITE_OPTIONS: u32 = 10;
 
 /// Each call in a model carries a `ConfigProto` of its own, which `config` replaces.
 pub fn without_xla(request: &Compile, config: Option<&[u8]>) -> Result<Compile, String> {
+    unmarked(request, |node| {
+        if let Some(config) = config.filter(|_| node.op.ends_with("PartitionedCall")) {
+            node.attr.remove("config");
+            node.attr.insert("config_proto".into(), AttrValue { value: Some(Value::S(config.into())) });
+        }
+    })
+}
+
+/// Without XLA's marks, and with `change` made to each node.
+pub fn unmarked(request: &Compile, change: impl Fn(&mut NodeDef)) -> Result<Compile, String> {
     let mut request = request.clone();
     for bytes in &mut request.functions {
         let mut function = FunctionDef::decode(bytes.as_slice()).map_err(|error| error.to_string())?;
         function.attr.retain(|name, _| !XLA_MARKS.contains(&name.as_str()));
         for node in &mut function.node_def {
             node.attr.retain(|name, _| !XLA_MARKS.contains(&name.as_str()));
-            if let Some(config) = config.filter(|_| node.op.ends_with("PartitionedCall")) {
-                node.attr.remove("config");
-                node.attr.insert("config_proto".into(), AttrValue { value: Some(Value::S(config.into())) });
-            }
+            change(node);
         }
         *bytes = function.encode_to_vec();
     }
