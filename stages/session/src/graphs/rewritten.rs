@@ -27,7 +27,7 @@ pub(super) fn successor(rewritten: &Analysis, source: &Analysis, node: NodeRef) 
 }
 
 fn namesake(rewritten: &Analysis, source: &Analysis, node: NodeRef) -> Option<NodeRef> {
-    source.counterpart(&Provenance { source_op: first_name(&rewritten.names(node).node), instruction: None })
+    source.counterpart(&Provenance { source_op: first_name(&rewritten.names(node).node), ..Provenance::default() })
 }
 
 /// The arithmetic optimizer calls what it makes of `scope/name` `scope/ArithmeticOptimizer/Rule_name`.

@@ -6,44 +6,35 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use tfx_compile::{Device, Optimized};
-use tfx_ir::{Grammar, GraphIr, Hint, Suggestion, Versioned};
+use tfx_ir::{GraphIr, Hint, Suggestion, Versioned};
 
 pub(super) use self::steps::passes;
 use crate::analysis::{Analysis, AnalysisOf};
 use crate::compile::plan_of;
-use crate::engine::{Engine, RunMode};
-use crate::stages::table::{StageDef, Takes, row};
+use crate::content::Graphs;
+use crate::engine::Engine;
+use crate::stages::request::{Produced, Request};
 use crate::stages::{graph, passes as stepper};
 use crate::store::{Key, Result, Task};
 use crate::target::{FunctionRef, Target};
 
-pub(super) const STEPS: StageDef = StageDef {
-    takes: Takes::Pass,
-    advice,
-    ..row("grappler_passes", "grappler", Grammar::Diff, "Grappler's optimizers, each with its diff", |task, request| {
-        stepper::text(passes(task, request.target)?, request)
-    })
-};
+pub(super) fn steps(task: &Task, request: &Request) -> Produced {
+    stepper::text(passes(task, request.target)?, request)
+}
 
-pub(super) const GRAPH: StageDef = StageDef {
-    starts_drawn: true,
-    produce_graphs: Some(|task, target| {
-        Ok(grappler_analysis(task, target)?.map(|analysis| Versioned::from(analysis as Arc<dyn GraphIr>)))
-    }),
-    is_tab: |target| target.engine().mode == RunMode::Interactive && Subject::of(target).is_some(),
-    advice,
-    ..row("grappler", "grappler", Grammar::Graph, "the graph as TensorFlow runs it without XLA", |task, request| {
-        grappler_analysis(task, request.target)?.map(|analysis| graph::listing_of(task, &analysis)).transpose()
-    })
-};
+pub(super) fn graphs(task: &Task, target: &Target) -> Result<Option<Graphs>> {
+    Ok(grappler_analysis(task, target)?.map(|analysis| Versioned::from(analysis as Arc<dyn GraphIr>)))
+}
 
-pub(super) const DOT: StageDef = StageDef {
-    takes: Takes::Drawing,
-    advice,
-    ..row("grappler_dot", "grappler", Grammar::Dot, "its drawing, for Graphviz", graph::dot)
-};
+pub(super) fn listing(task: &Task, request: &Request) -> Produced {
+    grappler_analysis(task, request.target)?.map(|analysis| graph::listing_of(task, &analysis)).transpose()
+}
 
-fn advice(target: &Target) -> Hint {
+pub(super) fn is_for(target: &Target) -> bool {
+    Subject::of(target).is_some()
+}
+
+pub(super) fn advice(target: &Target) -> Hint {
     match target.function() {
         Some(_) => Hint::new(
             "Grappler optimizes for a card only where there is one. {} shows what it does for the CPU",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tfx_compile::{Device, Goal, Source};
 use tfx_hlo::Artifact;
-use tfx_ir::{Grammar, NodeRef, Versioned};
+use tfx_ir::{NodeRef, Versioned};
 use tfx_model::Node;
 use tfx_proto::tensorflow::attr_value::Value;
 
@@ -14,42 +14,20 @@ use crate::content::Content;
 use crate::dumped::{DumpedText, Given};
 use crate::engine::RunMode;
 use crate::stages::request::{Produced, Request, Variant};
-use crate::stages::table::{StageDef, Takes, row};
 use crate::store::{Result, Task};
 use crate::target::{Backend, Program, Target};
-
-pub(super) const TF_MLIR: StageDef = StageDef {
-    is_tab: |target| target.function().is_some() && target.engine().mode == RunMode::Interactive,
-    advice: |_| "Only a TensorFlow model has it. `:info` lists the stages that this has".into(),
-    ..row("tf_mlir", "graph", Grammar::Mlir, "the function in TensorFlow's dialect of MLIR", tf_dialect)
-};
-
-pub(super) const CALL_MODULE: StageDef = StageDef {
-    takes: Takes::Node,
-    advice: |_| "Only a function with an XlaCallModule node has it. `:stage stablehlo` shows the whole program".into(),
-    ..row("call_module", "graph", Grammar::Mlir, "the StableHLO in an XlaCallModule node", call_module)
-};
-
-pub(super) const STABLEHLO: StageDef = StageDef {
-    is_tab: |target| match target.own_files() {
-        Some(dump) if dump.has(Artifact::StableHlo) => true,
-        dump => target.engine().mode == RunMode::Interactive && dump.is_none_or(|dump| dump.source().is_some()),
-    },
-    is_in_dump: |dump| dump.has(Artifact::StableHlo),
-    ..row("stablehlo", "hlo", Grammar::Mlir, "the input's own StableHLO, or else its HLO as that", stablehlo)
-};
 
 fn shown(text: impl Into<Arc<String>>) -> Produced {
     Ok(Some(Versioned::new(Content::mlir(text))))
 }
 
-fn tf_dialect(task: &Task, &Request { target, .. }: &Request) -> Produced {
+pub(super) fn tf_dialect(task: &Task, &Request { target, .. }: &Request) -> Produced {
     let Some(function) = target.function() else { return Ok(None) };
     let plan = plan_of(task, function)?;
     shown(target.engine().ask(task, |compiler, context| compiler.tf_dialect(&plan, context))?)
 }
 
-fn stablehlo(task: &Task, &Request { target, grammar, .. }: &Request) -> Produced {
+pub(super) fn stablehlo(task: &Task, &Request { target, grammar, .. }: &Request) -> Produced {
     let source = match &target.program {
         Program::Function(_) => {
             Arc::new(Source::new(&*dump_of(task, &for_lowering(target), Goal::LoweredProto)?, None)?)
@@ -82,7 +60,7 @@ fn for_lowering(target: &Target) -> Target {
 }
 
 /// That of the selected node, or else of the function's first node that has one.
-fn call_module(task: &Task, &Request { target, variant, .. }: &Request) -> Produced {
+pub(super) fn call_module(task: &Task, &Request { target, variant, .. }: &Request) -> Produced {
     let Some(function) = target.function() else { return Ok(None) };
     let analysis = task.need(&AnalysisOf(function.clone()))?;
     let selected = if let Variant::Node(node) = variant { *node } else { None };

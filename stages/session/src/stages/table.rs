@@ -51,7 +51,7 @@ pub enum Takes {
 }
 
 /// A row with the fields that each stage must have, and defaults for the rest.
-pub(super) const fn row(
+const fn row(
     name: &'static str,
     base: &'static str,
     grammar: Grammar,
@@ -94,12 +94,49 @@ pub(super) const STAGES: &[StageDef] = &[
         takes: Takes::Drawing,
         ..row("graph_dot", "graph", Grammar::Dot, "the drawing, for Graphviz", graph::dot)
     },
-    grappler::STEPS,
-    grappler::GRAPH,
-    grappler::DOT,
-    mlir::CALL_MODULE,
-    mlir::TF_MLIR,
-    mlir::STABLEHLO,
+    StageDef {
+        takes: Takes::Pass,
+        advice: grappler::advice,
+        ..row(
+            "grappler_passes",
+            "grappler",
+            Grammar::Diff,
+            "Grappler's optimizers, each with its diff",
+            grappler::steps,
+        )
+    },
+    StageDef {
+        starts_drawn: true,
+        produce_graphs: Some(grappler::graphs),
+        is_tab: |target| is_interactive(target) && grappler::is_for(target),
+        advice: grappler::advice,
+        ..row("grappler", "grappler", Grammar::Graph, "the graph as TensorFlow runs it without XLA", grappler::listing)
+    },
+    StageDef {
+        takes: Takes::Drawing,
+        advice: grappler::advice,
+        ..row("grappler_dot", "grappler", Grammar::Dot, "its drawing, for Graphviz", graph::dot)
+    },
+    StageDef {
+        takes: Takes::Node,
+        advice: |_| {
+            "Only a function with an XlaCallModule node has it. `:stage stablehlo` shows the whole program".into()
+        },
+        ..row("call_module", "graph", Grammar::Mlir, "the StableHLO in an XlaCallModule node", mlir::call_module)
+    },
+    StageDef {
+        is_tab: |target| target.function().is_some() && is_interactive(target),
+        advice: |_| "Only a TensorFlow model has it. `:info` lists the stages that this has".into(),
+        ..row("tf_mlir", "graph", Grammar::Mlir, "the function in TensorFlow's dialect of MLIR", mlir::tf_dialect)
+    },
+    StageDef {
+        is_tab: |target| match target.own_files() {
+            Some(dump) if dump.has(Artifact::StableHlo) => true,
+            dump => is_interactive(target) && dump.is_none_or(|dump| dump.source().is_some()),
+        },
+        is_in_dump: |dump| dump.has(Artifact::StableHlo),
+        ..row("stablehlo", "hlo", Grammar::Mlir, "the input's own StableHLO, or else its HLO as that", mlir::stablehlo)
+    },
     StageDef {
         is_hlo: true,
         is_tab: |target| has(target, Artifact::Text),
@@ -224,7 +261,7 @@ pub(super) const STAGES: &[StageDef] = &[
 ];
 
 /// Scripts step through the tabs with `next` and `prev`, so only a person gets those that were added later.
-pub(super) fn is_interactive(target: &Target) -> bool {
+fn is_interactive(target: &Target) -> bool {
     target.engine().mode == RunMode::Interactive
 }
 

@@ -16,7 +16,8 @@ pub const PATTERNS: Patterns = &[
         FakeQuantWithMinMaxVarsPerChannel FresnelCos FresnelSin Imag Inv Invert IsFinite IsInf IsNan LeakyRelu Lgamma Log
         Log1p Ndtri PopulationCount QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3
         QuantizeAndDequantizeV4 Real Reciprocal Relu Relu6 Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Softsign Spence Tan
-        Tanh UniformDequantize UniformQuantize UniformRequantize XlaReducePrecision XlaSharding",
+        Tanh UniformDequantize UniformQuantize UniformRequantize XlaReducePrecision XlaSharding _MklFusedInstanceNorm
+        _MklFusedMish _MklLayerNorm _MklSwish _UnaryOpsComposition",
         "[*s] -> [*s]",
     ),
     (
@@ -40,7 +41,7 @@ pub const RULES: Rules = &[
         RefNextIteration Snapshot StopGradient XlaOptimizationBarrier",
         |op| Ok(op.inputs.iter().map(|&input| input.clone()).collect()),
     ),
-    ("RefSwitch Switch", |op| Ok(vec![op.info(0).clone()])),
+    ("RefSwitch Switch _SwitchN", |op| Ok(vec![op.info(0).clone()])),
     ("Abs Cast Ceil Floor LogicalNot Neg OnesLike Rint Round Sqrt Square ZerosLike", unary),
     (
         "Add AddV2 Atan2 BitwiseAnd BitwiseOr BitwiseXor Complex Div DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual

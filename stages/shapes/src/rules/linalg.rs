@@ -18,12 +18,12 @@ pub const PATTERNS: Patterns = &[
 ];
 
 pub const RULES: Rules = &[
-    ("MatMul QuantizedMatMul SparseMatMul", |op| {
+    ("MatMul QuantizedMatMul SparseMatMul _FusedMatMul", |op| {
         let [a, b] = [op.ranked::<2>(0)?, op.ranked::<2>(1)?];
         let product = product(&a, &b, op.flag("transpose_a"), op.flag("transpose_b"))?;
         Ok(vec![TensorInfo::of(product), TensorInfo::scalar()])
     }),
-    ("BatchMatMul BatchMatMulV2 BatchMatMulV3", |op| {
+    ("BatchMatMul BatchMatMulV2 BatchMatMulV3 _MklFusedBatchMatMulV2", |op| {
         let (these, a) = op.ending(0)?;
         let (those, b) = op.ending(1)?;
         one(broadcast(these, those)?.into_iter().chain(product(a, b, op.flag("adj_x"), op.flag("adj_y"))?))

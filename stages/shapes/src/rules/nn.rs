@@ -43,8 +43,8 @@ pub const PATTERNS: Patterns = &[
 ];
 
 pub const RULES: Rules = &[
-    ("Conv2D DepthwiseConv2dNative QuantizedConv2D", |op| convolve(op, 2)),
-    ("Conv3D", |op| convolve(op, 3)),
+    ("Conv2D DepthwiseConv2dNative QuantizedConv2D _FusedConv2D _FusedDepthwiseConv2dNative", |op| convolve(op, 2)),
+    ("Conv3D _FusedConv3D", |op| convolve(op, 3)),
     ("Conv2DBackpropInput", |op| match op.sizes(0) {
         Ok(sizes) if sizes.len() == 2 => one(Layout::of(op, 2)?.compose(op.dim(2, 0), sizes, Dim::UNKNOWN)),
         sizes => one(sizes.unwrap_or(unknown(4))),
@@ -78,7 +78,7 @@ pub const RULES: Rules = &[
     ("BiasAddGrad", |op| {
         one([op.shape(0).map_or(Ok(Dim::UNKNOWN), |dims| Ok(op.dim(0, channel_axis(op, dims.len())?)))?])
     }),
-    ("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", |op| {
+    ("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx", |op| {
         let (dims, channels) = normalized(op, 1)?;
         // What the reserves hold is up to the kernel.
         let each = TensorInfo::of([channels]);
@@ -185,7 +185,7 @@ fn convolve(op: &Op, spatial_rank: usize) -> Outcome {
     let taken = &filter[spatial_rank];
     let made = &filter[spatial_rank + 1];
     let channels = match op.name() {
-        "DepthwiseConv2dNative" => equal(&channels, taken)? * made,
+        "DepthwiseConv2dNative" | "_FusedDepthwiseConv2dNative" => equal(&channels, taken)? * made,
         _ => divide(&channels, taken).map(|_groups| made.clone())?,
     };
     let space = itertools::izip!(layout.spatial_axes(), &space, &filter)
