@@ -1,12 +1,91 @@
 //! The producers of the stages of Grappler, which optimizes a graph when XLA is off.
 
-use tfx_ir::Grammar;
+mod steps;
 
-use crate::stages::table::{StageDef, row};
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
-pub(super) const STEPS: StageDef =
-    row("grappler_passes", "grappler", Grammar::Diff, "Grappler's optimizers, each with its diff", |_, _| Ok(None));
-pub(super) const GRAPH: StageDef =
-    row("grappler", "grappler", Grammar::Graph, "the graph as TensorFlow runs it without XLA", |_, _| Ok(None));
-pub(super) const DOT: StageDef =
-    row("grappler_dot", "grappler", Grammar::Dot, "its drawing, for Graphviz", |_, _| Ok(None));
+use tfx_compile::{Device, Optimized};
+use tfx_ir::{GraphIr, Hint, Suggestion, Versioned};
+
+pub(super) use self::steps::passes;
+use crate::analysis::{Analysis, AnalysisOf};
+use crate::compile::plan_of;
+use crate::content::Graphs;
+use crate::engine::Engine;
+use crate::stages::request::{Produced, Request};
+use crate::stages::{graph, passes as stepper};
+use crate::store::{Key, Result, Task};
+use crate::target::{FunctionRef, Target};
+
+pub(super) fn steps(task: &Task, request: &Request) -> Produced {
+    stepper::text(passes(task, request.target)?, request)
+}
+
+pub(super) fn graphs(task: &Task, target: &Target) -> Result<Option<Graphs>> {
+    Ok(grappler_analysis(task, target)?.map(|analysis| Versioned::from(analysis as Arc<dyn GraphIr>)))
+}
+
+pub(super) fn listing(task: &Task, request: &Request) -> Produced {
+    grappler_analysis(task, request.target)?.map(|analysis| graph::listing_of(task, &analysis)).transpose()
+}
+
+pub(super) fn is_for(target: &Target) -> bool {
+    Subject::of(target).is_some()
+}
+
+pub(super) fn advice(target: &Target) -> Hint {
+    match target.function() {
+        Some(_) => Hint::new(
+            "Grappler optimizes for a card only where there is one. {} shows what it does for the CPU",
+            [Suggestion::option("device", "cpu")],
+        ),
+        None => "Grappler works only on a TensorFlow model. `:info` lists the stages that this has".into(),
+    }
+}
+
+/// The function as Grappler leaves it, with its shapes, or `None` if the target has no such stage.
+pub fn grappler_analysis(task: &Task, target: &Target) -> Result<Option<Arc<Analysis>>> {
+    Subject::of(target).map(|subject| task.need(&OptimizedOf(subject))).transpose()
+}
+
+/// What Grappler works on. XLA's flags play no part.
+#[derive(Clone)]
+struct Subject {
+    function: FunctionRef,
+    engine: Arc<Engine>,
+}
+
+impl Subject {
+    fn of(target: &Target) -> Option<Self> {
+        let function = target.function().filter(|_| *target.backend.device() == Device::Cpu)?;
+        Some(Self { function: function.clone(), engine: target.engine().clone() })
+    }
+}
+
+/// A session has one engine.
+impl Hash for Subject {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.function.hash(hasher);
+    }
+}
+
+#[derive(Clone, Hash)]
+struct OptimizedOf(Subject);
+
+impl Key for OptimizedOf {
+    type Value = Arc<Analysis>;
+    const KEPT: usize = 2;
+
+    fn label(&self) -> String {
+        "optimizing with Grappler".into()
+    }
+
+    fn produce(&self, task: &Task) -> Result<Self::Value> {
+        let Subject { function, engine } = &self.0;
+        let plan = plan_of(task, function)?;
+        let Optimized { model, inputs } = engine.ask(task, |compiler, context| compiler.grappler(&plan, context))?;
+        let source = task.need(&AnalysisOf(function.clone()))?;
+        Ok(Arc::new(Analysis::rewritten(source, model, inputs)))
+    }
+}
