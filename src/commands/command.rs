@@ -5,7 +5,7 @@ use clap::Arg;
 use clap::error::ErrorKind;
 use itertools::Itertools;
 use tfx_model::did_you_mean;
-use tfx_session::Stage;
+use tfx_session::{Stage, SubgraphRef};
 
 use crate::commands::context::Context;
 use crate::commands::job::Order;
@@ -24,6 +24,18 @@ pub struct Command {
     /// What the word that is being typed could become.
     pub complete: fn(&Context, &str) -> Vec<String>,
     pub run: fn(&mut Context, &Call) -> Result<Report>,
+    pub on_tflite: OnTflite,
+}
+
+/// What a command does for TensorFlow Lite: for such a file, or while the stage `tflite` of a function is shown.
+#[derive(Clone, Copy)]
+pub enum OnTflite {
+    Same,
+    Own(fn(&mut Context, &Call, &SubgraphRef) -> Result<Report>),
+    /// As `Own` for a file, and as `Same` for a function.
+    OwnForFile(fn(&mut Context, &Call, &SubgraphRef) -> Result<Report>),
+    /// It is about XLA or TensorFlow's graph, so it refuses a file.
+    Nothing,
 }
 
 #[derive(Clone, Copy)]

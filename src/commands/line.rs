@@ -1,10 +1,10 @@
 //! A command line as it is typed: running it, completing it, and hinting at its rest.
 
-use anyhow::{Context as _, Result, ensure};
-use tfx_session::{Handle, Store};
+use anyhow::{Context as _, Result, bail, ensure};
+use tfx_session::{Handle, Stage, Store, subgraph_of};
 use tfx_views::Link;
 
-use crate::commands::command::{Call, Command};
+use crate::commands::command::{Call, Command, OnTflite};
 use crate::commands::context::{Context, Output, State};
 use crate::commands::job::Job;
 use crate::commands::report::{Body, Report};
@@ -48,7 +48,20 @@ pub fn call(context: &mut Context, name: &str, arguments: &[String]) -> Result<R
     let forced = name.ends_with('!');
     ensure!(!forced || command.forced.is_some(), "`:{}` takes no `!`", command.name);
     command.check_arguments(arguments)?;
-    (command.run)(context, &Call { name: command.name, arguments, forced, commands: COMMANDS })
+    let (call, target) = (&Call { name: command.name, arguments, forced, commands: COMMANDS }, context.target());
+    match (command.on_tflite, target.subgraph()) {
+        (OnTflite::Own(run) | OnTflite::OwnForFile(run), Some(subgraph)) => run(context, call, subgraph),
+        (OnTflite::Own(run), None) if context.stage().base_stage() == Stage::TFLITE => {
+            let converted = subgraph_of(context.task, &target)?;
+            run(context, call, &converted.ok_or_else(|| Stage::TFLITE.missing_from(&target))?)
+        }
+        (OnTflite::Nothing, Some(_)) => bail!(
+            "`:{}` is not for a TensorFlow Lite model. Open the model that {} was converted from",
+            command.name,
+            context.choices.opened.name
+        ),
+        _ => (command.run)(context, call),
+    }
 }
 
 /// It is a task, since a graph can have a million names.

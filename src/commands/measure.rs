@@ -36,6 +36,7 @@ pub fn measure(context: &mut Context) -> Result<Times> {
     let dump = dump_of(task, &target, Goal::Compiled)?;
     let shown = dumped_module(task, &dump, Artifact::OptimizedText)?.context("the compile left no optimized HLO")?;
     let profiled = match &target.program {
+        Program::Subgraph(_) => return Err(tfx_session::not_for_xla().into()),
         Program::Function(function) => {
             let trial = run::function_trial(context, function)?;
             notes.extend(on_inputs(&trial.random, &trial.plan.assumed));

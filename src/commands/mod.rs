@@ -44,4 +44,5 @@ mod stage;
 pub mod subcommands;
 mod sweep;
 pub(crate) mod table;
+mod tflite;
 mod why;

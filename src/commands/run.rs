@@ -68,6 +68,7 @@ pub fn run(context: &mut Context, _: &Call) -> Result<Report> {
     let outcome = match &context.target().program {
         Program::Function(function) => run_function(context, function),
         Program::Module(module) => run_module(context, module),
+        Program::Subgraph(_) => Err(tfx_session::not_for_xla()),
     }?;
     context.report(|| page(&outcome), || as_json(&outcome))
 }

@@ -47,3 +47,7 @@ pub fn link_to_node(model: &tfx_model::Model, function: usize, id: tfx_model::No
 pub fn link_to_instruction(stage: Stage, instruction: tfx_hlo::Instruction) -> Link {
     Link::new("node", [instruction.name(), instruction.computation().name(), stage.name])
 }
+
+pub fn link_to_op(subgraph: &tfx_session::SubgraphRef, op: usize) -> Link {
+    Link::new("node", [&subgraph.subgraph().op_name(op), &subgraph.name, Stage::TFLITE.name])
+}

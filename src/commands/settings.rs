@@ -56,6 +56,7 @@ pub fn value(context: &mut Context, call: &Call) -> Result<Report> {
     let mut settings = match context.target().program {
         Program::Function(function) => function.settings(),
         Program::Module(module) => module.settings(),
+        Program::Subgraph(subgraph) => subgraph.settings.as_deref().cloned().unwrap_or_default(),
     };
     let before = settings.values.keys().cloned().collect_vec();
     if assign(&mut settings.values, call, "size=4,32", InputValue::parse)? {
@@ -100,6 +101,7 @@ pub fn open_dims(context: &Context) -> Result<Vec<String>> {
     Ok(match context.target().program {
         Program::Function(function) => context.task.need(&SubgraphOf(function))?.open_dims(),
         Program::Module(module) => source_of(context.task, context.engine(), &module)?.open_dims(),
+        Program::Subgraph(_) => Vec::new(),
     })
 }
 
@@ -146,6 +148,7 @@ fn set_settings(context: &mut Context, settings: Settings) -> Result<()> {
         Program::Module(module) => {
             module_plan(context.task, context.engine(), &module, target.backend.device()).map(drop)
         }
+        Program::Subgraph(_) => Ok(()),
     };
     if let Err(error) = fit(changed.target())
         && fit(context.target()).is_ok()

@@ -1,12 +1,12 @@
 //! The command table. The TUI, the REPL, scripts, options, completion, help and the reference all come from it.
 
 use crate::commands::command::Argument::{AnyNumber, OneOrMore, Optional, Required};
-use crate::commands::command::Command;
+use crate::commands::command::{Command, OnTflite};
 use crate::commands::job::Order;
 use crate::commands::{
     advise, check, clusters, collectives, colour, compile, completers, devices, draw, export, find, fusion, gradient,
     help, hlo, info, inspect, kernel, navigate, profile, recompiles, run, settings, shapes, signature, source, stage,
-    sweep, why,
+    sweep, tflite, why,
 };
 
 const PLAIN: Command = Command {
@@ -19,6 +19,7 @@ const PLAIN: Command = Command {
     is_view: false,
     complete: |_, _| Vec::new(),
     run: help::help,
+    on_tflite: OnTflite::Nothing,
 };
 
 pub static COMMANDS: &[Command] = &[
@@ -30,12 +31,14 @@ pub static COMMANDS: &[Command] = &[
         summary: "Open another model, or this one again",
         complete: completers::paths,
         run: navigate::open,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
         name: "info",
         summary: "List the model's functions, inputs, outputs and variables",
         run: info::info,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -46,6 +49,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Choose a function, or list them",
         complete: completers::functions,
         run: navigate::function,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -56,6 +60,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Show a stage, compiling if need be",
         complete: completers::stages,
         run: stage::stage,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -66,6 +71,7 @@ pub static COMMANDS: &[Command] = &[
         forced: Some("forgets the shapes that are named, or all"),
         complete: completers::inputs,
         run: settings::input,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -76,6 +82,7 @@ pub static COMMANDS: &[Command] = &[
         forced: Some("forgets the values that are named, or all"),
         complete: completers::inputs,
         run: settings::value,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -86,6 +93,7 @@ pub static COMMANDS: &[Command] = &[
         forced: Some("forgets the sizes that are named, or all"),
         complete: completers::dims,
         run: settings::dim,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -119,6 +127,7 @@ pub static COMMANDS: &[Command] = &[
         name: "shapes",
         summary: "List the shape of each tensor, and each mismatch",
         run: shapes::shapes,
+        on_tflite: OnTflite::Own(tflite::shapes::shapes),
         ..PLAIN
     },
     Command {
@@ -129,6 +138,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Go to a node or an instruction, or describe it",
         complete: completers::nodes,
         run: inspect::go_to_node,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -136,6 +146,7 @@ pub static COMMANDS: &[Command] = &[
         arguments: &[OneOrMore("TEXT")],
         summary: "Search names, ops and attributes in all functions",
         run: find::find,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -144,6 +155,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Draw the graph",
         forced: Some("draws savers and initializers too"),
         run: draw::draw,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -152,6 +164,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Fold a name scope, or in HLO a computation or `metadata`, or all",
         complete: completers::scopes,
         run: draw::fold,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -160,6 +173,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Unfold one of those, or all",
         complete: completers::scopes,
         run: draw::unfold,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -168,6 +182,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Draw a node's neighbourhood",
         complete: completers::nodes,
         run: draw::around,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -176,6 +191,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Draw the paths between two nodes",
         complete: completers::nodes,
         run: draw::path,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -185,6 +201,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Choose what paints the drawing, the HLO and the source",
         complete: |_, _| colour::names().map(Into::into).collect(),
         run: colour::colour,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -203,9 +220,16 @@ pub static COMMANDS: &[Command] = &[
         forced: Some("shows a dump as it was written again"),
         complete: completers::devices,
         run: devices::device,
+        on_tflite: OnTflite::OwnForFile(tflite::check::device),
         ..PLAIN
     },
-    Command { name: "run", summary: "Run the function or the module on the CPU, and time it", run: run::run, ..PLAIN },
+    Command {
+        name: "run",
+        summary: "Run the function or the module on the CPU, and time it",
+        run: run::run,
+        on_tflite: OnTflite::Own(tflite::run::run),
+        ..PLAIN
+    },
     Command {
         name: "compare",
         arguments: &[AnyNumber("DEVICE")],
@@ -236,6 +260,7 @@ pub static COMMANDS: &[Command] = &[
         order: Order::Independent,
         summary: "Stop the running compile",
         run: compile::cancel,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -272,6 +297,7 @@ pub static COMMANDS: &[Command] = &[
         name: "check",
         summary: "List all that stops XLA from compiling the function",
         run: check::check,
+        on_tflite: OnTflite::Own(tflite::check::check),
         ..PLAIN
     },
     Command {
@@ -319,6 +345,7 @@ pub static COMMANDS: &[Command] = &[
         forced: Some("shows all of a large change"),
         complete: completers::paths,
         run: hlo::diff::diff,
+        on_tflite: OnTflite::Own(tflite::diff::diff),
         ..PLAIN
     },
     Command {
@@ -326,6 +353,7 @@ pub static COMMANDS: &[Command] = &[
         order: Order::Blocking,
         summary: "Switch diffs between unified and side by side",
         run: hlo::passes::split,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -343,6 +371,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "List FLOPs and bytes",
         complete: |_, _| hlo::cost::GROUPINGS.into_iter().chain(hlo::cost::ORDERS).map(Into::into).collect(),
         run: hlo::cost::cost,
+        on_tflite: OnTflite::Own(tflite::cost::cost),
         ..PLAIN
     },
     Command {
@@ -352,12 +381,14 @@ pub static COMMANDS: &[Command] = &[
         complete: |_, _| vec!["buffer".into(), "line".into()],
         summary: "Plot live memory, and list what is alive at its peak or at a step",
         run: hlo::memory::memory,
+        on_tflite: OnTflite::Own(tflite::memory::memory),
         ..PLAIN
     },
     Command {
         name: "profile",
         summary: "Run the function on the CPU and time each instruction, or show the times of a profile",
         run: profile::profile,
+        on_tflite: OnTflite::Own(tflite::profile::profile),
         ..PLAIN
     },
     Command {
@@ -369,6 +400,7 @@ pub static COMMANDS: &[Command] = &[
             hlo::cost::GROUPINGS.into_iter().chain(["layer", "time"]).chain(hlo::cost::ORDERS).map(Into::into).collect()
         },
         run: profile::time,
+        on_tflite: OnTflite::Own(tflite::profile::time),
         ..PLAIN
     },
     Command {
@@ -387,6 +419,30 @@ pub static COMMANDS: &[Command] = &[
         ..PLAIN
     },
     Command {
+        name: "quantization",
+        summary: "Show a TensorFlow Lite model's bytes by type, and its islands of float ops",
+        is_view: true,
+        run: tflite::quantization::without_tflite,
+        on_tflite: OnTflite::Own(tflite::quantization::quantization),
+        ..PLAIN
+    },
+    Command {
+        name: "quantize",
+        order: Order::Blocking,
+        arguments: &[Optional("none|dynamic|float16|int8")],
+        summary: "Choose how the stage tflite is quantized",
+        run: tflite::convert::quantize,
+        ..PLAIN
+    },
+    Command {
+        name: "convert",
+        arguments: &[Required("FILE")],
+        summary: "Write the function as TensorFlow Lite, and run both to compare them",
+        forced: Some("replaces the file"),
+        run: tflite::convert::convert,
+        ..PLAIN
+    },
+    Command {
         name: "advise",
         is_view: true,
         aliases: &["overview"],
@@ -402,6 +458,7 @@ pub static COMMANDS: &[Command] = &[
         forced: Some("replaces a file that exists"),
         complete: completers::paths,
         run: export::export,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -411,6 +468,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Reload, or run the program again, whenever it is saved",
         complete: |_, _| vec!["on".into(), "off".into()],
         run: navigate::watch,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -427,6 +485,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "List the commands, or explain one",
         complete: |_, _| COMMANDS.iter().map(|command| command.name.into()).collect(),
         run: help::help,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -435,6 +494,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Leave tfx",
         forced: Some("does the same"),
         run: navigate::quit,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
 ];

@@ -13,14 +13,17 @@ use crate::support::pty::Pty;
 use crate::support::{BINARY, Home, sample};
 
 /// Commands that came after the release, and so have no recorded case.
-const LATER_COMMANDS: [&str; 11] = [
+const LATER_COMMANDS: [&str; 14] = [
     "advise",
     "collectives",
+    "convert",
     "fusion",
     "grad",
     "kernel",
     "outline",
     "profile",
+    "quantization",
+    "quantize",
     "recompiles",
     "rerun",
     "source",

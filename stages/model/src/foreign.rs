@@ -18,9 +18,6 @@ pub fn by_bytes(head: &[u8], tail: &[u8]) -> Option<OpenError> {
         [b'P', b'K', 3, 4, ..] if holds(b"data.pkl") => ("a PyTorch model", "tfx reads TensorFlow models"),
         [b'P', b'K', 3, 4, ..] => ("a zip archive", "Unpack it, and open the model inside"),
         [0x1f, 0x8b, ..] => ("compressed with gzip", "Unpack it, and open the model inside"),
-        [_, _, _, _, b'T', b'F', b'L', b'3', ..] => {
-            ("a TensorFlow Lite model, which XLA does not compile", "Open the SavedModel that it was converted from")
-        }
         _ if tail.ends_with(&INDEX_MAGIC) => return Some(CHECKPOINT),
         // A SavedModel begins with the same field, but its version is 1.
         [0x08, 3..=31, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a, ..] => {

@@ -19,7 +19,7 @@ use crate::input::unit::Unit;
 use crate::main_unit::main_unit;
 use crate::opened::Opened;
 use crate::store::{Result, Task};
-use crate::target::{Backend, FunctionRef, Program, Target};
+use crate::target::{Backend, FunctionRef, Program, SubgraphRef, Target};
 
 #[derive(Clone)]
 pub struct Choices {
@@ -108,6 +108,12 @@ impl Choices {
             Input::Hlo(input) => {
                 let given = Given { dims: BTreeMap::clone(&self.dims), settings: self.settings.get(&unit).cloned() };
                 Target::of_module(&input.modules[unit], given, self.backend.clone())
+            }
+            Input::Tflite(input) => {
+                let (model, name) = (input.model.clone(), input.units[unit].name.clone());
+                let (settings, dims) = (self.settings.get(&unit).cloned(), self.dims.clone());
+                let program = Program::Subgraph(SubgraphRef { model, index: unit, name, settings, dims });
+                Target { program, backend: self.backend.clone() }
             }
         }
     }
@@ -239,7 +245,7 @@ impl Choices {
         let mut message = format!("reloaded {}: {}", opened.name, opened.input.changes_since(self.input()));
         let old_unit = match self.input() {
             Input::TensorFlow(input) => input.source_of(self.unit_index()),
-            Input::Hlo(_) => self.unit_index(),
+            Input::Hlo(_) | Input::Tflite(_) => self.unit_index(),
         };
         let (mut choices, counterparts) = self.carried_to(opened);
         match counterparts.get(old_unit).copied().flatten() {
@@ -289,7 +295,7 @@ impl Choices {
                 let name = &ours.units[ours.source_of(plain.unit_index())].unambiguous_name;
                 other.find(name).or_else(|_| other.find(Function::stem(name)))?
             }
-            (_, Input::TensorFlow(_)) => theirs.default_unit,
+            (_, Input::TensorFlow(_) | Input::Tflite(_)) => theirs.default_unit,
         };
         if let Some(settings) = plain.settings.get(&plain.unit_index()) {
             theirs.settings.insert(unit, settings.clone());
@@ -320,10 +326,8 @@ impl Choices {
 
     /// The module of this name in the open dump, as it was written.
     pub fn dumped_unit(&self, name: &str) -> Option<&DumpedModuleRef> {
-        match self.input() {
-            Input::TensorFlow(_) => None,
-            Input::Hlo(input) => input.modules.get(input.find(name).ok()?),
-        }
+        let input = self.input().as_hlo()?;
+        input.modules.get(input.find(name).ok()?)
     }
 
     /// With its label, the current module's counterpart in the run before, or else the last compile of the same function

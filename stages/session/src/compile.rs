@@ -42,6 +42,7 @@ impl Compile {
                 Input::Module(Arc::new(plan))
             }
             Program::Function(function) => Input::Plan(Arc::new(plan_of(task, function)?)),
+            Program::Subgraph(_) => return Err(not_for_xla()),
         };
         Ok(Job {
             input,
@@ -78,6 +79,11 @@ impl Compile {
             footprint: OnceLock::new(),
         }
     }
+}
+
+pub fn not_for_xla() -> Diagnostic {
+    Diagnostic::from("XLA does not compile a TensorFlow Lite model")
+        .with_hint("Open the model that it was converted from".into())
 }
 
 /// What TensorFlow is given to compile a function.

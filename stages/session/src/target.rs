@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tfx_compile::{Device, Expected};
 use tfx_hlo::Artifact;
-use tfx_ir::Versioned;
+use tfx_ir::{NodeRef, Versioned};
 use tfx_model::{Function, Model};
 use tfx_shapes::Settings;
 
@@ -22,6 +22,29 @@ pub struct Target {
 pub enum Program {
     Function(FunctionRef),
     Module(DumpedModuleRef),
+    Subgraph(SubgraphRef),
+}
+
+/// A subgraph of a TensorFlow Lite model, with what the user has said of its inputs.
+#[derive(Clone, PartialEq, Hash)]
+pub struct SubgraphRef {
+    pub model: Versioned<tfx_tflite::Model>,
+    pub index: usize,
+    /// The name by which `:fn` and `:node` find it.
+    pub name: String,
+    pub settings: Option<Versioned<Settings>>,
+    pub dims: Versioned<BTreeMap<String, i64>>,
+}
+
+impl SubgraphRef {
+    pub fn subgraph(&self) -> &tfx_tflite::Subgraph {
+        &self.model.subgraphs[self.index]
+    }
+
+    /// The first nodes of a subgraph are its ops, in their order.
+    pub fn node_of(&self, op: usize) -> NodeRef {
+        NodeRef { version: self.model.version(), graph: self.index, node: op }
+    }
 }
 
 /// A TensorFlow function, with what the user has said of its inputs and outputs.
@@ -87,6 +110,7 @@ impl Target {
         match &self.program {
             Program::Function(function) => &function.function().name,
             Program::Module(module) => &module.name,
+            Program::Subgraph(subgraph) => &subgraph.name,
         }
     }
 
@@ -99,14 +123,15 @@ impl Target {
         self.own_files().filter(|module| !self.backend.compiles(module))
     }
 
+    /// Whether XLA makes its stages.
     pub fn is_compiled(&self) -> bool {
-        self.as_dumped().is_none()
+        self.as_dumped().is_none() && self.subgraph().is_none()
     }
 
     /// The files that the input itself has for this program.
     pub(crate) fn own_files(&self) -> Option<&DumpedModuleRef> {
         match &self.program {
-            Program::Function(_) => None,
+            Program::Function(_) | Program::Subgraph(_) => None,
             Program::Module(module) => Some(module),
         }
     }
@@ -114,7 +139,14 @@ impl Target {
     pub fn function(&self) -> Option<&FunctionRef> {
         match &self.program {
             Program::Function(function) => Some(function),
-            Program::Module(_) => None,
+            Program::Module(_) | Program::Subgraph(_) => None,
+        }
+    }
+
+    pub fn subgraph(&self) -> Option<&SubgraphRef> {
+        match &self.program {
+            Program::Subgraph(subgraph) => Some(subgraph),
+            Program::Function(_) | Program::Module(_) => None,
         }
     }
 
@@ -124,6 +156,7 @@ impl Target {
             (Program::Function(_), Some(version)) => format!("TensorFlow {version}"),
             (Program::Function(_), None) => "no engine yet".into(),
             (Program::Module(_), _) => "PJRT".into(),
+            (Program::Subgraph(_), _) => "LiteRT".into(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Reads a TensorFlow Lite model. Its weights and its lists of scales stay in the file.
 
+mod arithmetic;
 mod error;
 mod flatbuffer;
 mod model;
@@ -8,6 +9,7 @@ mod read;
 mod schema;
 mod tensor;
 
+pub use arithmetic::arithmetic;
 pub use error::Error;
 pub use model::{Callee, Metadata, Model, Op, Signature, Subgraph};
 pub use options::{Options, Value};

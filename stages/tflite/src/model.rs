@@ -84,6 +84,11 @@ impl Model {
 }
 
 impl Subgraph {
+    /// Such as `conv_2d.3`. The file gives an op no name, so this has its place in the order of the run.
+    pub fn op_name(&self, op: usize) -> String {
+        format!("{}.{op}", self.ops.get(op).map(|op| op.code.to_lowercase()).unwrap_or_default())
+    }
+
     /// By tensor, the op that writes it.
     pub fn writers(&self) -> Vec<Option<usize>> {
         let mut writers = vec![None; self.tensors.len()];

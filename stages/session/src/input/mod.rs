@@ -4,6 +4,7 @@ pub mod hlo;
 pub mod keras;
 mod profile;
 pub mod tensorflow;
+pub mod tflite;
 pub mod unit;
 
 use std::path::Path;
@@ -17,11 +18,13 @@ use tfx_record::Recording;
 
 use self::hlo::HloInput;
 use self::tensorflow::TensorFlowInput;
+use self::tflite::TfliteInput;
 use self::unit::{Group, Unit};
 
 pub enum Input {
     TensorFlow(TensorFlowInput),
     Hlo(HloInput),
+    Tflite(TfliteInput),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,6 +60,10 @@ impl Input {
                 dump => (error, dump),
             },
             Err(error) => return Err(error.to_string()),
+            Ok(source) if tfx_tflite::Model::is_in(&source) => {
+                let model = tfx_tflite::Model::read(&source).map_err(|error| error.to_string())?;
+                return found(Self::Tflite(TfliteInput::new(Versioned::new(model))));
+            }
             Ok(source) if profile::is_one(&source) => return found(Self::Hlo(profile::read(&source)?)),
             Ok(source) if let Some(file) = KerasFile::recognise(&source).transpose() => {
                 return file.map(Found::Keras).map_err(|error| error.to_string());
@@ -75,7 +82,7 @@ impl Input {
 
     pub fn as_hlo(&self) -> Option<&HloInput> {
         match self {
-            Self::TensorFlow(_) => None,
+            Self::TensorFlow(_) | Self::Tflite(_) => None,
             Self::Hlo(input) => Some(input),
         }
     }
@@ -90,6 +97,7 @@ impl Input {
             Self::TensorFlow(_) => "a TensorFlow model",
             Self::Hlo(input) if input.profile.is_some() => "a profile",
             Self::Hlo(_) => "HLO",
+            Self::Tflite(_) => "a TensorFlow Lite model",
         }
     }
 
@@ -98,6 +106,7 @@ impl Input {
         match self {
             Self::TensorFlow(input) => &input.units,
             Self::Hlo(input) => &input.units,
+            Self::Tflite(input) => &input.units,
         }
     }
 
@@ -105,6 +114,7 @@ impl Input {
         match self {
             Self::TensorFlow(input) => &input.groups,
             Self::Hlo(input) => &input.groups,
+            Self::Tflite(input) => &input.groups,
         }
     }
 
@@ -112,6 +122,7 @@ impl Input {
         match self {
             Self::TensorFlow(input) => input.model.default_function(),
             Self::Hlo(input) => input.default_unit(),
+            Self::Tflite(_) => 0,
         }
     }
 
@@ -119,6 +130,7 @@ impl Input {
         match self {
             Self::TensorFlow(input) => input.find(name),
             Self::Hlo(input) => input.find(name),
+            Self::Tflite(input) => input.find(name),
         }
     }
 
@@ -126,14 +138,14 @@ impl Input {
     pub fn may_be_cluster(&self, name: &str) -> bool {
         match self {
             Self::TensorFlow(input) => Function::stem(name) == "cluster" && input.cluster_source().is_none(),
-            Self::Hlo(_) => false,
+            Self::Hlo(_) | Self::Tflite(_) => false,
         }
     }
 
     pub(crate) fn has_tags(&self) -> bool {
         match self {
             Self::TensorFlow(input) => !input.model.tags.is_empty(),
-            Self::Hlo(_) => false,
+            Self::Hlo(_) | Self::Tflite(_) => false,
         }
     }
 
@@ -142,6 +154,7 @@ impl Input {
         match self {
             Self::TensorFlow(input) => Some(input.model.file()),
             Self::Hlo(input) => input.profile.as_deref(),
+            Self::Tflite(_) => None,
         }
     }
 
@@ -150,6 +163,7 @@ impl Input {
         match (self, old) {
             (Self::TensorFlow(new), Self::TensorFlow(old)) => tfx_model::counterparts(&old.model, &new.model),
             (Self::Hlo(new), Self::Hlo(old)) => new.counterparts(old),
+            (Self::Tflite(new), Self::Tflite(old)) => new.counterparts(old),
             _ => Vec::new(),
         }
     }
@@ -158,6 +172,7 @@ impl Input {
         match (self, old) {
             (Self::TensorFlow(new), Self::TensorFlow(old)) => new.changes_since(old),
             (Self::Hlo(new), Self::Hlo(old)) => new.changes_since(old),
+            (Self::Tflite(new), Self::Tflite(old)) => new.changes_since(old),
             _ => format!("it is now {}", self.description()),
         }
     }

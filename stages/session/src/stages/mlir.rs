@@ -40,6 +40,7 @@ pub(super) fn stablehlo(task: &Task, &Request { target, grammar, .. }: &Request)
             });
         }
         Program::Module(module) => source_of(task, target.engine(), module)?,
+        Program::Subgraph(_) => return Ok(None),
     };
     match source.stablehlo() {
         Some(own) => shown(own.clone()),

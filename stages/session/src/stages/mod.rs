@@ -10,3 +10,4 @@ pub mod request;
 pub mod source;
 pub mod stage;
 pub mod table;
+pub mod tflite;

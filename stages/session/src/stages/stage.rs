@@ -30,6 +30,7 @@ impl Stage {
     pub const OPTIMIZED_HLO: Self = Self::named("optimized_hlo");
     pub const LLVM_IR: Self = Self::named("llvm_ir");
     pub const PTX: Self = Self::named("ptx");
+    pub const TFLITE: Self = Self::named("tflite");
     pub const ASM: Self = Self::named("asm");
 
     /// For names in the source. The constants above, and a test of each row's base, make sure that they exist.
@@ -59,6 +60,7 @@ impl Stage {
     pub fn default_for(target: &Target) -> Self {
         match &target.program {
             Program::Function(_) => Self::GRAPH,
+            Program::Subgraph(_) => Self::TFLITE,
             Program::Module(dump) if dump.recorded.is_some() => Self::SOURCE,
             Program::Module(dump) if dump.has(Artifact::OptimizedText) => Self::OPTIMIZED_HLO,
             Program::Module(dump) if dump.has_passes() => Self::PASSES,

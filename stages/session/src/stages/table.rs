@@ -10,7 +10,7 @@ use crate::source_costs::counted_stage;
 use crate::stages::hlo::Message;
 use crate::stages::request::{Produced, Request};
 use crate::stages::stage::GraphsOf;
-use crate::stages::{graph, grappler, hlo, kernels, mlir, passes, source};
+use crate::stages::{graph, grappler, hlo, kernels, mlir, passes, source, tflite};
 use crate::store::{Result, Task};
 use crate::target::Target;
 
@@ -257,6 +257,17 @@ pub(super) const STAGES: &[StageDef] = &[
             Some(_) => if_dumped(target, "A dump from a CPU has it, with `--xla_dump_hlo_as_text`"),
         },
         ..row("asm", "optimized_hlo", Grammar::Assembly, "the machine code of each CPU kernel", kernels::assembly)
+    },
+    StageDef {
+        starts_drawn: true,
+        produce_graphs: Some(tflite::graphs),
+        is_tab: |target| target.subgraph().is_some(),
+        advice: |_| "Only a TensorFlow or Keras model can be converted to TensorFlow Lite".into(),
+        ..row("tflite", "tflite", Grammar::Graph, "the ops of TensorFlow Lite, drawn or listed", tflite::listing)
+    },
+    StageDef {
+        takes: Takes::Drawing,
+        ..row("tflite_dot", "tflite", Grammar::Dot, "that drawing, for Graphviz", graph::dot)
     },
 ];
 

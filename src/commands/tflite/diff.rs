@@ -1,0 +1,12 @@
+//! `:diff`.
+
+use anyhow::{Result, bail};
+use tfx_session::SubgraphRef;
+
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+
+pub fn diff(_: &mut Context, _: &Call, _: &SubgraphRef) -> Result<Report> {
+    bail!("this is still to be written")
+}

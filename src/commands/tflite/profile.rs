@@ -1,0 +1,16 @@
+//! `:profile` and `:time`.
+
+use anyhow::{Result, bail};
+use tfx_session::SubgraphRef;
+
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+
+pub fn profile(_: &mut Context, _: &Call, _: &SubgraphRef) -> Result<Report> {
+    bail!("this is still to be written")
+}
+
+pub fn time(_: &mut Context, _: &Call, _: &SubgraphRef) -> Result<Report> {
+    bail!("this is still to be written")
+}

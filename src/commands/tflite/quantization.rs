@@ -1,0 +1,16 @@
+//! `:quantization`.
+
+use anyhow::{Result, bail};
+use tfx_session::SubgraphRef;
+
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+
+pub fn quantization(_: &mut Context, _: &Call, _: &SubgraphRef) -> Result<Report> {
+    bail!("this is still to be written")
+}
+
+pub fn without_tflite(_: &mut Context, _: &Call) -> Result<Report> {
+    bail!("this is still to be written")
+}

@@ -1,0 +1,12 @@
+//! `:run`.
+
+use anyhow::{Result, bail};
+use tfx_session::SubgraphRef;
+
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::report::Report;
+
+pub fn run(_: &mut Context, _: &Call, _: &SubgraphRef) -> Result<Report> {
+    bail!("this is still to be written")
+}
