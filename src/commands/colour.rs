@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use tfx_session::{Measure, OVERLAYS, Stage};
 
@@ -48,20 +48,32 @@ pub fn colour(context: &mut Context, call: &Call) -> Result<Report> {
     draw::redraw(context, &selected, |_, _| Ok(()))
 }
 
+/// Shows the partitions of the delegate that has just been chosen.
+pub fn by_partition(context: &mut Context, call: &Call) -> Result<Report> {
+    colour(context, &Call { arguments: &["partition".into()], ..*call })
+}
+
 /// HLO goes through its figures, and a graph through its overlays.
 fn next(context: &Context) -> &'static str {
-    let is_about_hlo = context.output == Output::Screen || context.choices.input().as_hlo().is_some();
-    if is_about_hlo && context.stage().base_stage() != Stage::GRAPH {
+    let (base, has_hlo) = (context.stage().base_stage(), context.choices.input().as_hlo().is_some());
+    let is_tflite = base == Stage::TFLITE || context.target().subgraph().is_some();
+    if (context.output == Output::Screen || has_hlo) && !is_tflite && ![Stage::GRAPH, Stage::GRAPPLER].contains(&base) {
         // With none chosen, time shows by itself wherever it was measured.
         let after = context.view.measure.map_or(Measure::Flops as usize, |measure| measure as usize + 1);
         return Measure::ALL.get(after).map_or(BY_OP, |measure| measure.name());
     }
     let current = context.view.colouring.as_ref().map_or(BY_OP, |colouring| colouring.kind.name);
-    let all = [BY_OP].into_iter().chain(OVERLAYS.iter().map(|overlay| overlay.name));
+    let own = OVERLAYS.iter().filter(|overlay| (overlay.stage == Stage::TFLITE) == is_tflite);
+    let all = [BY_OP].into_iter().chain(own.map(|overlay| overlay.name));
     all.skip_while(|name| *name != current).nth(1).unwrap_or(BY_OP)
 }
 
 fn paint_by(context: &mut Context, measure: Measure) -> Result<Report> {
+    ensure!(
+        context.target().subgraph().is_none(),
+        "`{}` paints HLO. `:colour partition` shows the devices",
+        measure.name()
+    );
     context.change_view(move |view| view.measure = Some(measure));
     let (target, stage) = (context.target(), context.stage());
     let has_it = stage.base_stage().is_hlo && context.view.amounts(context.task, &target, stage)?.is_some();

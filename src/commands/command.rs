@@ -32,8 +32,6 @@ pub struct Command {
 pub enum OnTflite {
     Same,
     Own(fn(&mut Context, &Call, &SubgraphRef) -> Result<Report>),
-    /// As `Own` for a file, and as `Same` for a function.
-    OwnForFile(fn(&mut Context, &Call, &SubgraphRef) -> Result<Report>),
     /// It is about XLA or TensorFlow's graph, so it refuses a file.
     Nothing,
 }

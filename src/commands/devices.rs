@@ -1,17 +1,18 @@
 //! `:device` and `:compare`.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use serde::Serialize;
 use tfx_compile::{Device, Goal};
 use tfx_ir::text::{duration, size};
 use tfx_ir::{Diagnostic, Kind};
-use tfx_session::{Compile, Footprint};
+use tfx_session::{Compile, Delegate, Footprint, Stage};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
+use crate::commands::colour;
 use crate::commands::command::Call;
-use crate::commands::context::Context;
+use crate::commands::context::{Context, Output};
 use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
@@ -39,6 +40,10 @@ struct Figures {
 }
 
 pub fn device(context: &mut Context, call: &Call) -> Result<Report> {
+    let names_delegate = call.get(0).is_some_and(|name| Delegate::NAMES.contains(&name));
+    if context.target().subgraph().is_some() || names_delegate && context.stage().base_stage() == Stage::TFLITE {
+        return delegate(context, call);
+    }
     if call.forced || call.get(0).is_some() {
         let device = call.get(0).map(str::parse).transpose()?;
         let backend = context.choices.backend_with(|backend| backend.chosen_device = device);
@@ -46,6 +51,22 @@ pub fn device(context: &mut Context, call: &Call) -> Result<Report> {
     }
     let device = context.target().is_compiled().then(|| context.choices.backend.device().to_string());
     let message = device.as_ref().map_or("it is shown as it was dumped".into(), |name| format!("compiling for {name}"));
+    context.note(message, DeviceJson { device })
+}
+
+/// The device of a TensorFlow Lite model.
+fn delegate(context: &mut Context, call: &Call) -> Result<Report> {
+    if call.forced || call.get(0).is_some() {
+        let unknown = |name| anyhow!("TensorFlow Lite has no device `{name}`. Choose from `gpu` and `xnnpack`");
+        let delegate = call.get(0).map(|name| Delegate::named(name).ok_or_else(|| unknown(name))).transpose()?;
+        let backend = context.choices.backend_with(|backend| backend.delegate = delegate);
+        context.change_choices(move |choices| choices.backend = backend.clone());
+        if delegate.is_some() && context.output == Output::Screen {
+            return colour::by_partition(context, call);
+        }
+    }
+    let device = context.choices.backend.delegate.map(|delegate| delegate.to_string());
+    let message = device.as_ref().map_or("no delegate is chosen".into(), |name| format!("placing its ops for {name}"));
     context.note(message, DeviceJson { device })
 }
 

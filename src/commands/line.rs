@@ -50,7 +50,7 @@ pub fn call(context: &mut Context, name: &str, arguments: &[String]) -> Result<R
     command.check_arguments(arguments)?;
     let (call, target) = (&Call { name: command.name, arguments, forced, commands: COMMANDS }, context.target());
     match (command.on_tflite, target.subgraph()) {
-        (OnTflite::Own(run) | OnTflite::OwnForFile(run), Some(subgraph)) => run(context, call, subgraph),
+        (OnTflite::Own(run), Some(subgraph)) => run(context, call, subgraph),
         (OnTflite::Own(run), None) if context.stage().base_stage() == Stage::TFLITE => {
             let converted = subgraph_of(context.task, &target)?;
             run(context, call, &converted.ok_or_else(|| Stage::TFLITE.missing_from(&target))?)

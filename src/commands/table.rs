@@ -220,7 +220,7 @@ pub static COMMANDS: &[Command] = &[
         forced: Some("shows a dump as it was written again"),
         complete: completers::devices,
         run: devices::device,
-        on_tflite: OnTflite::OwnForFile(tflite::check::device),
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {

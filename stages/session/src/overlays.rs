@@ -10,6 +10,7 @@ use crate::analysis::{Analysis, AnalysisOf};
 use crate::blockers::BlockersOf;
 use crate::choices::Choices;
 use crate::clusters::ClustersOf;
+use crate::delegates;
 use crate::stages::stage::Stage;
 use crate::store::{Result, Task};
 
@@ -24,9 +25,16 @@ pub struct OverlayDef {
     pub produce: fn(&Task, &Choices) -> Result<Overlay<String>>,
 }
 
-pub static OVERLAYS: [OverlayDef; 2] = [
+pub static OVERLAYS: [OverlayDef; 3] = [
     OverlayDef { name: "cluster", stage: Stage::GRAPH, marks_faults: false, names_units: true, produce: clusters },
     OverlayDef { name: "blocker", stage: Stage::GRAPH, marks_faults: true, names_units: false, produce: blockers },
+    OverlayDef {
+        name: "partition",
+        stage: Stage::TFLITE,
+        marks_faults: false,
+        names_units: false,
+        produce: delegates::overlay,
+    },
 ];
 
 type Labels = HashMap<(usize, NodeId), String>;

@@ -9,6 +9,7 @@ use tfx_ir::{NodeRef, Versioned};
 use tfx_model::{Function, Model};
 use tfx_shapes::Settings;
 
+use crate::delegates::Delegate;
 use crate::dumped::{DumpedModuleRef, Given};
 use crate::engine::Engine;
 
@@ -65,6 +66,8 @@ pub struct Backend {
     /// Until the user chooses one, a dump is shown as it was written.
     pub chosen_device: Option<Device>,
     pub default_device: Device,
+    /// The device of a TensorFlow Lite model, if the user has chosen one.
+    pub delegate: Option<Delegate>,
     pub xla_flags: String,
     /// False for a compile that is made only to compare with.
     pub joins_history: bool,
@@ -72,7 +75,14 @@ pub struct Backend {
 
 impl Backend {
     pub fn new(engine: Arc<Engine>, default_device: Device) -> Self {
-        Self { engine, chosen_device: None, default_device, xla_flags: String::new(), joins_history: true }
+        Self {
+            engine,
+            chosen_device: None,
+            default_device,
+            delegate: None,
+            xla_flags: String::new(),
+            joins_history: true,
+        }
     }
 
     pub fn device(&self) -> &Device {

@@ -3,8 +3,10 @@
 mod arithmetic;
 mod error;
 mod flatbuffer;
+mod gpu_rules;
 mod model;
 mod options;
+mod partitions;
 mod read;
 mod schema;
 mod tensor;
@@ -13,4 +15,5 @@ pub use arithmetic::arithmetic;
 pub use error::Error;
 pub use model::{Callee, Metadata, Model, Op, Signature, Subgraph};
 pub use options::{Options, Value};
+pub use partitions::{Partition, Placement};
 pub use tensor::{Quantization, Stored, Tensor, TensorType};

@@ -1,0 +1,95 @@
+//! Where each op of a TensorFlow Lite model runs under a delegate, which is the runtime's word for an accelerator.
+
+use std::fmt;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tfx_ir::Overlay;
+use tfx_ir::text::{short_magnitude, short_size};
+use tfx_tflite::{Partition, Placement, arithmetic};
+
+use crate::choices::Choices;
+use crate::litert::{Xnnpack, xnnpack_of};
+use crate::stages::stage::Stage;
+use crate::stages::tflite::subgraph_of;
+use crate::store::{Result, Task};
+use crate::target::{Backend, SubgraphRef};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Delegate {
+    #[default]
+    Gpu,
+    Xnnpack,
+}
+
+impl Delegate {
+    pub const NAMES: [&str; 2] = ["gpu", "xnnpack"];
+
+    /// On a CPU the runtime uses XNNPACK by default.
+    pub fn named(name: &str) -> Option<Self> {
+        match name.to_lowercase().as_str() {
+            "gpu" => Some(Self::Gpu),
+            "xnnpack" | "cpu" => Some(Self::Xnnpack),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Delegate {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(Self::NAMES[*self as usize])
+    }
+}
+
+pub struct Delegation {
+    pub delegate: Delegate,
+    /// `None` where the runtime gives only counts.
+    pub placement: Option<Placement>,
+    pub runtime: Option<Arc<Xnnpack>>,
+}
+
+impl Delegation {
+    pub fn of(task: &Task, backend: &Backend, subgraph: &SubgraphRef) -> Result<Self> {
+        let delegate = backend.delegate.unwrap_or_default();
+        let runtime =
+            (delegate == Delegate::Xnnpack).then(|| xnnpack_of(task, &backend.engine, subgraph)).transpose()?;
+        let placement = match &runtime {
+            None => Some(Placement::on_gpu(subgraph.subgraph())),
+            Some(runtime) => runtime.takes.as_ref().map(|takes| Placement::given(subgraph.subgraph(), takes)),
+        };
+        Ok(Self { delegate, placement, runtime })
+    }
+
+    pub fn device_of(&self, partition: &Partition) -> String {
+        if partition.is_delegated { self.delegate.to_string() } else { "cpu".into() }
+    }
+}
+
+/// The arithmetic that is known, and whether that is all.
+pub fn cost_of(subgraph: &SubgraphRef, partition: &Partition) -> (u64, bool) {
+    let own = subgraph.subgraph();
+    let ops = partition.ops.iter().map(|&op| &own.ops[op]);
+    let counts = ops.map(|op| arithmetic(&subgraph.model, own, op).filter(|_| op.callees.is_empty())).collect_vec();
+    (counts.iter().flatten().copied().fold(0, u64::saturating_add), counts.iter().all(Option::is_some))
+}
+
+/// Labels each op with its partition, such as `gpu 1: 1.2M ops, 3k in`.
+pub(crate) fn overlay(task: &Task, choices: &Choices) -> Result<Overlay<String>> {
+    let target = choices.target();
+    let subgraph = subgraph_of(task, &target)?.ok_or_else(|| Stage::TFLITE.missing_from(&target))?;
+    let delegation = Delegation::of(task, &target.backend, &subgraph)?;
+    let placement = delegation
+        .placement
+        .as_ref()
+        .ok_or("the runtime does not tell which ops XNNPACK takes. `:check` has its counts")?;
+    let labels = placement.partitions.iter().zip(1..).flat_map(|(partition, number)| {
+        let (cost, is_whole) = cost_of(&subgraph, partition);
+        let is_copied = delegation.delegate == Delegate::Gpu && partition.bytes_in > 0;
+        let crossing = is_copied.then(|| format!(", {} in", short_size(partition.bytes_in))).unwrap_or_default();
+        let (device, cost, more) =
+            (delegation.device_of(partition), short_magnitude(cost), if is_whole { "" } else { "+" });
+        let label = format!("{device} {number}: {cost}{more} ops{crossing}");
+        partition.ops.iter().map(move |&op| (op, label.clone()))
+    });
+    Ok(Overlay::new(subgraph.model.version(), labels.map(|(op, label)| (subgraph.node_of(op), label))))
+}
