@@ -83,6 +83,6 @@ fn without_code(context: &Context, name: &str) -> anyhow::Error {
     let has_code = |dump: &tfx_hlo::DumpedModule| (Stage::ASM.is_in_dump)(dump) || (Stage::PTX.is_in_dump)(dump);
     match target.as_dumped() {
         Some(dump) if !has_code(dump) => Stage::ASM.missing_from(&target).into(),
-        _ => anyhow!("XLA generated no code for `{name}`. Choose a fusion, or another instruction that computes"),
+        _ => anyhow!("XLA generated no code for `{name}`. Name one that computes. `:find fusion` lists the fusions"),
     }
 }

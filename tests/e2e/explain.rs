@@ -45,7 +45,7 @@ fn enter_goes_from_a_blocker_to_its_node_and_clusters_join_the_tree() {
     pty.sees("? help").send("b").sees("has 2 blockers").send("\r");
     pty.sees("┃ AsString  as_text");
     pty.send(":clusters\r").sees("Breaks between clusters").send("\r").sees("▾ clusters").sees("● cluster_0");
-    pty.send("]").sees("ENTRY %cluster_0").send("q").exits(0);
+    pty.send(":stage hlo\r").sees("ENTRY %cluster_0").send("q").exits(0);
 }
 
 #[test]

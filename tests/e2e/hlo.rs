@@ -108,7 +108,7 @@ fn the_selection_follows_a_node_into_its_fusion() {
     pty.sees("? help").send(":node Tanh\r").sees("┃ Tanh");
     let cursor_is_on =
         |text: &'static str| move |screen: &str| screen.lines().any(|line| line.contains('▶') && line.contains(text));
-    pty.send("]").until(cursor_is_on(" tanh("));
+    pty.send(":stage hlo\r").until(cursor_is_on(" tanh("));
     pty.send(":stage optimized_hlo\r").sees("[optimized_hlo]").until(cursor_is_on("tanh"));
     pty.send(":stage graph\r").sees("┃ Tanh").send("q").exits(0);
 }

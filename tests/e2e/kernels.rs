@@ -61,6 +61,9 @@ fn vectors_are_as_wide_as_xla_is_told_and_a_library_is_named() {
         assert_eq!(found["vectors"]["arithmetic"].as_object().unwrap().keys().collect_vec(), [bits], "{found}");
         assert_eq!(found["text"].as_str().unwrap().contains("ymm"), bits == "256");
     }
+    home.write("m.hlo", PROGRAM.replace("multiply(x, x)", "sine(x)"));
+    assert_eq!(kernel(&home, &["--device", "cpu"], "sine_add_fusion")["vectors"]["calls"][0], "sinf");
+    home.write("m.hlo", PROGRAM);
     assert_eq!(kernel(&home, &["--device", "cpu"], "product")["library"], "Eigen");
     let llvm_ir = kernel(&home, &["--device", "cpu"], "multiply_add_fusion llvm_ir");
     assert!(llvm_ir["text"].as_str().unwrap().starts_with("define "), "{llvm_ir}");

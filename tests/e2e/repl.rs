@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::pty::{Pty, assert_ends, children, eventually, signal};
+use crate::support::pty::{Pty, assert_ends, children, eventually, resume, signal};
 use crate::support::{Home, graphs, sample};
 
 #[test]
@@ -77,6 +77,8 @@ fn a_command_that_was_cancelled_works_the_next_time() {
             signal(other().unwrap(), Signal::STOP);
         }
         pty.sees("compiling").send("\x03").sees("cancelled").at_prompt();
+        // One that was stopped can be a spare, which the cancel has left alone.
+        children(pty.pid()).into_iter().for_each(resume);
         pty.send(command).send("\r").until(|screen| screen.contains(answer) || screen.matches("cancelled").count() > 1);
         if !pty.screen().contains(answer) {
             stuck.push(command);

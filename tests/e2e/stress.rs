@@ -101,7 +101,7 @@ fn a_file_that_is_truncated_while_open_ends_no_session() {
     let mut pty = Pty::start(&home, (80, 24), &["explore", "m.pb", "--output", "w"]);
     pty.sees("[graph]");
     home.write("m.pb", &whole[..100]);
-    pty.send("]").sees("is truncated");
+    pty.send(":stage hlo\r").sees("is truncated");
     home.write("m.pb", &whole);
     pty.send("c").sees("cache miss").send("q").exits(0);
 }

@@ -58,7 +58,7 @@ fn the_pane_follows_a_compile_and_hlo_does_not_wait_for_it() {
     home.write("deep.pbtxt", graphs::deep());
     let mut pty = explore(&home, SMALL, &["deep.pbtxt"]);
     let (mut activities, mut hlo_came_early) = (BTreeSet::new(), false);
-    pty.send("]").until(|screen| {
+    pty.send(":stage hlo\r").until(|screen| {
         let status = screen.split_once("compiling, ").and_then(|(_, rest)| rest.split_once(" · ")?.1.split_once(" ─"));
         activities.extend(status.map(|(activity, _)| activity.to_owned()));
         hlo_came_early |= status.is_some() && screen.contains("ENTRY");
@@ -110,7 +110,7 @@ fn a_watched_file_is_followed_through_each_kind_of_save() {
     let home = Home::new();
     home.write("m.pbtxt", graphs::unary("Sin"));
     let mut pty = explore(&home, SMALL, &["m.pbtxt", "--watch", "--dim", "batch=3"]);
-    pty.sees("● watching").send("]").sees("f32[3,4] sine(").send("j").sees(" 5/");
+    pty.sees("● watching").send(":stage hlo\r").sees("f32[3,4] sine(").send("j").sees(" 5/");
 
     home.write("m.pbtxt", graphs::unary("Cos"));
     pty.sees("1 node changed (y)").sees("f32[3,4] cosine(").sees(" 5/");
@@ -143,7 +143,7 @@ fn no_size_of_screen_is_too_small() {
     let mut home = Home::new();
     home.env.push(("NO_COLOR", "1".into()));
     let mut pty = explore(&home, SMALL, &[&sample("cnn")]);
-    pty.send("]").sees("cache miss");
+    pty.send(":stage hlo\r").sees("cache miss");
     let tab = pty.parser.screen().cell(1, tab_column(&pty, "[hlo]")).unwrap();
     assert!(tab.inverse() && tab.fgcolor() == vt100::Color::Default);
     // What fills the screen here is gone only once tfx has drawn at the new size.

@@ -27,6 +27,7 @@ class Layers(tf.Module):
         shapes |= dict(taken=(4,), untaken=(4,), scanned=(4, 4), custom=(4,))
         self.trained = {name: tf.Variable(weights(*shape), name=name) for name, shape in shapes.items()}
         self.fixed = tf.Variable(weights(4), trainable=False, name="fixed")
+        self.written = tf.Variable(0.0, trainable=False, name="written")
 
     @tf.function(input_signature=[tf.TensorSpec([None, 6, 4], name="x")])
     def all(self, x):
@@ -43,6 +44,12 @@ class Layers(tf.Module):
         scanned = tf.scan(lambda state, row: tf.tanh(state @ w["scanned"] + row), steps, steps[0])
         chosen = tf.cond(tf.reduce_max(x) > 0, lambda: tf.exp(looped * w["taken"]), lambda: looped * w["untaken"])
         custom = halved_gradient(x * w["custom"])
+        if tf.reduce_max(x) > 0:
+            self.written.assign(7.0)
+        tf.while_loop(
+            lambda _: self.written < 9, lambda _: [self.written.assign_add(1.0) * 0], [0.0], maximum_iterations=4
+        )
+        custom += w["custom"] * self.written
         floats = dict(attended=attended, convolved=convolved, chosen=chosen, scanned=scanned, custom=custom)
         return floats | {"label": tf.argmax(dense)}
 
@@ -94,11 +101,14 @@ def test_a_keras_file_leaves_out_what_is_not_trained(tfx, tmp_path):
     layers = [keras.layers.Dense(3, trainable=False), keras.layers.BatchNormalization(), keras.layers.LSTM(2)]
     model = keras.Sequential([keras.Input((5, 4), name="x"), *layers])
     model.save(tmp_path / "model.keras")
+    model.export(tmp_path / "exported", verbose=False)
     x = weights(2, 5, 4)
     with tf.GradientTape() as tape:
         total = tf.reduce_sum(model(x))
     expected = tape.gradient(total, {variable.path: variable for variable in model.trainable_variables})
     assert_agrees(run(tfx, tmp_path, tmp_path / "model.keras", "x", x), dict(sorted(expected.items())))
+    exported = json.loads(tfx("info", tmp_path / "exported", "--grad", "--json"))
+    assert len(exported["gradient"]["with_respect_to"]) == len(expected)
 
 
 def test_a_frozen_tf1_graph_is_differentiated_between_its_cuts(tfx, tmp_path):

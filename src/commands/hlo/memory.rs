@@ -6,12 +6,14 @@ mod usage;
 
 use anyhow::{Context as _, Result, bail};
 use tfx_compile::Goal;
-use tfx_session::{Stage, StageText, dump_of};
+use tfx_ir::text::size;
+use tfx_session::{Compile, Stage, StageText, Target, dump_of};
 
 use self::page::{Grouping, Shown, page};
 use self::usage::{PlanOf, Usage};
 use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
+use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
 const DEFAULT_WIDTH: usize = 76;
@@ -46,5 +48,24 @@ pub fn memory(context: &mut Context, call: &Call) -> Result<Report> {
     };
     let usage = Usage::at(&plan, step);
     let width = context.view.pane_width.unwrap_or(DEFAULT_WIDTH);
-    context.report(|| page(&plan, &usage, &Shown { by, step, width, is_on_screen }), || &usage)
+    let headroom = headroom(context, &target)?;
+    let page = || {
+        let mut page = page(&plan, &usage, &Shown { by, step, width, is_on_screen });
+        if let Some((bytes, headroom)) = headroom {
+            let warning = headroom.warning().map(|warning| format!(" {warning}.")).unwrap_or_default();
+            page.remark(format!("It needs {}{}.{warning}", size(bytes), headroom.verdict()));
+        }
+        page
+    };
+    context.report(page, || &usage)
+}
+
+/// With the bytes that the program needs, if it is compiled for a card.
+fn headroom(context: &Context, target: &Target) -> Result<Option<(u64, Headroom)>> {
+    if !target.is_compiled() || target.backend.device().memory_bytes().is_none() {
+        return Ok(None);
+    }
+    let record = context.task.need(&Compile::new(target, Goal::Compiled))?;
+    let footprint = record.footprint(context.task);
+    Ok(footprint.and_then(|each| each.peak_bytes.zip(Headroom::of(each, &record.device, record.is_tensorflow))))
 }

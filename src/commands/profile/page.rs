@@ -168,9 +168,21 @@ fn remarks(times: &Table) -> impl Iterator<Item = String> {
             split.unwrap_or_default()
         )
     });
-    let between = (all != times.nanos).then(|| format!("The instructions add up to {}.", short_time(all)));
+    let between = (all != times.nanos).then(|| {
+        let rest = if all < times.nanos - times.nanos / 10 {
+            " The rest is the call itself, and the gaps between them."
+        } else {
+            ""
+        };
+        format!("The instructions add up to {}.{rest}", short_time(all))
+    });
     let layers = (!times.layers.is_empty()).then(|| {
-        "`:time layer` compares each layer with plain TensorFlow. A fusion that spans layers is divided by their FLOPs.".to_owned()
+        let offer = if times.arrangement.by == "layer" {
+            ""
+        } else {
+            "`:time layer` compares each layer with plain TensorFlow. "
+        };
+        format!("{offer}A fusion that spans layers is divided by their FLOPs.")
     });
     let notes = times.notes.iter().map(|note| {
         let mut letters = note.trim_end_matches('.').chars();

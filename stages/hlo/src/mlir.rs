@@ -99,7 +99,7 @@ impl MlirOps {
         Some(Provenance {
             source_op: op.name.clone(),
             instruction: op.opcode.clone().map(|opcode| (op.name.clone(), opcode)),
-            twin: op.opcode.is_some().then(|| Twin { dims: op.dims.clone(), place: place.count() }),
+            twin: op.opcode.is_some().then(|| Twin { dims: op.dims.clone(), place: place.count(), frame: None }),
         })
     }
 

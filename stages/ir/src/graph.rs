@@ -42,6 +42,7 @@ pub struct Provenance {
     pub source_op: String,
     /// Its own name and opcode, if it is an instruction.
     pub instruction: Option<(String, String)>,
+    /// Only an instruction or an op of StableHLO has this.
     pub twin: Option<Twin>,
 }
 
@@ -52,6 +53,8 @@ pub struct Twin {
     pub dims: Vec<u64>,
     /// How many with the same `dims` were made before it.
     pub place: usize,
+    /// Its stack frame in the user's program, which outlasts XLA's passes.
+    pub frame: Option<String>,
 }
 
 /// A heading, and rows that each have a name and a value.

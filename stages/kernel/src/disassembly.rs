@@ -1,6 +1,6 @@
 //! Turns an object file into Intel's syntax.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind};
 use itertools::Itertools;
@@ -33,6 +33,8 @@ pub fn disassemble(object_file: &[u8]) -> Result<Vec<Function>, Error> {
     if file.architecture() != Architecture::X86_64 {
         return Err(Error::Architecture(file.architecture()));
     }
+    let imports: HashSet<&str> =
+        file.symbols().filter(ObjectSymbol::is_undefined).filter_map(|each| each.name().ok()).collect();
     let mut functions = Vec::new();
     let symbols = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
     let by_section = symbols.filter_map(|symbol| Some((symbol.section_index()?.0, symbol))).into_group_map();
@@ -49,7 +51,9 @@ pub fn disassemble(object_file: &[u8]) -> Result<Vec<Function>, Error> {
             end = symbol.address().saturating_add(symbol.size());
             let instructions =
                 Decoder::with_ip(64, code, symbol.address(), DecoderOptions::NONE).into_iter().collect_vec();
-            let (lines, vectors) = (lines(&instructions, &references), Vectors::of(&instructions));
+            let referred = references.range(symbol.address()..end).map(|(_, name)| name);
+            let calls = referred.filter(|name| imports.contains(name.as_str())).unique().cloned().collect();
+            let (lines, vectors) = (lines(&instructions, &references), Vectors { calls, ..Vectors::of(&instructions) });
             functions.push(Function { symbol: name, bytes: code.len(), lines, vectors });
         }
     }

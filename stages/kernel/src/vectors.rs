@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use iced_x86::{Instruction, OpKind};
+use itertools::Itertools;
 
 /// Parts of the mnemonics that compute. Scalar code also has packed logic and shuffles, so those would prove nothing.
 const ARITHMETIC: [&str; 14] =
@@ -17,6 +18,8 @@ pub struct Vectors {
     pub scalar: usize,
     /// The bits of the widest vector that it stores, or 0.
     pub widest_store: usize,
+    /// The functions outside it that it calls, such as `sinf`.
+    pub calls: Vec<String>,
 }
 
 impl Vectors {
@@ -52,7 +55,10 @@ impl Vectors {
     /// Such as `256 bits, in 84 of its 91 arithmetic instructions`.
     pub fn describe(&self) -> String {
         let all = self.scalar + self.arithmetic.values().sum::<usize>();
+        let computing = self.calls.iter().filter(|name| !name.starts_with("mem")).join(", ");
         match self.bits() {
+            None if !computing.is_empty() => format!("none, it calls {computing} for each element"),
+            Some(bits) if !computing.is_empty() => format!("{bits} bits, but it calls {computing} for each element"),
             Some(bits) if self.arithmetic[&bits] == all => format!("{bits} bits, in all of its arithmetic"),
             Some(bits) => format!("{bits} bits, in {} of {all} arithmetic instructions", self.arithmetic[&bits]),
             None if self.scalar > 0 => "none, it computes one float at a time".into(),

@@ -1,12 +1,13 @@
 //! Which variables a file marks as trainable.
 
 use prost::Message;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tfx_proto::MAX_DEPTH;
 use tfx_proto::tensorflow::collection_def::Kind as Collection;
 use tfx_proto::tensorflow::saved_object::Kind as Object;
 use tfx_proto::tensorflow::{MetaGraphDef, SavedObjectGraph, VariableDef};
 
-use crate::{Function, Kind, Model, NodeId};
+use crate::{Function, Kind, Model, Node, NodeId};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Marks {
@@ -31,8 +32,16 @@ impl Marks {
 }
 
 fn bound(objects: &SavedObjectGraph) -> FxHashMap<String, Vec<Option<String>>> {
-    let trainable = |&id: &i32| match objects.nodes.get(id as usize)?.kind.as_ref()? {
-        Object::Variable(variable) if variable.trainable => Some(variable.name.clone()),
+    // Keras leaves the flag of a frozen layer's variable set, and takes it out of this list.
+    let list = objects
+        .nodes
+        .first()
+        .and_then(|root| root.children.iter().find(|each| each.local_name == "trainable_variables"));
+    let list = list.and_then(|list| objects.nodes.get(list.node_id as usize));
+    let listed: Option<FxHashSet<i32>> = list.map(|list| list.children.iter().map(|each| each.node_id).collect());
+    let is_listed = |id: &i32| listed.as_ref().is_none_or(|listed| listed.contains(id));
+    let trainable = |id: &i32| match objects.nodes.get(usize::try_from(*id).ok()?)?.kind.as_ref()? {
+        Object::Variable(variable) if variable.trainable && is_listed(id) => Some(variable.name.clone()),
         _ => None,
     };
     let functions = objects.concrete_functions.iter();
@@ -42,9 +51,29 @@ fn bound(objects: &SavedObjectGraph) -> FxHashMap<String, Vec<Option<String>>> {
 impl Model {
     /// The trainable variables of a function, each with its name. `None` if the file does not tell.
     pub fn trainable(&self, function: &Function) -> Option<FxHashMap<NodeId, String>> {
+        self.trainable_within(function, MAX_DEPTH)
+    }
+
+    /// A function that the file says nothing of has the marks of what its caller passes.
+    fn trainable_of_caller(&self, function: &Function, depth: usize) -> Option<FxHashMap<NodeId, String>> {
+        let is_call =
+            |node: &Node| node.op().ends_with("PartitionedCall") && node.callees().any(|name| name == function.name);
+        let (caller, call) =
+            self.functions.iter().find_map(|each| Some((each, each.iter().find(|(_, node)| is_call(node))?.1)))?;
+        let theirs = self.trainable_within(caller, depth.checked_sub(1)?)?;
+        let pairs = function.inputs.iter().zip(&call.inputs);
+        Some(
+            pairs
+                .filter_map(|(port, operand)| Some((port.tensor.node, theirs.get(&(*operand)?.node)?.clone())))
+                .collect(),
+        )
+    }
+
+    fn trainable_within(&self, function: &Function, depth: usize) -> Option<FxHashMap<NodeId, String>> {
         let Marks { listed, bound } = &*self.marks;
         if function.kind == Kind::Library {
-            let pairs = function.inputs.iter().rev().zip(bound.get(&function.name)?.iter().rev());
+            let Some(names) = bound.get(&function.name) else { return self.trainable_of_caller(function, depth) };
+            let pairs = function.inputs.iter().rev().zip(names.iter().rev());
             return Some(pairs.filter_map(|(port, name)| Some((port.tensor.node, name.clone()?))).collect());
         }
         let graph = &function.graph;

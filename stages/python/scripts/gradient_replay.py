@@ -24,6 +24,9 @@ STORED = "_stored"
 # A saved `tf.custom_gradient`: its function and the tensors that it captures, and which operands it has a result for.
 RULE = "_rule"
 TF1_CONTROL_FLOW = {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}
+VARIABLE_WRITES = ("Assign", "ResourceApply", "ResourceScatter", "ResourceSparseApply", "ResourceStridedSliceAssign")
+# The port of the result that a loop or a conditional gives once it has written its variables.
+WRITTEN = -1
 
 # A node's results by port, and the ops that stand for it in a control edge.
 Built = tuple[dict[int, Any], list[Any]]
@@ -135,7 +138,7 @@ class Replay:
             return dict(zip(ports, outputs)), effects + [tensor.op for tensor in outputs]
         if node.op.removeprefix("Stateless") in ("While", "If", "Case"):
             build = self.loop if node.op.endswith("While") else self.conditional
-            built = build(node, inputs, ports) if ports else {}
+            built = build(node, inputs, ports) if ports or self.writes_variables(node) else {}
             return built, [tensor.op for tensor in built.values()]
         if node.op.startswith("TensorArray") and node.op.endswith("V3"):
             return dict(enumerate(as_list_op(node, inputs))), []
@@ -147,6 +150,27 @@ class Replay:
         if "_gradient_op_type" in node.attr:
             self.lost_rules.append(node.name)
         return self.plain(node, inputs, ports)
+
+    def writes_variables(self, node: Any) -> bool:
+        """Whether it does, or any function that it calls."""
+        pending, seen = [node], set()
+        while pending:
+            each = pending.pop()
+            if each.op.startswith(VARIABLE_WRITES):
+                return True
+            names = {callee.name for attr in each.attr.values() for callee in (attr.func, *attr.list.func)} | {each.op}
+            for name in (names & self.functions.keys()) - seen:
+                seen.add(name)
+                pending += self.functions[name].node_def
+        return False
+
+    def inline_with_writes(self, node: Any, function: Any, given: Sequence[Any], ports: list[int]) -> list[Any]:
+        """A branch or a body keeps only what its results need. So if `node` writes, one more result waits for that."""
+        outputs, effects = self.inline(function, given, ports)
+        if not self.writes_variables(node):
+            return outputs
+        with tf.control_dependencies(effects):
+            return [*outputs, tf.constant(0)]
 
     def register_rule(self, node: Any, values: dict[str, Any]) -> str:
         function, *captures = rule_of(node)
@@ -192,14 +216,14 @@ class Replay:
 
     def conditional(self, node: Any, inputs: list[Any], ports: list[int]) -> dict[int, Any]:
         def branch(callee: Any) -> Callable[[], list[Any]]:
-            return lambda: self.inline(self.functions[callee.name], inputs[1:], ports)[0]
+            return lambda: self.inline_with_writes(node, self.functions[callee.name], inputs[1:], ports)
 
         if node.op.endswith("Case"):
             outputs = tf.switch_case(inputs[0], [*map(branch, node.attr["branches"].list.func)], name=node.name)
         else:
             branches = [branch(node.attr[name].func) for name in ("then_branch", "else_branch")]
             outputs = tf.cond(tf.cast(inputs[0], tf.bool), *branches, name=node.name)
-        return dict(zip(ports, tf.nest.flatten(outputs)))
+        return dict(zip([*ports, WRITTEN], tf.nest.flatten(outputs)))
 
     def loop(self, node: Any, inputs: list[Any], ports: list[int]) -> dict[int, Any]:
         condition, body = (self.functions[node.attr[name].func.name] for name in ("cond", "body"))
@@ -233,14 +257,15 @@ class Replay:
         bound = bound_of(condition, body, inputs, was_frame=gradient_frames.FRAME in node.attr)
         graph = tf.compat.v1.get_default_graph()
         earlier = len(graph.get_operations())
+        written = [tf.constant(0)] if self.writes_variables(node) else []
         state = tf.while_loop(
             lambda *state: self.inline(condition, whole(state), [0])[0][0],
-            lambda *state: fitted(self.inline(body, whole(state), carried)[0]),
-            fitted([inputs[index] for index in carried]),
-            shape_invariants=shapes,
+            lambda *state: fitted(self.inline_with_writes(node, body, whole(state), carried)),
+            fitted([inputs[index] for index in carried]) + written,
+            shape_invariants=shapes + [each.shape for each in written],
             maximum_iterations=bound,
             name=node.name,
         )
         if bound is None:
             self.unbounded += [(node.name, op) for op in graph.get_operations()[earlier:] if op.type.endswith("While")]
-        return {port: whole(state)[port] for port in ports}
+        return {port: whole(state)[port] for port in ports} | ({WRITTEN: state[-1]} if written else {})

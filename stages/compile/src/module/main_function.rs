@@ -164,7 +164,8 @@ impl Main {
         let parameters = self.arguments.iter().enumerate().skip(hides_platform.into()).map(|(index, argument)| {
             let value = argument.value.trim_start_matches('%');
             let inner = || wrapped.get(index.checked_sub(first_own)?).filter(|_| is_aligned)?.name();
-            let name = argument.name().or_else(inner).unwrap_or(value);
+            // TensorFlow's HLO has this one location for all its parameters.
+            let name = argument.name().or_else(inner).filter(|name| *name != "XLA_Args").unwrap_or(value);
             let (dims, element) = argument.tensor().unwrap_or_default();
             let spec = argument.is_open().then(|| specs.next()).flatten().unwrap_or_default();
             let dims = dims.into_iter().enumerate().map(|(axis, size)| match (size, spec.get(axis)) {

@@ -38,11 +38,12 @@ impl Computations {
 
     fn twin(&self, instruction: Instruction) -> Twin {
         let (opcode, source, dims) = (instruction.opcode(), instruction.metadata("op_name"), last_dims(instruction));
-        let Some(source) = source else { return Twin { dims, place: 0 } };
+        let frame = instruction.metadata("stack_frame_id").map(Into::into);
+        let Some(source) = source else { return Twin { dims, place: 0, frame } };
         let made = order_made(instruction);
         let earlier = self.module.instructions().filter(|each| each.opcode() == opcode && order_made(*each) < made);
         let place = earlier.filter(|each| each.metadata("op_name") == Some(source) && last_dims(*each) == dims).count();
-        Twin { dims, place }
+        Twin { dims, place, frame }
     }
 }
 
@@ -180,24 +181,40 @@ impl GraphIr for Computations {
                 alike.min_set_by_key(|each| each.metadata("op_name").map(without_calls).as_ref() != Some(wanted));
             Some(nearest.into_iter().sorted_by_key(|each| order_made(*each)).nth(twin.place)?.name())
         });
+        // A pass can give a product the name of the transpose that it folds in, but keeps its scope and its frame.
+        let scope = |name: &str| name.rsplit_once('/').map(|(scope, _)| scope.to_owned());
+        let is_same_call = |each: &Instruction| {
+            let frame = each.metadata("stack_frame_id").filter(|_| each.opcode() == opcode);
+            let is_alike =
+                |twin: &Twin| frame.is_some() && frame == twin.frame.as_deref() && same_sizes(*each, &twin.dims);
+            provenance.twin.as_ref().is_some_and(is_alike) && each.metadata("op_name").and_then(scope) == scope(wanted)
+        };
         let likeness = |each: &Instruction| {
             let size = arrays(each.shape()).map(|array| array.elements()).max();
             let is_twin = Some(each.name()) == twin;
             (
                 each.name() == name,
+                is_same_call(each),
+                is_from_there(each),
                 is_twin,
                 each.opcode() == opcode,
                 Reverse(class(each.opcode()).max(Class::Product)),
                 size,
             )
         };
-        let best = self.module.instructions().filter(is_from_there).max_by_key(likeness)?;
+        let best =
+            self.module.instructions().filter(|each| is_from_there(each) || is_same_call(each)).max_by_key(likeness)?;
         Some(self.node_of(best.outside_fusions()))
     }
 }
 
 fn last_dims(instruction: Instruction) -> Vec<u64> {
     arrays(instruction.shape()).last().map(|array| array.dims.to_vec()).unwrap_or_default()
+}
+
+/// In any order, since a pass may transpose it.
+fn same_sizes(instruction: Instruction, dims: &[u64]) -> bool {
+    last_dims(instruction).iter().sorted().eq(dims.iter().sorted())
 }
 
 /// XLA numbers names as it makes instructions, and may print those in another order.

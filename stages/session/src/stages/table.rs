@@ -252,15 +252,17 @@ pub(super) const STAGES: &[StageDef] = &[
         },
         is_in_dump: has_assembly,
         advice: |target| match target.as_dumped() {
-            None => "A compile for a card has the stage `ptx` in its place".into(),
-            Some(dump) if dump.has(Artifact::Ptx) => "A dump from a card has the stage `ptx` in its place".into(),
+            None => "A compile for a card has the stage `ptx` in its place, so choose that".into(),
+            Some(dump) if dump.has(Artifact::Ptx) => {
+                "A dump from a card has the stage `ptx` in its place, so choose that".into()
+            }
             Some(_) => if_dumped(target, "A dump from a CPU has it, with `--xla_dump_hlo_as_text`"),
         },
         ..row("asm", "optimized_hlo", Grammar::Assembly, "the machine code of each CPU kernel", kernels::assembly)
     },
 ];
 
-/// Scripts step through the tabs with `next` and `prev`, so only a person gets those that were added later.
+/// For a tab that only a person gets, since scripts rely on the stages that `next` and `prev` stop at.
 fn is_interactive(target: &Target) -> bool {
     target.engine().mode == RunMode::Interactive
 }
