@@ -5,6 +5,7 @@ mod bad_input;
 mod cache;
 mod compile;
 mod cost;
+mod delegates;
 mod devices;
 mod diff;
 mod docs;

@@ -1,0 +1,37 @@
+//! What a delegate takes of a TensorFlow Lite model.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::support::pty::Pty;
+use crate::support::{Home, sample};
+
+fn check(home: &Home, model: &str, device: &str) -> (i32, Value) {
+    let ran = home.run(&["check", &sample(model), "--device", device, "--json"]);
+    (ran.status, serde_json::from_str(&ran.out).expect(&ran.err))
+}
+
+#[test]
+fn the_gpu_takes_the_larger_side_of_an_op_that_it_lacks() {
+    let (status, report) = check(&Home::without_engine(), "cnn_int8.tflite", "gpu");
+    assert_eq!((status, &report["answered_by"], &report["delegated"]), (1, &json!("rules"), &json!(5)));
+    assert_eq!(report["blockers"].as_array().unwrap().iter().map(|each| &each["node"]).collect_vec(), ["round.4"]);
+    let partitions = report["partitions"].as_array().unwrap().iter();
+    let figures = partitions.map(|each| json!([each["device"], each["nodes"][0], each["bytes_in"], each["bytes_out"]]));
+    // 8×8×8 floats go to the GPU, and 10 come back.
+    assert_eq!(figures.collect_vec(), [json!(["cpu", "quantize.0", 0, 2048]), json!(["gpu", "quantize.5", 2048, 40])]);
+}
+
+#[test]
+fn a_device_of_xla_is_refused_with_those_that_there_are() {
+    let home = Home::without_engine();
+    home.run(&["check", &sample("cnn.tflite"), "--device", "cuda:h100"]).fails(2, &["`gpu` and `xnnpack`"]);
+}
+
+#[test]
+fn choosing_the_gpu_paints_its_partitions() {
+    let home = Home::without_engine();
+    let mut pty = Pty::start(&home, (80, 24), &["explore", &sample("cnn_int8.tflite")]);
+    pty.sees("[tflite]").send(":device gpu\r").sees("cpu 1: ");
+    pty.send(":node softmax.8\r").sees("gpu 2: ").sees("2.0 k");
+}
