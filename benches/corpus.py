@@ -1,10 +1,12 @@
 """Holds tfx against a folder of models and TensorFlow's answers for them, and prints the totals.
 
-python benches/corpus.py FOLDER [opens|shapes|cases|compiles|checks|stages|reads]...
+python benches/corpus.py FOLDER [opens|shapes|cases|compiles|checks|stages|reads|tflite]...
 
 FOLDER/expected.jsonl has a line for each file: its `path` and `format`; `main_nodes`, `library` and `signatures`;
 the `shapes` of its top-level tensors; and in `compiles`, a function with the opcode counts of its optimized HLO.
 An HLO file has its totals of `computations` and `instructions`.
+FOLDER/expected-tflite.jsonl has, for each .tflite file, its `subgraphs`, `ops`, `dtypes`, `signatures` and
+`quantized_tensors`.
 """
 
 import json
@@ -20,6 +22,7 @@ from typing import Any
 TFX = os.environ.get("TFX", Path(__file__).parents[1] / "target/release/tfx")
 
 Answer = dict[str, Any]
+Measure = Callable[[Path, Answer], Counter[str]]
 
 
 def tfx(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
@@ -125,15 +128,30 @@ def stages(path: Path, answer: Answer) -> Counter[str]:
     return verdicts
 
 
+def tflite(path: Path, answer: Answer) -> Counter[str]:
+    """Each subgraph is to be listed op by op, and drawn."""
+    info = json.loads(tfx("info", path, "--json").stdout)
+    subgraphs = [{"name": each["name"], "ops": each["nodes"], "tensors": each["tensors"]} for each in info["functions"]]
+    ours = info | {"path": answer["path"], "subgraphs": subgraphs}
+    wrong = [field for field in answer if ours[field] != answer[field]]
+    is_drawn = True
+    for each in info["functions"]:
+        ran = tfx("explore", path, "--fn", each["unambiguous_name"], "-c", ":stage tflite", "-c", ":draw")
+        listing = ran.stdout.split("\n\n")[0]
+        is_listed = len(re.findall(r"^  \S+\.\d+ = ", listing, re.MULTILINE)) == each["nodes"]
+        is_drawn &= ran.returncode == 0 and is_listed and "╭" in ran.stdout
+    return Counter([f"{path}: other {wrong}" if wrong else "equal counts", "drawn" if is_drawn else f"{path}: not drawn"])
+
+
+def answers_for(measure: Measure, folder: Path) -> list[Answer]:
+    lines = (folder / ("expected-tflite.jsonl" if measure is tflite else "expected.jsonl")).read_text().splitlines()
+    return [answer for answer in map(json.loads, lines) if (answer.get("format") == "hlo") == (measure is reads)]
+
+
 def main(folder: str, *names: str) -> None:
-    answers = [json.loads(line) for line in (Path(folder) / "expected.jsonl").read_text().splitlines()]
-    measures: list[Callable[[Path, Answer], Counter[str]]] = [opens, shapes, cases, compiles, checks, stages, reads]
+    measures: list[Measure] = [opens, shapes, cases, compiles, checks, stages, reads, tflite]
     for measure in (measure for measure in measures if measure.__name__ in names or not names):
-        each = (
-            measure(Path(folder) / answer["path"], answer)
-            for answer in answers
-            if (answer["format"] == "hlo") == (measure is reads)
-        )
+        each = (measure(Path(folder) / answer["path"], answer) for answer in answers_for(measure, Path(folder)))
         print(f"{measure.__name__}: {dict(sum(each, Counter[str]()))}")
 
 

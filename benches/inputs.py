@@ -8,9 +8,9 @@ from pathlib import Path
 from measure import MODELS, PEERS, TFX, run
 
 
-def graph(kind: str, size: int) -> Path:
+def graph(kind: str, size: int, suffix: str = ".pb") -> Path:
     """One that `peers.py` writes."""
-    path = MODELS / f"{kind}_{size}.pb"
+    path = MODELS / f"{kind}_{size}{suffix}"
     if not path.exists():
         subprocess.run([*PEERS, kind, path], check=True, stderr=subprocess.DEVNULL)
     return path

@@ -9,9 +9,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import flatbuffers
 import numpy as np
 import tensorflow as tf
 from jaxlib import _hlo
+from tensorflow.lite.python import schema_py_generated as lite
 
 tf1 = tf.compat.v1
 
@@ -74,12 +76,40 @@ def write_dense(path: Path) -> None:
     path.write_bytes(graph.as_graph_def().SerializeToString())
 
 
+def write_mobilenet(path: Path) -> None:
+    """MobileNetV2 as TensorFlow Lite, with random weights, for images as wide as the file's name says."""
+    width = int(path.stem.split("_")[1])
+    model = tf.keras.applications.MobileNetV2((width, width, 3), weights=None)
+    path.write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
+
+
+def write_layers(path: Path) -> None:
+    """TensorFlow Lite's chain of dense layers of 4 MiB, as many as the file's name says, in one FlatBuffer."""
+    count, random = int(path.stem.split("_")[1]), np.random.default_rng(0)
+    weights = (random.random(1024 * 1024, np.float32).view(np.uint8) for _ in range(count))
+    tensors = [lite.TensorT(name=f"x{layer}", shape=[1, 1024]) for layer in range(count + 1)]
+    tensors += [lite.TensorT(name=f"w{layer}", shape=[1024, 1024], buffer=layer + 1) for layer in range(count)]
+    ops = [lite.OperatorT(inputs=[layer, count + 1 + layer, -1], outputs=[layer + 1]) for layer in range(count)]
+    dense = lite.BuiltinOperator.FULLY_CONNECTED
+    model = lite.ModelT(
+        version=3,
+        operatorCodes=[lite.OperatorCodeT(deprecatedBuiltinCode=dense, builtinCode=dense)],
+        subgraphs=[lite.SubGraphT(name="main", tensors=tensors, operators=ops, inputs=[0], outputs=[count])],
+        buffers=[lite.BufferT(), *(lite.BufferT(data=data) for data in weights)],
+    )
+    builder = flatbuffers.Builder((count + 1) << 22)
+    builder.Finish(model.Pack(builder), b"TFL3")
+    path.write_bytes(memoryview(builder.Bytes)[builder.Head() :])
+
+
 TASKS: dict[str, Callable[[Path], None]] = {
     "import": time_import,
     "compile": time_compile,
     "parse": time_parse,
     "blocks": write_blocks,
     "dense": write_dense,
+    "mobilenet": write_mobilenet,
+    "layers": write_layers,
 }
 
 if __name__ == "__main__":

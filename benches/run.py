@@ -46,6 +46,18 @@ def info() -> None:
         row(name, peer, ours, speedup(peer, ours), f"{peer.megabytes / ours.megabytes:.0f}x")
 
 
+def tflite() -> None:
+    """The listing is the fairer match for the converter's JSON, since both describe each op."""
+    table("Model", "Model Explorer", "`tfx info`", "Ratio", "`tfx ir`", "Ratio")
+    model, large = inputs.graph("mobilenet", 224, ".tflite"), inputs.graph("layers", 240, ".tflite")
+    script = f"import ai_edge_model_explorer_adapter as a; a.ConvertFlatbufferDirectlyToJson(a.VisualizeConfig(), '{model}')"  # noqa: E501
+    peer, opened, listed = medians([sys.executable, "-c", script], [TFX, "info", model], [TFX, "ir", model])
+    row("MobileNetV2", peer, opened, speedup(peer, opened), listed, speedup(peer, listed))
+    table("File", "`tfx info`", "`tfx ir`", "`:draw`")
+    costs = medians([TFX, "info", large], [TFX, "ir", large], [TFX, "explore", large, "-c", ":draw"])
+    row(f"{large.stat().st_size / 1e9:.1f} GB", *costs)
+
+
 def inference() -> None:
     peer, ours = probe(*PEERS, "import", options.graph)["import"], probe(STEPS, options.graph)["inference"]
     table("Graph", "`import_graph_def`", "tfx's inference", "Ratio")
@@ -132,6 +144,7 @@ BENCHMARKS: list[Callable[[], None]] = [
     interactive.idle,
     interactive.frames,
     info,
+    tflite,
     inference,
     drawing,
     parsing,

@@ -16,8 +16,9 @@ pub fn functions(context: &Context, _: &str) -> Vec<String> {
     context.choices.input().units().iter().map(|unit| unit.name.clone()).collect()
 }
 
-pub fn stages(_: &Context, _: &str) -> Vec<String> {
-    Stage::names().map(Into::into).collect()
+pub fn stages(context: &Context, _: &str) -> Vec<String> {
+    let offered = Stage::offered_for(&context.target()).collect_vec();
+    Stage::names().filter(|name| name.parse().is_ok_and(|stage| offered.contains(&stage))).map(Into::into).collect()
 }
 
 pub fn devices(_: &Context, _: &str) -> Vec<String> {

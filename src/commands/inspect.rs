@@ -6,7 +6,7 @@ use anyhow::Result;
 use ratatui::text::{Line, Span};
 use tfx_ir::Section;
 use tfx_ir::text::elide;
-use tfx_session::{AnalysisOf, GraphsOf, KernelFacts, Stage, Target, Task};
+use tfx_session::{AnalysisOf, GraphsOf, KernelFacts, Stage, SubgraphsOf, Target, Task};
 use tfx_views::{Page, theme};
 
 use crate::commands::command::Call;
@@ -21,7 +21,7 @@ const LONGEST_VALUE: usize = 400;
 pub fn go_to_node(context: &mut Context, call: &Call) -> Result<Report> {
     let wanted: Stage = call.get(2).map_or(Ok(context.stage()), str::parse)?;
     let stage = wanted.base_stage();
-    if let Some(within) = call.get(1).filter(|_| stage == Stage::GRAPH) {
+    if let Some(within) = call.get(1).filter(|_| stage == Stage::GRAPH || context.target().subgraph().is_some()) {
         enter_function(context, call, within)?;
     }
     let graphs = context.task.need(&GraphsOf::new(&context.target(), stage))?;
@@ -38,8 +38,11 @@ pub fn go_to_node(context: &mut Context, call: &Call) -> Result<Report> {
 
 /// Chooses the function of this name, unless the current one is it or calls it.
 fn enter_function(context: &mut Context, call: &Call, name: &str) -> Result<()> {
-    let analysis = context.task.need(&AnalysisOf(context.function(call.name)?))?;
-    if let Some(unit) = context.choices.input().find_unit(name).ok().filter(|unit| !analysis.scope.contains(unit)) {
+    let scope = match context.target().subgraph() {
+        Some(subgraph) => context.task.need(&SubgraphsOf::new(subgraph))?.scope.clone(),
+        None => context.task.need(&AnalysisOf(context.function(call.name)?))?.scope.clone(),
+    };
+    if let Some(unit) = context.choices.input().find_unit(name).ok().filter(|unit| !scope.contains(unit)) {
         context.change_choices(move |choices| choices.choose_unit(unit));
     }
     Ok(())

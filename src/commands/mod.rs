@@ -5,7 +5,7 @@ mod check;
 mod clusters;
 mod collectives;
 mod colour;
-mod command;
+pub mod command;
 pub(crate) mod compile;
 mod completers;
 pub(crate) mod context;

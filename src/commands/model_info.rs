@@ -21,7 +21,7 @@ use crate::commands::report::Report;
 
 /// Longer lists are cut to these, and are whole in the JSON.
 const LISTED: usize = 12;
-const PORTS_LISTED: usize = 60;
+pub const PORTS_LISTED: usize = 60;
 const OPS_LISTED: usize = 24;
 
 #[derive(Serialize)]
@@ -107,7 +107,7 @@ fn page(context: &Context, model: &Model, census: &Census) -> Page {
         [count(function.node_count(), "node"), function.name.clone(), python.unwrap_or_default()]
     });
     page.section("Library", table([('>', theme::FAINT), ('<', theme::PLAIN), ('<', theme::ACCENT)], library));
-    page.section(format!("Ops ({} kinds)", census.ops.len()), ops(census));
+    page.section(format!("Ops ({} kinds)", census.ops.len()), ops(&census.ops));
     let problems = model
         .problems
         .iter()
@@ -117,21 +117,21 @@ fn page(context: &Context, model: &Model, census: &Census) -> Page {
 }
 
 /// Such as `1,024 parameters, 4.1 kB`.
-fn amount(tally: Tally, unit: &str) -> String {
+pub fn amount(tally: Tally, unit: &str) -> String {
     let plural = if tally.elements == 1 { "" } else { "s" };
     format!("{} {unit}{plural}, {}", HumanCount(tally.elements), size(tally.bytes))
 }
 
 /// In two columns, the commonest first.
-fn ops(census: &Census) -> Vec<Line<'static>> {
-    let ops = census.ops.iter().sorted_by_key(|(_, count)| Reverse(**count)).take(OPS_LISTED).collect_vec();
+pub fn ops(all: &BTreeMap<&str, usize>) -> Vec<Line<'static>> {
+    let ops = all.iter().sorted_by_key(|(_, count)| Reverse(**count)).take(OPS_LISTED).collect_vec();
     let cells = |index: usize| ops.get(index).map(|(op, count)| [count.to_string(), (**op).into()]).unwrap_or_default();
     let rows = (0..ops.len().div_ceil(2)).map(|row| {
         let ([a, b], [c, d]) = (cells(row), cells(row + ops.len().div_ceil(2)));
         [a, b, c, d]
     });
     let mut lines = table([('>', theme::FAINT), ('<', theme::PLAIN), ('>', theme::FAINT), ('<', theme::PLAIN)], rows);
-    lines.extend(more(census.ops.len(), OPS_LISTED));
+    lines.extend(more(all.len(), OPS_LISTED));
     lines
 }
 
@@ -176,7 +176,7 @@ fn ports(function: &Function, type_of: impl Fn(&Port) -> String) -> Vec<Line<'st
     lines
 }
 
-fn shortened(mut lines: Vec<Line<'static>>, limit: usize) -> Vec<Line<'static>> {
+pub fn shortened(mut lines: Vec<Line<'static>>, limit: usize) -> Vec<Line<'static>> {
     let more = more(lines.len(), limit);
     lines.truncate(limit);
     lines.extend(more);

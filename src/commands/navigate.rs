@@ -67,7 +67,7 @@ fn list_functions(context: &Context) -> Result<Report> {
     }
     let rows = context.choices.input().units().iter().enumerate().map(|(index, unit)| {
         let marker = if index == context.choices.unit_index() { "*" } else { " " };
-        let nodes = unit.nodes.map(|nodes| count(nodes, "node"));
+        let nodes = unit.nodes.map(|nodes| count(nodes, if unit.kind == "subgraph" { "op" } else { "node" }));
         let kind = if unit.is_small { "one op" } else { unit.kind };
         [format!("{marker} {}", unit.short_name), kind.into(), nodes.unwrap_or_else(|| unit.detail.clone())]
     });

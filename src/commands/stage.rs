@@ -58,7 +58,8 @@ pub fn show(context: &Context) -> Result<Report> {
         context.with_json(Body::Text(content.clone()), || StageJson {
             function: &context.choices.unit().name,
             stage,
-            engine: (stage.base_stage() != Stage::GRAPH && target.is_compiled()).then(|| engine_version(context)),
+            engine: (![Stage::GRAPH, Stage::TFLITE].contains(&stage.base_stage()) && target.is_compiled())
+                .then(|| engine_version(context)),
             passes: passes.as_ref().map(|passes| PassesJson {
                 passes: &passes.rows,
                 pass: context.view.pass_in(stage).and_then(|place| passes.row_of(place)),

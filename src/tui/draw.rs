@@ -33,7 +33,8 @@ impl Workspace {
         let (screen, compiles) = (frame.area(), Compiles::of(&choices.backend.engine));
         let status = chrome::status(self, busy, screen.width.into());
         let (run, has_focus) = (choices.opened.origin.live().map(|live| live.current()), self.focus == Pane::Program);
-        let timing_height = timing::height(&compiles, screen);
+        let is_tflite = self.scene.target.subgraph().is_some();
+        let timing_height = if is_tflite { 0 } else { timing::height(&compiles, screen) };
         // A view of figures needs the rows more than a finished program's output does.
         let has_ended = run.as_ref().is_some_and(|run| run.ending().is_some());
         let is_crowded = timing_height > 0
@@ -87,7 +88,8 @@ impl Workspace {
         self.panes =
             vec![(Pane::Functions, inside(left)), (Pane::Stage, inside(centre)), (Pane::Inspector, inside(right))];
 
-        frame.render_widget(pane(" Functions ", self.focus == Pane::Functions), left);
+        let units = if self.scene.target.subgraph().is_some() { " Subgraphs " } else { " Functions " };
+        frame.render_widget(pane(units, self.focus == Pane::Functions), left);
         self.tree.draw(frame, inside(left), choices, self.focus == Pane::Functions);
         self.draw_stage(frame, centre, view);
         frame.render_widget(pane(" Inspect ", self.focus == Pane::Inspector), right);
@@ -157,7 +159,9 @@ fn figure_on(content: &Content, amounts: &Amounts, line: usize) -> Span<'static>
 fn placeholder(scene: &Scene, tab: Tab) -> Vec<Line<'static>> {
     let Some(error) = scene.failure() else {
         let doing = match &scene.status {
-            Some(status) if status.is_external => format!("compiling for {}", tab.name()),
+            Some(status) if status.is_external && scene.stage.base_stage() != Stage::TFLITE => {
+                format!("compiling for {}", tab.name())
+            }
             Some(status) => status.label.clone(),
             None => format!("preparing {}", tab.name()),
         };

@@ -13,7 +13,9 @@ use crate::tui::workspace::{Pane, Workspace};
 pub fn footer(workspace: &Workspace, choices: &Choices, width: usize) -> Line<'static> {
     let key =
         |action: Action| KEYMAP.iter().find(|binding| binding.action == action).map(|binding| name(binding.keys[0]));
-    let offered = offers(workspace, choices).into_iter().filter_map(|(action, word)| Some((key(action)?, word?)));
+    let offered =
+        offers(workspace, choices).into_iter().filter(|(action, _)| action.works_for(&workspace.scene.target));
+    let offered = offered.filter_map(|(action, word)| Some((key(action)?, word?)));
     hints(offered, width)
 }
 
@@ -43,9 +45,12 @@ fn offers(workspace: &Workspace, choices: &Choices) -> Vec<(Action, Option<&'sta
     let has_node = is_on_stage && workspace.current_node().is_some();
     let is_stage = is_on_stage && matches!(scene.shown, Ok(Shown::Text(..) | Shown::Drawing(_)));
     let is_graph = scene.stage.base_stage() == Stage::GRAPH;
+    let is_call = scene.stage == Stage::TFLITE
+        && workspace.current_node().is_some_and(|each| is_on_stage && !each.graphs.callees(each.node).is_empty());
     let enter = match () {
         () if workspace.focus == Pane::Functions => Some("open"),
         () if page.is_some() => workspace.link().map(|_| "go there"),
+        () if is_call => Some("go in"),
         () if is_source => has_node.then_some("HLO"),
         () => text.and_then(|text| text.pass_on(workspace.cursor_line())).map(|_| "diff"),
     };

@@ -4,7 +4,11 @@ use crokey::{KeyCombination, KeyCombinationFormat, key};
 use crossterm::event::{Event as Input, KeyModifiers, MouseButton, MouseEventKind};
 use ratatui::layout::Position;
 use tfx_ir::Direction;
+use tfx_session::Target;
 use tfx_views::{Motion, PageKey};
+
+use crate::commands::command::{Command, OnTflite};
+use crate::commands::table::COMMANDS;
 
 const WHEEL_ROWS: isize = 3;
 
@@ -165,6 +169,22 @@ pub fn name(key: KeyCombination) -> String {
         key!('-') => "-".into(),
         key!(shift - backtab) => "Shift-Tab".into(),
         _ => KeyCombinationFormat::default().with_implicit_shift().to_string(key),
+    }
+}
+
+impl Action {
+    /// A TensorFlow Lite file has no HLO, no source and no scopes.
+    pub fn works_for(self, target: &Target) -> bool {
+        match self {
+            _ if target.subgraph().is_none() => true,
+            Self::Why | Self::History | Self::Metadata | Self::ByCost(_) | Self::Fold | Self::Command("unfold", _) => {
+                false
+            }
+            Self::Command(name, _) => {
+                Command::find(COMMANDS, name).is_ok_and(|command| !matches!(command.on_tflite, OnTflite::Nothing))
+            }
+            _ => true,
+        }
     }
 }
 

@@ -51,6 +51,10 @@ impl Workspace {
                 self.on_report(action, &mut runner.view)
             }
             Action::Page(_) => None,
+            _ if !action.works_for(&self.scene.target) => {
+                self.say("that key is not for a TensorFlow Lite model. ? lists those that are", theme::PLAIN);
+                None
+            }
             Action::NextTab(step) => {
                 let tabs = Tab::all(&self.scene.target, self.tab());
                 let at = tabs.iter().position(|&tab| tab == self.tab())?;
@@ -70,14 +74,14 @@ impl Workspace {
             }
             Action::Search => Some(Effect::Open(Box::new(SearchLine::default()))),
             Action::PickFunction => Some(Effect::Open(Box::new(Picker::functions(runner.choices())))),
-            Action::PickStage => Some(Effect::Open(Box::new(Picker::stages(stage)))),
-            Action::Help => Some(Effect::Open(Box::new(Pager::help()))),
+            Action::PickStage => Some(Effect::Open(Box::new(Picker::stages(&self.scene.target, stage)))),
+            Action::Help => Some(Effect::Open(Box::new(Pager::help(&self.scene.target)))),
             Action::Inspect => job(key_jobs::inspect(self.inspection())),
             Action::Why if stage.base_stage() == Stage::GRAPH => {
                 let names = self.current_node()?.names();
                 Some(Effect::Command("why", vec![names.node, names.graph]))
             }
-            Action::History if ![Stage::GRAPH, Stage::GRAPPLER].contains(&stage.base_stage()) => {
+            Action::History if ![Stage::GRAPH, Stage::GRAPPLER, Stage::TFLITE].contains(&stage.base_stage()) => {
                 Some(Effect::Command("history", vec![self.current_node()?.names().node]))
             }
             Action::Why | Action::History => {

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
+use tfx_session::Target;
 use tfx_views::text::table;
 use tfx_views::{Page, PageView, pane, popup, theme};
 
@@ -33,9 +34,12 @@ impl Pager {
         Self { view: PageView::new(&page), width: (widest + 1).clamp(NARROWEST, WIDEST), page }
     }
 
-    pub fn help() -> Self {
+    pub fn help(target: &Target) -> Self {
         let mut page = Page::new("Help");
-        let keys = KEYMAP.iter().map(|binding| [binding.key_names().join(" "), binding.help.into()]);
+        let keys = KEYMAP
+            .iter()
+            .filter(|binding| binding.action.works_for(target))
+            .map(|binding| [binding.key_names().join(" "), binding.help.into()]);
         page.section("Keys", table([('<', theme::ACCENT), ('<', theme::PLAIN)], keys));
         help::overview(&mut page, COMMANDS);
         Self::new(Arc::new(page))

@@ -9,7 +9,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use tfx_ir::text::{count, elide, printable};
-use tfx_session::{Choices, Stage};
+use tfx_session::{Choices, Stage, Target};
 use tfx_views::{List, Motion, Viewport, pane, popup, theme};
 
 use crate::tui::keymap::{self, Action};
@@ -51,9 +51,10 @@ impl Picker {
         Self::new(" Function ", "fn", items.collect(), current.unwrap_or(0))
     }
 
-    pub fn stages(current: Stage) -> Self {
-        let items = Stage::all().map(|stage| Item { name: stage.name.into(), detail: stage.summary.into() });
-        Self::new(" Stage ", "stage", items.collect(), Stage::all().take_while(|&stage| stage < current).count())
+    pub fn stages(target: &Target, current: Stage) -> Self {
+        let stages = Stage::offered_for(target);
+        let items = stages.clone().map(|stage| Item { name: stage.name.into(), detail: stage.summary.into() });
+        Self::new(" Stage ", "stage", items.collect(), stages.take_while(|&stage| stage < current).count())
     }
 
     fn new(title: &'static str, command: &'static str, items: Vec<Item>, current: usize) -> Self {

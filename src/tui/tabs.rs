@@ -12,6 +12,7 @@ use crate::tui::layer::Effect;
 pub const OVERVIEW: &str = "advise";
 
 const VIEWS: [&str; 3] = ["cost", "time", "memory"];
+const TFLITE_VIEWS: [&str; 4] = ["cost", "time", "memory", "quantization"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tab {
@@ -25,7 +26,10 @@ impl Tab {
     pub fn all(target: &Target, current: Self) -> Vec<Self> {
         let shown = if let Self::Stage(stage) = current { Some(stage) } else { None };
         let stages = Stage::tabs(target).into_iter().chain(shown).sorted().dedup().map(Self::Stage);
-        let mut all = [Self::View(OVERVIEW)].into_iter().chain(stages).chain(VIEWS.map(Self::View)).collect_vec();
+        let mut all = match target.subgraph() {
+            Some(_) => stages.chain(TFLITE_VIEWS.map(Self::View)).collect_vec(),
+            None => [Self::View(OVERVIEW)].into_iter().chain(stages).chain(VIEWS.map(Self::View)).collect(),
+        };
         all.extend((!all.contains(&current)).then_some(current));
         all
     }

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use tfx_compile::{Device, Goal};
-use tfx_session::{ComparedUnit, DumpedModuleRef, Opened, Origin, RunMode, Stage, Target, dump_of};
+use tfx_session::{ComparedUnit, DumpedModuleRef, Input, Opened, Origin, RunMode, Stage, Target, dump_of};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
@@ -60,12 +60,22 @@ fn side(context: &Context, label: String, target: Option<&Target>, stage: Option
     Ok(Side { label, input: None, dump, stage })
 }
 
-fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<Vec<[Side; 2]>> {
+pub fn read_other(context: &Context, path: &str) -> Result<Opened> {
     let origin = Origin::of(&expand_home(path));
     // In a session, standard input has the keys or the script.
     let is_readable = origin.can_reload() || context.engine().mode == RunMode::OneShot;
     ensure!(is_readable, "{origin} can be compared only from the command line");
-    let other = Opened::read_like(context.task, &origin, &context.choices.opened)?;
+    Ok(Opened::read_like(context.task, &origin, &context.choices.opened)?)
+}
+
+fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<Vec<[Side; 2]>> {
+    let other = read_other(context, path)?;
+    ensure!(
+        !matches!(*other.input, Input::Tflite(_)),
+        "{path} is a TensorFlow Lite model, and {} is {}. Compare two .tflite files, such as `tfx convert` writes",
+        context.choices.opened.name,
+        context.choices.input().description()
+    );
     let side = |unit: ComparedUnit, input: &str| -> Result<Side> {
         let input = Some(input.to_owned()).filter(|input| *input != unit.label);
         Ok(Side { input, ..side(context, unit.label, unit.target.as_ref(), stage)? })

@@ -2,7 +2,7 @@
 
 mod by_line;
 mod comparison;
-mod page;
+pub mod page;
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -19,7 +19,6 @@ use self::comparison::{Comparison, Outcome};
 use self::page::{Form, page};
 use crate::commands::context::Context;
 use crate::commands::report::Report;
-use tfx_ir::Wording;
 
 /// One stage of one compile.
 #[derive(Clone)]
@@ -45,12 +44,7 @@ pub fn report(context: &Context, pairs: &[[Side; 2]], is_whole: bool) -> Result<
     let modules: Vec<Comparison> = pairs.iter().map(|pair| compare(context, pair)).try_collect()?;
     let differing = modules.iter().find(|module| module.differs());
     let json = || DiffJson { first: differing.or(modules.first()), modules: &modules };
-    let form = Form {
-        split: context.view.split,
-        width: context.view.pane_width,
-        is_whole,
-        for_whole: if context.wording() == Wording::Flags { "`--all`, or `:diff!`," } else { "`:diff!`" },
-    };
+    let form = Form::of(context, is_whole);
     Ok(context.report(|| page(&modules, &form), json)?.finding_if(differing.is_some()))
 }
 

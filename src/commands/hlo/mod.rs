@@ -2,7 +2,7 @@
 
 pub mod cost;
 pub mod diff;
-mod diff_report;
+pub mod diff_report;
 pub mod info;
 pub mod memory;
 pub mod outline;

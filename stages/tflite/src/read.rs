@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use tfx_model::Source;
 
+use crate::attributes::MOST_DECODED;
 use crate::error::{Error, Result};
 use crate::flatbuffer::{Reader, Table};
 use crate::schema::name_in;
@@ -26,6 +27,9 @@ const CALLEES: [(&str, &str); 11] = [
     ("called_computations", "calls"),
     ("subgraph", "calls"),
 ];
+
+/// TensorFlow's own limit.
+const MOST_DIMENSIONS: usize = 254;
 
 struct Code {
     name: Arc<str>,
@@ -106,17 +110,21 @@ impl Shared<'_> {
 
     fn subgraph(&self, table: Table) -> Result<Subgraph> {
         let count = table.stored("tensors")?.bytes as usize / 4;
-        Ok(Subgraph {
+        let subgraph = Subgraph {
             name: table.text("name")?,
             tensors: table.each("tensors", "Tensor", |tensor| self.tensor(tensor, count))?,
             ops: table.each("operators", "Operator", |op| self.op(op, count))?,
             inputs: tensors(table, "inputs", count)?.into_iter().flatten().collect(),
             outputs: tensors(table, "outputs", count)?.into_iter().flatten().collect(),
-        })
+        };
+        self.reader.charge(shown_bytes(&subgraph)).map(|()| subgraph)
     }
 
     fn tensor(&self, table: Table, tensors: usize) -> Result<Tensor> {
         let (shape, signature) = (table.integers("shape")?, table.integers("shape_signature")?);
+        if shape.len() > MOST_DIMENSIONS {
+            return Err(Error::Damaged(format!("a tensor has {} dimensions", shape.len())));
+        }
         let is_open =
             |axis| [&shape, &signature].iter().any(|sizes| sizes.get(axis).is_some_and(|size: &i64| *size < 0));
         let parameters = table.table("quantization", "QuantizationParameters")?;
@@ -163,6 +171,27 @@ impl Shared<'_> {
         });
         values.map(|(role, number)| Ok(Callee { role, subgraph: index(number, self.subgraphs, "subgraph")? })).collect()
     }
+}
+
+/// What is read or written out again for each use, though the file has it once.
+fn shown_bytes(subgraph: &Subgraph) -> u64 {
+    let used = subgraph.ops.iter().flat_map(|op| op.inputs.iter().flatten().chain(&op.outputs));
+    let used = used.chain(&subgraph.inputs).chain(&subgraph.outputs).map(|&tensor| &subgraph.tensors[tensor]);
+    let tensors = used.chain(&subgraph.tensors).map(|tensor| {
+        let lists = match tensor.quantization {
+            Some(Quantization::PerChannel { scales, zero_points, .. }) => scales.bytes + zero_points.bytes,
+            _ => 0,
+        };
+        // Lists of scales are read one at a time, so they weigh less.
+        (tensor.name.len() + tensor.shape.len()) as u64 + lists / 16
+    });
+    let ops = subgraph.ops.iter().map(|op| {
+        let bytes =
+            op.options.0.iter().map(|(_, value)| if let Value::Bytes(stored) = value { stored.bytes } else { 0 });
+        op.code.len() as u64
+            + bytes.chain([op.custom_options.bytes]).filter(|&bytes| bytes <= MOST_DECODED).sum::<u64>()
+    });
+    tensors.chain(ops).fold(0, u64::saturating_add)
 }
 
 /// A -1 leaves one out.

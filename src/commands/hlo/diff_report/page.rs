@@ -7,14 +7,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
 use tfx_hlo::{Cost, Costs, Diff, Instruction, Module, Row};
-use tfx_ir::Grammar;
 use tfx_ir::text::{count, elide, printable, size};
+use tfx_ir::{Grammar, Wording};
 use tfx_session::{Measure, file_name};
 use tfx_views::text::table;
 use tfx_views::{Page, highlight, theme};
 
 use super::by_line::{Changes, LineChange, Match};
 use super::comparison::{Comparison, Outcome};
+use crate::commands::context::Context;
 use crate::commands::hlo::passes::list_skipped;
 
 /// A text with more rows than this gives way to its costliest instructions.
@@ -38,12 +39,17 @@ pub struct Form {
 }
 
 impl Form {
+    pub fn of(context: &Context, is_whole: bool) -> Self {
+        let for_whole = if context.wording() == Wording::Flags { "`--all`, or `:diff!`," } else { "`:diff!`" };
+        Self { split: context.view.split, width: context.view.pane_width, is_whole, for_whole }
+    }
+
     fn most(&self) -> usize {
         if self.is_whole { usize::MAX } else { LISTED }
     }
 }
 
-pub fn page(modules: &[Comparison], form: &Form) -> Page {
+pub(super) fn page(modules: &[Comparison], form: &Form) -> Page {
     let mut page = Page::new("Diff");
     let differing = modules.iter().filter(|module| module.differs()).collect_vec();
     for module in &differing {
@@ -113,8 +119,7 @@ fn describe(page: &mut Page, module: &Comparison, form: &Form) {
     page.section("In the HLO", facts(structure.into_iter().filter(|[_, fact]| !fact.is_empty()).collect()));
 
     let text = if is_whole { diff.text(form.split) } else { costliest(diff, modules).text(form.split) };
-    let owned = |span: Span| Span::styled(span.content.into_owned(), span.style);
-    page.lines.extend(text.lines().map(|line| highlight(Grammar::Diff, line).into_iter().map(owned).collect()));
+    page.lines.extend(coloured(&text));
     if !is_whole {
         let changed = count(diff.changes.len(), "instruction");
         page.remark(format!("{changed} changed, came or went. {} shows them all.", form.for_whole));
@@ -122,8 +127,13 @@ fn describe(page: &mut Page, module: &Comparison, form: &Form) {
     list_skipped(page, skipped);
 }
 
+pub fn coloured(diff: &str) -> impl Iterator<Item = Line<'static>> {
+    let owned = |span: Span| Span::styled(span.content.into_owned(), span.style);
+    diff.lines().map(move |line| highlight(Grammar::Diff, line).into_iter().map(owned).collect())
+}
+
 /// Such as `1.2 G → 1.5 G, +25%`.
-fn from_to([old, new]: [u64; 2], text: impl Fn(u64) -> String) -> String {
+pub fn from_to([old, new]: [u64; 2], text: impl Fn(u64) -> String) -> String {
     let percent = (new as f64 / old as f64 - 1.0) * 100.0;
     match (old, new) {
         _ if old == new => format!("{}, as before", text(new)),

@@ -1,4 +1,4 @@
-//! The two kinds of graph: TensorFlow's functions, and HLO's computations.
+//! The kinds of graph: TensorFlow's functions, HLO's computations, and TensorFlow Lite's subgraphs.
 
 pub mod computations;
 pub mod functions;
@@ -6,3 +6,4 @@ pub mod instruction;
 mod node;
 mod node_boxes;
 mod rewritten;
+pub mod tflite;

@@ -15,7 +15,7 @@ const VALUES_SHOWN: usize = 16;
 /// A larger tensor is not read for its statistics.
 const MOST_ELEMENTS: u64 = 1 << 25;
 
-type Row = (String, String);
+pub(super) type Row = (String, String);
 
 pub(super) fn details(analysis: &Analysis, function: usize, id: NodeId) -> Vec<Section> {
     let graph = &analysis.model.functions[function].graph;
@@ -43,17 +43,23 @@ fn values(analysis: &Analysis, function: usize, id: NodeId) -> Option<Vec<Row>> 
     let model = &analysis.model;
     let owner = &model.functions[function];
     let node = &owner.graph[id];
-    let elements = node.declared_shape().elements()?;
+    value_rows(node.declared_shape().elements()?, || match node.op() {
+        "Const" => Value::from_proto(&model.tensor(node.attrs().tensor("value")?).ok()?, MOST_ELEMENTS as usize),
+        _ if node.is_variable() => Checkpoint::of(model, owner)?.value(id),
+        _ => None,
+    })
+}
+
+pub(super) fn first_of(mut words: impl Iterator<Item = String>) -> String {
+    words.by_ref().take(VALUES_SHOWN).join(" ") + if words.next().is_some() { " …" } else { "" }
+}
+
+pub(super) fn value_rows(elements: u64, read: impl FnOnce() -> Option<Value>) -> Option<Vec<Row>> {
     if elements > MOST_ELEMENTS {
         return Some(vec![("not read:".into(), format!("over {MOST_ELEMENTS} elements"))]);
     }
-    let value = match node.op() {
-        "Const" => Value::from_proto(&model.tensor(node.attrs().tensor("value")?).ok()?, elements as usize)?,
-        _ if node.is_variable() => Checkpoint::of(model, owner)?.value(id)?,
-        _ => return None,
-    };
-    let more = if elements > VALUES_SHOWN as u64 { " …" } else { "" };
-    let first = (value.words().take(VALUES_SHOWN).join(" ") + more, String::new());
+    let value = read()?;
+    let first = (first_of(value.words()), String::new());
     let numbers = value.floats().or_else(|| Some(value.integers()?.into_iter().map(|number| number as f64).collect()));
     let figures = numbers.filter(|numbers| numbers.len() > 4).map(|numbers| statistics(&numbers));
     Some([first].into_iter().chain(figures.into_iter().flatten()).collect())

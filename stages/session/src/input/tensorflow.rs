@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use tfx_ir::Versioned;
-use tfx_ir::text::count;
 use tfx_model::{Changes, Function, Kind, Model};
 
-use crate::input::unit::{Group, Unit};
+use crate::input::unit::{Group, Unit, describe_changes};
 
 pub struct TensorFlowInput {
     /// As the file has it, and then any gradient.
@@ -85,7 +84,6 @@ impl TensorFlowInput {
 
     /// Such as `1 node changed (y)`.
     pub(crate) fn changes_since(&self, old: &Self) -> String {
-        const NAMED: usize = 2;
         let changes = Changes::between(&old.model, &self.model);
         let kinds = [
             (&changes.nodes_changed, "node", "changed"),
@@ -94,12 +92,7 @@ impl TensorFlowInput {
             (&changes.functions_added, "function", "added"),
             (&changes.functions_removed, "function", "removed"),
         ];
-        let mut parts = kinds.into_iter().filter(|(names, ..)| !names.is_empty()).map(|(names, noun, verb)| {
-            let more = if names.len() > NAMED { ", …" } else { "" };
-            format!("{} {verb} ({}{more})", count(names.len(), noun), names.iter().take(NAMED).join(", "))
-        });
-        let described = parts.join(", ");
-        if described.is_empty() { "the same nodes, though weights may differ".into() } else { described }
+        describe_changes(kinds).unwrap_or("the same nodes, though weights may differ".into())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The parts of an input that can be chosen: a model's functions, or a dump's modules.
 
 use itertools::Itertools;
+use tfx_ir::text::count;
 
 #[derive(Clone, Debug)]
 pub struct Unit {
@@ -38,4 +39,14 @@ impl Group {
         };
         headings.iter().copied().filter_map(group).collect()
     }
+}
+
+/// Such as `1 node added (relu)`, from names that each have a noun and a verb. `None` if there are no names.
+pub(crate) fn describe_changes(kinds: [(&Vec<String>, &str, &str); 5]) -> Option<String> {
+    const NAMED: usize = 2;
+    let mut parts = kinds.into_iter().filter(|(names, ..)| !names.is_empty()).map(|(names, noun, verb)| {
+        let more = if names.len() > NAMED { ", …" } else { "" };
+        format!("{} {verb} ({}{more})", count(names.len(), noun), names.iter().take(NAMED).join(", "))
+    });
+    Some(parts.join(", ")).filter(|text| !text.is_empty())
 }

@@ -1,4 +1,5 @@
 //! The producers of the `graph` stage, which lists a function and those that it calls, and of its DOT.
+//! The graph of a TensorFlow Lite file is its stage `tflite`.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -12,12 +13,16 @@ use crate::analysis::{Analysis, AnalysisOf, only_forwards};
 use crate::content::{Content, Graphs, Lines};
 use crate::graphs::functions::FunctionGraphs;
 use crate::stages::request::{Produced, Request, Variant};
+use crate::stages::tflite;
 use crate::store::{Result, Task};
 use crate::target::Target;
 
 /// The nodes alone, since the drawing has no need of the listing.
 pub(super) fn graphs(task: &Task, target: &Target) -> Result<Option<Graphs>> {
-    target.function().map(|function| task.need(&FunctionGraphs(function.clone()))).transpose()
+    match target.function() {
+        Some(function) => task.need(&FunctionGraphs(function.clone())).map(Some),
+        None => tflite::graphs(task, target),
+    }
 }
 
 pub(super) fn dot(_: &Task, request: &Request) -> Produced {
@@ -26,7 +31,7 @@ pub(super) fn dot(_: &Task, request: &Request) -> Produced {
 }
 
 pub(super) fn listing(task: &Task, request: &Request) -> Produced {
-    let Some(function) = request.target.function() else { return Ok(None) };
+    let Some(function) = request.target.function() else { return tflite::listing(task, request) };
     listing_of(task, &*task.need(&AnalysisOf(function.clone()))?).map(Some)
 }
 

@@ -51,9 +51,14 @@ impl Stage {
         STAGES.iter().map(|row| row.name).chain(STAGES.iter().flat_map(|row| row.aliases.iter().copied()))
     }
 
+    /// Those that the target's kind of input can have.
+    pub fn offered_for(target: &Target) -> impl Iterator<Item = Self> + Clone {
+        Self::all().filter(|stage| target.subgraph().is_none() || stage.base_stage() == Self::TFLITE)
+    }
+
     /// Those that `next` and `prev` step through.
     pub fn tabs(target: &Target) -> Vec<Self> {
-        Self::all().filter(|stage| (stage.is_tab)(target)).collect()
+        Self::offered_for(target).filter(|stage| (stage.is_tab)(target)).collect()
     }
 
     /// What is shown until the user chooses. It never takes a compile.
@@ -100,7 +105,11 @@ impl Stage {
 
     /// The error for a target that does not have it.
     pub fn missing_from(self, target: &Target) -> Diagnostic {
-        Diagnostic::from(format!("`{}` has no stage `{self}`", target.name())).with_hint((self.advice)(target))
+        let advice = match target.subgraph() {
+            Some(_) => "A TensorFlow Lite model has the stages `tflite` and `tflite_dot`".into(),
+            None => (self.advice)(target),
+        };
+        Diagnostic::from(format!("`{}` has no stage `{self}`", target.name())).with_hint(advice)
     }
 }
 
