@@ -140,7 +140,9 @@ def tflite(path: Path, answer: Answer) -> Counter[str]:
         listing = ran.stdout.split("\n\n")[0]
         is_listed = len(re.findall(r"^  \S+\.\d+ = ", listing, re.MULTILINE)) == each["nodes"]
         is_drawn &= ran.returncode == 0 and is_listed and "╭" in ran.stdout
-    return Counter([f"{path}: other {wrong}" if wrong else "equal counts", "drawn" if is_drawn else f"{path}: not drawn"])
+    return Counter(
+        [f"{path}: other {wrong}" if wrong else "equal counts", "drawn" if is_drawn else f"{path}: not drawn"]
+    )
 
 
 def answers_for(measure: Measure, folder: Path) -> list[Answer]:

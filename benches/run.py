@@ -50,7 +50,9 @@ def tflite() -> None:
     """The listing is the fairer match for the converter's JSON, since both describe each op."""
     table("Model", "Model Explorer", "`tfx info`", "Ratio", "`tfx ir`", "Ratio")
     model, large = inputs.graph("mobilenet", 224, ".tflite"), inputs.graph("layers", 240, ".tflite")
-    script = f"import ai_edge_model_explorer_adapter as a; a.ConvertFlatbufferDirectlyToJson(a.VisualizeConfig(), '{model}')"  # noqa: E501
+    script = (
+        f"import ai_edge_model_explorer_adapter as a; a.ConvertFlatbufferDirectlyToJson(a.VisualizeConfig(), '{model}')"  # noqa: E501
+    )
     peer, opened, listed = medians([sys.executable, "-c", script], [TFX, "info", model], [TFX, "ir", model])
     row("MobileNetV2", peer, opened, speedup(peer, opened), listed, speedup(peer, listed))
     table("File", "`tfx info`", "`tfx ir`", "`:draw`")

@@ -31,6 +31,7 @@ mod stress;
 mod structure;
 mod support;
 mod surroundings;
+mod tflite_graphs;
 mod training;
 mod tui;
 mod views;

@@ -160,10 +160,20 @@ fn summary(model: &Model, subgraphs: &Subgraphs, totals: &Totals) -> Page {
         lines.into_iter().flatten().map(|line| format!("  {line}").into()).collect(),
     );
     for signature in model.signatures.iter().take(PORTS_LISTED) {
-        page.section(format!("Signature {}", printable(&signature.key)), ports(subgraphs.wiring(signature.subgraph)));
+        let sides = [("input", &signature.inputs), ("output", &signature.outputs)].into_iter();
+        let all = sides.flat_map(|(role, all)| all.iter().map(move |(name, tensor)| (role, name.as_str(), *tensor)));
+        page.section(
+            format!("Signature {}", printable(&signature.key)),
+            ports(subgraphs.wiring(signature.subgraph), all),
+        );
     }
     if model.signatures.is_empty() {
-        page.section("Inputs and outputs", ports(subgraphs.wiring(0)));
+        let main = subgraphs.wiring(0);
+        let all = main
+            .inputs()
+            .chain(main.outputs())
+            .map(|node| (main.kind(node), main.name_of(node), main.results(node)[0]));
+        page.section("Inputs and outputs", ports(main, all));
     }
     let wirings = (0..model.subgraphs.len()).map(|index| subgraphs.wiring(index));
     let rows = wirings.clone().map(|each| {
@@ -181,11 +191,12 @@ fn summary(model: &Model, subgraphs: &Subgraphs, totals: &Totals) -> Page {
     page
 }
 
-fn ports(wiring: Wiring) -> Vec<Line<'static>> {
-    let rows = wiring.inputs().chain(wiring.outputs()).map(|node| {
-        let tensor = &wiring.subgraph.tensors[wiring.results(node)[0]];
+/// Each has its role, its name and its tensor.
+fn ports<'a>(wiring: Wiring, all: impl Iterator<Item = (&'a str, &'a str, usize)>) -> Vec<Line<'static>> {
+    let rows = all.map(|(role, name, tensor)| {
+        let tensor = &wiring.subgraph.tensors[tensor];
         let scales = wiring.model.scales(wiring.subgraph, tensor).ok().flatten().map(|scales| scales.to_string());
-        [wiring.kind(node).into(), wiring.name_of(node).into(), tensor.type_text(), scales.unwrap_or_default()]
+        [role.into(), name.into(), tensor.type_text(), scales.unwrap_or_default()]
     });
     shortened(
         table([theme::FAINT, theme::PLAIN, theme::ACCENT, theme::FAINT].map(|style| ('<', style)), rows),

@@ -47,7 +47,13 @@ impl Model {
             _ if stored.bytes == 0 => Vec::new(),
             _ => vec![(name.into(), Value::Bytes(stored).to_string())],
         };
-        pairs.into_iter().map(|(name, value)| Attribute { is_notable: !name.starts_with('_'), name, value }).collect()
+        let attribute = |(key, value): (String, String)| Attribute {
+            is_notable: !key.starts_with('_'),
+            // A composite can have an attribute with the name of one of its options, such as `name`.
+            name: if key != name && op.options.get(&key).is_some() { format!("{name}.{key}") } else { key },
+            value,
+        };
+        pairs.into_iter().map(attribute).collect()
     }
 }
 
@@ -59,12 +65,12 @@ fn node_def(parts: &[Flexible]) -> Option<NodeDef> {
 
 fn says_much(name: &str, value: &Value) -> bool {
     match value {
-        _ if name.contains("subgraph") || name == "pot_scale_int16" => false,
+        _ if name.contains("subgraph") || ["pot_scale_int16", "composite_attributes_format"].contains(&name) => false,
         Value::Bool(flag) => *flag,
         Value::Integer(1) => !["stride_", "dilation_", "depth_multiplier"].iter().any(|start| name.starts_with(start)),
-        Value::Integer(0) => !name.ends_with("_mask") && name != "batch_dims",
+        Value::Integer(0) => !name.ends_with("_mask") && !["batch_dims", "version"].contains(&name),
         Value::Text(text) if name == "quantized_bias_type" => text != "FLOAT32",
-        Value::Text(text) => !["", "NONE", "DEFAULT", "FLEXBUFFERS"].contains(&text.as_str()),
+        Value::Text(text) => !["", "NONE", "DEFAULT"].contains(&text.as_str()),
         Value::List(values) => !values.is_empty(),
         _ => true,
     }

@@ -221,5 +221,6 @@ fn origins(wiring: Wiring, node: usize) -> Vec<String> {
         Part::Input(_) | Part::Output(_) => vec![wiring.name_of(node)],
         _ => wiring.results(node).iter().flat_map(|&tensor| wiring.subgraph.tensors[tensor].name.split(';')).collect(),
     };
-    names.into_iter().map(|name| without_calls(name.split(':').next().unwrap_or(name))).collect()
+    let without_port = |name| str::rsplit_once(name, ':').filter(|(_, port)| port.parse::<u64>().is_ok());
+    names.into_iter().map(|name| without_calls(without_port(name).map_or(name, |(node, _)| node))).collect()
 }
