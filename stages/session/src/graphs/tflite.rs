@@ -106,7 +106,9 @@ impl GraphIr for Subgraphs {
     fn start(&self, graph: Option<usize>) -> NodeRef {
         let graph = graph.unwrap_or(self.scope[0]);
         let wiring = self.wiring(graph);
-        self.node_ref(graph, wiring.subgraph.inputs.first().map_or(0, |&input| wiring.source(input, 0).0))
+        // A loop's body has inputs that it only passes on.
+        let mut read = wiring.listed().flat_map(|node| wiring.operands(node)).map(|(source, _)| source);
+        self.node_ref(graph, read.find(|source| wiring.inputs().contains(source)).unwrap_or(0))
     }
 
     fn drawable(&self, graph: usize) -> Graph {
