@@ -1,10 +1,11 @@
 //! `:memory`: which step is shown, and how its buffers are grouped.
 
-mod page;
+pub mod page;
 mod plot;
 mod usage;
 
 use anyhow::{Context as _, Result, bail};
+use itertools::Itertools;
 use tfx_compile::Goal;
 use tfx_session::{Stage, StageText, dump_of};
 
@@ -17,14 +18,7 @@ use crate::commands::report::Report;
 const DEFAULT_WIDTH: usize = 76;
 
 pub fn memory(context: &mut Context, call: &Call) -> Result<Report> {
-    let (mut by, mut step) = (Grouping::Buffer, None);
-    for word in call.arguments {
-        match (Grouping::ALL.into_iter().find(|by| by.name() == word), word.parse::<usize>()) {
-            (Some(named), _) => by = named,
-            (_, Ok(number)) => step = Some(number),
-            _ => bail!("`:memory` takes `buffer` or `line`, and the number of a step, not `{word}`"),
-        }
-    }
+    let shown = asked(context, call, &Grouping::ALL)?;
     let target = context.target();
     let dump = dump_of(context.task, &target, Goal::Compiled)?;
     let lacking = || {
@@ -36,15 +30,35 @@ pub fn memory(context: &mut Context, call: &Call) -> Result<Report> {
     let plan = context.task.need(&PlanOf { dump, hlo: StageText::plain(&target, Stage::OPTIMIZED_HLO) })?;
     let plan = plan.with_context(lacking)?;
 
-    let is_on_screen = context.output == Output::Screen;
-    let step = match (step, plan.memory.schedule.len().checked_sub(1)) {
+    let shown = within(shown, plan.memory.schedule.len())?;
+    let usage = Usage::at(&plan, shown.step);
+    context.report(|| page(&plan, &usage, &shown), || &usage)
+}
+
+pub fn asked(context: &Context, call: &Call, groupings: &[Grouping]) -> Result<Shown> {
+    let (mut by, mut step) = (Grouping::Buffer, None);
+    for word in call.arguments {
+        match (groupings.iter().find(|by| by.name() == word), word.parse::<usize>()) {
+            (Some(named), _) => by = *named,
+            (_, Ok(number)) => step = Some(number),
+            _ => {
+                let names = groupings.iter().map(|by| format!("`{}`", by.name())).join(" or ");
+                bail!("`:memory` takes {names}, and the number of a step, not `{word}`")
+            }
+        }
+    }
+    let width = context.view.pane_width.unwrap_or(DEFAULT_WIDTH);
+    Ok(Shown { by, step, width, is_on_screen: context.output == Output::Screen })
+}
+
+/// Checks the step against a schedule of so many steps.
+pub fn within(shown: Shown, steps: usize) -> Result<Shown> {
+    let step = match (shown.step, steps.checked_sub(1)) {
         // A view is shown again after each edit, which can shorten the schedule.
-        (Some(step), last) if is_on_screen => last.map(|last| step.min(last)),
+        (Some(step), last) if shown.is_on_screen => last.map(|last| step.min(last)),
         (Some(_), None) => bail!("this dump has no live ranges, so it has no steps. Write `:memory` alone"),
         (Some(step), Some(last)) if step > last => bail!("there is no step {step}. The steps go from 0 to {last}"),
-        _ => step,
+        (step, _) => step,
     };
-    let usage = Usage::at(&plan, step);
-    let width = context.view.pane_width.unwrap_or(DEFAULT_WIDTH);
-    context.report(|| page(&plan, &usage, &Shown { by, step, width, is_on_screen }), || &usage)
+    Ok(Shown { step, ..shown })
 }

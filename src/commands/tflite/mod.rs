@@ -6,6 +6,7 @@ pub mod cost;
 pub mod diff;
 pub mod info;
 pub mod memory;
+mod places;
 pub mod profile;
 pub mod quantization;
 pub mod run;

@@ -1,16 +1,26 @@
 //! Reads a TensorFlow Lite model. Its weights and its lists of scales stay in the file.
 
+mod arena;
 mod arithmetic;
+mod converter_count;
 mod error;
 mod flatbuffer;
+mod islands;
 mod model;
 mod options;
+mod precision;
 mod read;
+mod runs;
 mod schema;
 mod tensor;
 
-pub use arithmetic::arithmetic;
+pub use arena::{Arena, Buffer};
+pub use arithmetic::{Gap, arithmetic, cost_of, gap_in};
+pub use converter_count::{converter_count, converter_rule};
 pub use error::Error;
+pub use islands::{Island, Islands};
 pub use model::{Callee, Metadata, Model, Op, Signature, Subgraph};
 pub use options::{Options, Value};
+pub use precision::{Method, Precision, Role, Share};
+pub use runs::Calls;
 pub use tensor::{Quantization, Stored, Tensor, TensorType};

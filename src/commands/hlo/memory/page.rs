@@ -43,34 +43,50 @@ pub struct Shown {
     pub is_on_screen: bool,
 }
 
+impl Shown {
+    pub fn most_rows(&self) -> usize {
+        if self.is_on_screen { SCREEN_ROWS } else { PRINTED_ROWS }
+    }
+
+    /// Adds the plot with its cursor at `step`, and the keys that move that. Returns the heading of what is alive there.
+    pub fn plot(&self, page: &mut Page, live: &[u64], step: usize, is_peak: bool, name: &str) -> String {
+        let plot = Plot::new(live, step, self.width);
+        let steps = count(live.len(), "step");
+        page.section(format!("Live along the schedule of {steps}"), plot.lines(if self.is_on_screen { 4 } else { 6 }));
+        let moves = plot.neighbours().map(|step| link(self.by, Some(step)));
+        page.actions.extend([PageKey::Left, PageKey::Right].into_iter().zip(moves));
+        let start = match size(live[step]) {
+            live if is_peak => format!("Alive at the peak of {live}, at step {step}"),
+            live => format!("{live} alive at step {step}"),
+        };
+        let room = self.width.saturating_sub(start.len() + 3).max(SHORTEST_NAME);
+        format!("{start} ({})", elide(&printable(name), room))
+    }
+
+    /// Sums up the rows that are not listed, given the bytes of all.
+    pub fn rest(&self, sizes: &[u64]) -> Option<String> {
+        let rest = sizes.get(self.most_rows()..).filter(|rest| !rest.is_empty())?;
+        Some(format!("{} more, of {}, which --json lists.", rest.len(), size(sum(rest.iter().copied()))))
+    }
+}
+
+fn link(by: Grouping, step: Option<usize>) -> Link {
+    let arguments = [by.name().into()].into_iter().chain(step.map(|step| step.to_string()));
+    Link { command: "memory", arguments: arguments.collect() }
+}
+
 type Rows = Vec<(Line<'static>, Option<Link>)>;
 
-pub fn page(plan: &Plan, usage: &Usage, shown: &Shown) -> Page {
+pub(super) fn page(plan: &Plan, usage: &Usage, shown: &Shown) -> Page {
     let mut page = Page::new("Memory");
     page.section(format!("XLA allocates {}", size(usage.total_bytes)), totals(plan, usage, shown));
-    let link = |by: Grouping, step: Option<usize>| Link {
-        command: "memory",
-        arguments: [by.name().into()].into_iter().chain(step.map(|step| step.to_string())).collect(),
-    };
     let other = if shown.by == Grouping::Line { Grouping::Buffer } else { Grouping::Line };
     page.actions.push((PageKey::Group, link(other, shown.step)));
 
-    let mut heading = "The largest buffers".into();
-    if let Some(step) = usage.step {
-        let plot = Plot::new(&usage.live_bytes, step, shown.width);
-        let steps = count(usage.live_bytes.len(), "step");
-        page.section(format!("Live along the schedule of {steps}"), plot.lines(if shown.is_on_screen { 4 } else { 6 }));
-        let moves = plot.neighbours().map(|step| link(shown.by, Some(step)));
-        page.actions.extend([PageKey::Left, PageKey::Right].into_iter().zip(moves));
-        let start = match size(usage.live_bytes[step]) {
-            live if usage.peak_step == Some(step) => format!("Alive at the peak of {live}, at step {step}"),
-            live => format!("{live} alive at step {step}"),
-        };
-        let room = shown.width.saturating_sub(start.len() + 3).max(SHORTEST_NAME);
-        heading = format!("{start} ({})", elide(&printable(&plan.memory.schedule[step]), room));
-    }
-
-    let most = if shown.is_on_screen { SCREEN_ROWS } else { PRINTED_ROWS };
+    let heading = usage.step.map_or("The largest buffers".into(), |step| {
+        shown.plot(&mut page, &usage.live_bytes, step, usage.peak_step == Some(step), &plan.memory.schedule[step])
+    });
+    let most = shown.most_rows();
     let (rows, sizes) = match shown.by {
         Grouping::Buffer => {
             (buffer_rows(usage, most, shown.width), usage.buffers.iter().map(|each| each.bytes).collect_vec())
@@ -80,9 +96,9 @@ pub fn page(plan: &Plan, usage: &Usage, shown: &Shown) -> Page {
         }
     };
     page.linked_section(heading, rows);
-    if let Some(rest @ [_, ..]) = sizes.get(most..) {
+    if let Some(rest) = shown.rest(&sizes) {
         let hint = if shown.by == Grouping::Buffer { " `:memory line` sums them all by line." } else { "" };
-        page.remark(format!("{} more, of {}, which --json lists.{hint}", rest.len(), size(sum(rest.iter().copied()))));
+        page.remark(rest + hint);
     }
     page
 }
@@ -127,7 +143,7 @@ fn bare(shape: &str) -> String {
 }
 
 /// Ends each line with a text that takes the room that is left. The lines have a placeholder for it.
-fn ended(lines: Vec<Line<'static>>, ends: impl Iterator<Item = String>, width: usize) -> Vec<Line<'static>> {
+pub fn ended(lines: Vec<Line<'static>>, ends: impl Iterator<Item = String>, width: usize) -> Vec<Line<'static>> {
     let each = lines.into_iter().zip(ends).map(|(mut line, end)| {
         let style = line.spans.pop().map_or(theme::PLAIN, |placeholder| placeholder.style);
         if let Some(last) = line.spans.last_mut().filter(|_| end.is_empty()) {

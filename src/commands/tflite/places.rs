@@ -1,0 +1,53 @@
+//! The ops of all subgraphs, as a page about one of them names them and links to them.
+
+use itertools::Itertools;
+use tfx_ir::text::printable;
+use tfx_session::SubgraphRef;
+use tfx_tflite::Tensor;
+use tfx_views::Link;
+
+use crate::commands::selection::link_to_op;
+
+/// A subgraph's index, and that of an op in it.
+pub type Place = (usize, usize);
+
+pub struct Places<'a> {
+    shown: &'a SubgraphRef,
+    names: Vec<String>,
+}
+
+impl<'a> Places<'a> {
+    pub fn around(shown: &'a SubgraphRef) -> Self {
+        let own = || shown.model.subgraphs.iter().map(|subgraph| subgraph.name.as_str());
+        let repeats = own().counts();
+        let name = |(index, own): (usize, &str)| match printable(own) {
+            name if own.is_empty() || repeats[own] > 1 => format!("{name}#{index}"),
+            name => name.into(),
+        };
+        Self { shown, names: own().enumerate().map(name).collect() }
+    }
+
+    pub fn subgraph(&self, index: usize) -> &str {
+        &self.names[index]
+    }
+
+    /// Such as `add.3`, or `while_body/add.3` in another subgraph.
+    pub fn name(&self, (subgraph, op): Place) -> String {
+        let name = self.shown.model.subgraphs[subgraph].op_name(op);
+        if subgraph == self.shown.index { name } else { format!("{}/{name}", self.names[subgraph]) }
+    }
+
+    pub fn link(&self, (index, op): Place) -> Link {
+        link_to_op(&SubgraphRef { index, name: self.names[index].clone(), ..self.shown.clone() }, op)
+    }
+
+    pub fn result(&self, (subgraph, op): Place) -> Option<&'a Tensor> {
+        let subgraph = &self.shown.model.subgraphs[subgraph];
+        subgraph.output_of(&subgraph.ops[op], 0)
+    }
+
+    /// The TensorFlow op that it comes from. The converter names a result after all that it has fused, that one first.
+    pub fn origin(&self, place: Place) -> Option<&'a str> {
+        self.result(place)?.name.split(';').find(|name| !name.is_empty())
+    }
+}
