@@ -19,7 +19,7 @@ def convolutional(image: Any) -> Any:
     wide = tf.nn.relu(tf.nn.conv2d(image, weights(3, 3, 3, 8), 2, "SAME") + weights(8))
     deep = tf.nn.depthwise_conv2d(wide, weights(3, 3, 8, 1), [1, 1, 1, 1], "SAME") + weights(8)
     pooled = tf.nn.avg_pool2d(wide + tf.sigmoid(deep), 2, 2, "VALID")
-    return tf.nn.softmax(tf.reshape(pooled, (-1, 32)) @ weights(32, 5))
+    return tf.nn.softmax(tf.reshape(pooled, (-1, 8)) @ weights(8, 5))
 
 
 def attention(tokens: Any) -> Any:
@@ -45,8 +45,9 @@ def looping(row: Any) -> Any:
     return tf.while_loop(lambda row: row[0, 0] < 9, lambda row: (tf.exp(row),), (row,))[0]
 
 
+# The log has the exact count only below 10,000.
 MODELS: dict[str, tuple[Callable[[Any], Any], tuple[int | None, ...], str]] = {
-    "convolutional": (convolutional, (1, 8, 8, 3), ""),
+    "convolutional": (convolutional, (1, 4, 4, 3), ""),
     "attention": (attention, (6, 8), ""),
     "upsampling": (upsampling, (1, 4, 4, 3), "int8"),
     "open": (dense, (None, 64), "dynamic"),

@@ -171,11 +171,11 @@ fn missing(model: &Model, parts: &[Part], places: &Places) -> Vec<Missing> {
         let codes = some_of(ops.iter().map(|&place| code(model, place)).unique());
         let number = count(ops.len(), "op");
         let message = match gap {
-            Gap::Custom => format!("The file does not say what a custom op does: {codes}."),
+            Gap::Custom => format!("tfx cannot see into a custom or Flex op: {codes}."),
             Gap::NoRule => format!("tfx has no rule for {codes}."),
             Gap::OpenSize => format!(
-                "A size is open in {number}, and counts as the file starts with it, mostly as 1. Convert the model \
-                with fixed sizes to see all."
+                "A size is open in {number}, and counts as the file starts with it, mostly as 1. A model that is \
+                converted with fixed sizes has whole figures."
             ),
         };
         Missing { message, first: ops[0], ops: ops.into_iter().map(|place| places.name(place)).collect() }

@@ -40,6 +40,7 @@ impl Key for ArenaOf {
 #[derive(Serialize)]
 struct Usage<'a> {
     estimated_arena_bytes: Option<u64>,
+    estimated_without_scratch: Option<u64>,
     kept_bytes: u64,
     weight_bytes: u64,
     open_sizes: usize,
@@ -53,8 +54,9 @@ struct Usage<'a> {
 
 #[derive(Serialize)]
 struct LiveBuffer<'a> {
-    tensor: &'a str,
-    shape: String,
+    /// `None` for the scratch memory of a kernel.
+    tensor: Option<&'a str>,
+    shape: Option<String>,
     /// `None` for strings and the like.
     bytes: Option<u64>,
     kind: &'static str,
@@ -74,6 +76,7 @@ pub fn memory(context: &mut Context, call: &Call, subgraph: &SubgraphRef) -> Res
         arena.buffers.iter().filter(|each| each.is_alive_at(step)).map(|each| live_buffer(subgraph, each, step));
     let usage = Usage {
         estimated_arena_bytes: arena.bytes,
+        estimated_without_scratch: arena.bytes_without_scratch,
         kept_bytes: arena.kept_bytes,
         weight_bytes: *weight_bytes,
         open_sizes: arena.open_sizes,
@@ -90,8 +93,10 @@ pub fn memory(context: &mut Context, call: &Call, subgraph: &SubgraphRef) -> Res
 /// It goes by the tensor that was last written into it.
 fn live_buffer<'a>(subgraph: &'a SubgraphRef, buffer: &Buffer, step: usize) -> LiveBuffer<'a> {
     let subgraph = subgraph.subgraph();
-    let &(index, writer) =
-        buffer.tensors.iter().rfind(|(_, writer)| *writer <= Some(step)).unwrap_or(&buffer.tensors[0]);
+    let Some(&(index, writer)) = buffer.tensors.iter().rfind(|(_, writer)| *writer <= Some(step)) else {
+        let (bytes, made_by) = (Some(buffer.bytes), Some(subgraph.op_name(step)));
+        return LiveBuffer { tensor: None, shape: None, bytes, kind: "scratch", made_by, writer: Some(step) };
+    };
     let tensor = &subgraph.tensors[index];
     let kind = match writer {
         None => "input",
@@ -99,7 +104,14 @@ fn live_buffer<'a>(subgraph: &'a SubgraphRef, buffer: &Buffer, step: usize) -> L
         Some(_) => "temporary",
     };
     let made_by = writer.map(|op| subgraph.op_name(op));
-    LiveBuffer { tensor: &tensor.name, shape: tensor.type_text(), bytes: tensor.bytes(), kind, made_by, writer }
+    LiveBuffer {
+        tensor: Some(&tensor.name),
+        shape: Some(tensor.type_text()),
+        bytes: tensor.bytes(),
+        kind,
+        made_by,
+        writer,
+    }
 }
 
 fn page(subgraph: &SubgraphRef, usage: &Usage, shown: &Shown) -> Page {
@@ -107,11 +119,13 @@ fn page(subgraph: &SubgraphRef, usage: &Usage, shown: &Shown) -> Page {
     let is_partial = usage.open_sizes + usage.unsized_tensors > 0;
     let arena = usage.estimated_arena_bytes.map_or("The arena has too many tensors for an estimate".into(), |bytes| {
         let unknown = if is_partial { " + ?" } else { "" };
-        format!("The arena takes an estimated {}{unknown}, without kernels' scratch memory", figure_text(bytes, size))
+        format!("The arena takes an estimated {}{unknown}", figure_text(bytes, size))
     });
     let kept =
         (usage.kept_bytes > 0).then_some((usage.kept_bytes, "more is kept between runs: unpacked weights, or states"));
-    let beside = kept.into_iter().chain([(usage.weight_bytes, "of weights stay in the file")]);
+    let bare = usage.estimated_without_scratch.filter(|&bytes| Some(bytes) < usage.estimated_arena_bytes);
+    let bare = bare.map(|bytes| (bytes, "would do without the scratch memory of kernels"));
+    let beside = bare.into_iter().chain(kept).chain([(usage.weight_bytes, "of weights stay in the file")]);
     let beside = beside.map(|(bytes, what)| [size(bytes), what.into()]);
     page.section(arena, table([('>', theme::PLAIN), ('<', theme::FAINT)], beside));
 
@@ -121,10 +135,15 @@ fn page(subgraph: &SubgraphRef, usage: &Usage, shown: &Shown) -> Page {
     let listed = || usage.buffers.iter().take(shown.most_rows());
     let cells = listed().map(|buffer| {
         let owner = elide(buffer.made_by.as_deref().unwrap_or(buffer.kind), shown.width / 3).into();
-        [buffer.bytes.map_or("unknown".into(), size), buffer.shape.clone(), owner, "·".into()]
+        [
+            buffer.bytes.map_or("unknown".into(), size),
+            buffer.shape.as_deref().unwrap_or(buffer.kind).into(),
+            owner,
+            "·".into(),
+        ]
     });
     let lines = table([('>', theme::PLAIN), ('<', theme::ACCENT), ('<', theme::PLAIN), ('<', theme::FAINT)], cells);
-    let lines = ended(lines, listed().map(|buffer| buffer.tensor.into()), shown.width);
+    let lines = ended(lines, listed().map(|buffer| buffer.tensor.unwrap_or_default().into()), shown.width);
     let links = listed().map(|buffer| buffer.writer.map(|op| link_to_op(subgraph, op)));
     page.linked_section(heading, lines.into_iter().zip(links).collect());
 
@@ -138,7 +157,7 @@ fn page(subgraph: &SubgraphRef, usage: &Usage, shown: &Shown) -> Page {
         ops.iter()
             .any(|op| !op.callees.is_empty())
             .then(|| "Each subgraph that this one calls has an arena of its own.".into()),
-        Some("The plan is for the built-in kernels. A delegate, such as XNNPACK, makes its own.".into()),
+        Some("The plan is for the built-in kernels on one thread. A delegate, such as XNNPACK, makes its own.".into()),
     ];
     page.remark(remarks.into_iter().flatten().join(" "));
     page

@@ -46,7 +46,7 @@ impl<'a> Places<'a> {
         subgraph.output_of(&subgraph.ops[op], 0)
     }
 
-    /// The TensorFlow op that it comes from. The converter names a result after all that it has fused, that one first.
+    /// The converter names a result after all the TensorFlow ops that it has fused into it. This is the first.
     pub fn origin(&self, place: Place) -> Option<&'a str> {
         self.result(place)?.name.split(';').find(|name| !name.is_empty())
     }

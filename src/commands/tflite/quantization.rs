@@ -8,7 +8,7 @@ use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
 use tfx_hlo::{Cost, sum};
-use tfx_ir::text::{count, elide, printable, size};
+use tfx_ir::text::{count, elide, magnitude, printable, size};
 use tfx_session::{SubgraphRef, flops_text};
 use tfx_tflite::{Islands, Method, Model, Precision, Role, Share, Tensor, cost_of};
 use tfx_views::text::table;
@@ -130,7 +130,7 @@ impl Sheet<'_> {
         if has_integer_ops {
             let ops = count(islands.iter().map(|island| island.ops.len()).sum(), "op");
             lines.push(match islands.len() {
-                0 => "  No op computes in floats.".into(),
+                0 => "  There is no island of float ops.".into(),
                 number => {
                     Line::styled(format!("  Floats remain in {ops}, in {}.", count(number, "island")), theme::WARNING)
                 }
@@ -174,12 +174,20 @@ impl Sheet<'_> {
                 .next()
                 .filter(|_| self.model.subgraphs[place.0].ops[place.1].code.ends_with("QUANTIZE"));
             let types = source.map_or(result.clone(), |source| format!("{} → {result}", source.dtype));
-            [flops_text(*cost), elide(&printable(name), self.width / 3).into(), types, "·".into()]
+            [figure(*cost), elide(&printable(name), self.width / 3).into(), types, "·".into()]
         });
         let lines = table([('>', theme::PLAIN), ('<', theme::PLAIN), ('<', theme::ACCENT), ('<', theme::FAINT)], cells);
         let lines = ended(lines, listed().map(|each| self.places.origin(each.place).unwrap_or("").into()), self.width);
         let lines = lines.into_iter().zip(listed().map(|each| Some(self.places.link(each.place))));
         lines.chain(and_more(members.len(), self.most).map(|line| (line, None))).collect()
+    }
+}
+
+/// An op such as `SIN` has no FLOPs, and is not free.
+fn figure(cost: Cost) -> String {
+    match cost.transcendentals {
+        0 => flops_text(cost),
+        number => format!("{} + {} transc.", flops_text(cost), magnitude(number)),
     }
 }
 

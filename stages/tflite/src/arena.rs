@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use tfx_hlo::sum;
 
-use crate::arithmetic::{is_one_of, unpacks_once};
+use crate::arithmetic::{is_one_of, product, rows, unpacks_once};
 use crate::{Op, Subgraph};
 
 const ALIGNMENT: u64 = 64;
@@ -14,8 +14,10 @@ const ALIGNMENT: u64 = 64;
 const MOST_PLACED: usize = 30_000;
 
 pub struct Arena {
-    /// An estimate, since a kernel can ask for scratch memory too.
+    /// An estimate, since only the large scratch memory of kernels is known.
     pub bytes: Option<u64>,
+    /// As the reference kernels need it, nearly.
+    pub bytes_without_scratch: Option<u64>,
     /// What lasts between runs, outside the arena: states, and weights that are unpacked once.
     pub kept_bytes: u64,
     /// By op. A subgraph with no ops has one step.
@@ -30,7 +32,7 @@ pub struct Arena {
 /// The memory of a tensor, and of those that are written over it.
 pub struct Buffer {
     pub bytes: u64,
-    /// Each tensor that it holds in turn, with the op that writes it. An input has none.
+    /// Each tensor that it holds in turn, with the op that writes it. An input has none. Scratch memory holds no tensor.
     pub tensors: Vec<(usize, Option<usize>)>,
     pub first_step: usize,
     /// `None` for an input, an output, or a result that nothing reads. The runtime frees none of them.
@@ -49,10 +51,17 @@ impl Arena {
         let unpacked = subgraph.ops.iter().filter(|op| unpacks_once(subgraph, op)).flat_map(|op| &op.outputs);
         unpacked.for_each(|&tensor| is_kept[tensor] = true);
         let kept = subgraph.tensors.iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept);
-        let buffers = buffers(subgraph, &is_kept);
+        let mut buffers = buffers(subgraph, &is_kept);
+        let estimate = |buffers: &[Buffer]| (buffers.len() <= MOST_PLACED).then(|| placed(buffers));
+        let bytes_without_scratch = estimate(&buffers);
+        for (step, op) in subgraph.ops.iter().enumerate() {
+            let each = |bytes| Buffer { bytes, tensors: Vec::new(), first_step: step, last_step: Some(step) };
+            buffers.extend(scratch(subgraph, op).into_iter().flatten().flatten().map(each));
+        }
         let tensors = || buffers.iter().flat_map(|each| &each.tensors).map(|&(tensor, _)| &subgraph.tensors[tensor]);
         Self {
-            bytes: (buffers.len() <= MOST_PLACED).then(|| placed(&buffers)),
+            bytes: estimate(&buffers),
+            bytes_without_scratch,
             kept_bytes: sum(kept.filter_map(|(tensor, _)| tensor.bytes())),
             live_bytes: live_bytes(&buffers, subgraph.ops.len().max(1)),
             open_sizes: tensors().filter(|tensor| tensor.is_dynamic.contains(&true)).count(),
@@ -76,6 +85,28 @@ fn in_place(op: &Op) -> (usize, bool) {
         () if is_one_of("SOFTMAX DYNAMIC_UPDATE_SLICE", op) => (1, true),
         () => (0, false),
     }
+}
+
+/// The large temporaries of the built-in kernels, on one thread.
+fn scratch(subgraph: &Subgraph, op: &Op) -> Option<[Option<u64>; 3]> {
+    let (input, weights, output) = (subgraph.input_of(op, 0)?, subgraph.input_of(op, 1)?, subgraph.output_of(op, 0)?);
+    // With dynamic range, the kernel quantizes its input, and sums in 32 bits.
+    let is_hybrid = input.dtype.is_float() && !weights.dtype.is_float();
+    let [quantized, sums] = [input.elements(), product([4, output.elements()])].map(|bytes| is_hybrid.then_some(bytes));
+    Some(match &*op.code {
+        "CONV_2D" => {
+            let &[_, height, width, depth] = &weights.shape[..] else { return None };
+            let steps = ["stride_w", "stride_h", "dilation_w_factor", "dilation_h_factor"];
+            let is_pointwise =
+                [height, width] == [1; 2] && steps.iter().all(|name| op.options.integer(name) == Some(1));
+            let element = if is_hybrid { 1 } else { input.dtype.bits()? / 8 };
+            [(!is_pointwise).then(|| product([rows(output), height, width, depth, element])), quantized, sums]
+        }
+        "FULLY_CONNECTED" => [quantized, sums, None],
+        // It has room to transpose either side.
+        "BATCH_MATMUL" => [input.bytes(), weights.bytes().filter(|_| !weights.is_constant()), quantized],
+        _ => return None,
+    })
 }
 
 fn buffers(subgraph: &Subgraph, is_kept: &[bool]) -> Vec<Buffer> {

@@ -54,10 +54,10 @@ pub enum Gap {
     OpenSize,
 }
 
-/// The FLOPs of one op, without those of the subgraphs that it calls. `None` if they are not all known.
+/// The FLOPs of one op, without those of the subgraphs that it calls. `None` if they are not known.
+/// They are for the sizes that the file starts with, and `gap_in` says whether one of those is open.
 pub fn arithmetic(_: &Model, subgraph: &Subgraph, op: &Op) -> Option<u64> {
-    let cost = cost_of(subgraph, op);
-    cost.is_whole().then_some(cost.flops)
+    matches!(gap_in(subgraph, op), None | Some(Gap::OpenSize)).then(|| cost_of(subgraph, op).flops)
 }
 
 /// Without the subgraphs that it calls.
