@@ -1,5 +1,6 @@
 //! Reads a TensorFlow Lite model. Its weights and its lists of scales stay in the file.
 
+mod arena;
 mod arithmetic;
 mod associated;
 mod attributes;
@@ -12,17 +13,26 @@ mod options;
 mod partitions;
 mod read;
 mod scales;
+mod converter_count;
+mod islands;
+mod precision;
+mod runs;
 mod schema;
 mod tensor;
 mod totals;
 
-pub use arithmetic::arithmetic;
 pub use associated::AssociatedFile;
 pub use attributes::Attribute;
+pub use arena::{Arena, Buffer};
+pub use arithmetic::{Gap, arithmetic, cost_of, gap_in};
+pub use converter_count::{converter_count, converter_rule};
 pub use error::Error;
+pub use islands::{Island, Islands};
 pub use model::{Callee, Metadata, Model, Op, Signature, Subgraph};
 pub use options::{Options, Value};
 pub use partitions::{Partition, Placement};
 pub use scales::Scales;
+pub use precision::{Method, Precision, Role, Share};
+pub use runs::Calls;
 pub use tensor::{Quantization, Stored, Tensor, TensorType};
 pub use totals::Totals;
