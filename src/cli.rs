@@ -10,7 +10,7 @@ use clap::{Args, Parser, Subcommand};
 use tfx_compile::engine::{CUDA, PJRT_CPU, Package, Search};
 use tfx_compile::{Cache, Config, WORKER_COMMAND};
 use tfx_model::{Function, OpenOptions};
-use tfx_python::{Python, Trust};
+use tfx_python::{Python, Quantize, Trust};
 use tfx_session::{ReadOptions, RunMode, Stage};
 
 use crate::{places, preferences};
@@ -148,6 +148,14 @@ pub enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// Write a function as TensorFlow Lite. This runs the model, to compare the two
+    Convert {
+        #[command(flatten)]
+        target: TargetOptions,
+        /// The .tflite file to write
+        #[arg(short, long, value_name = "FILE")]
+        output_file: PathBuf,
+    },
     /// Manage the libraries that do the compiling
     Engine {
         #[command(subcommand)]
@@ -180,7 +188,7 @@ impl Worker {
 
 #[derive(Args, Clone)]
 pub struct TargetOptions {
-    /// A TensorFlow or Keras model, HLO, StableHLO, a JAX export, an XLA dump or a recording, or - for standard input
+    /// A TensorFlow, Keras or TensorFlow Lite model, HLO, StableHLO, a JAX export, an XLA dump or a recording, or - for standard input
     #[arg(required = true)]
     pub path: Option<PathBuf>,
     /// Print results as JSON, each on one line
@@ -218,6 +226,9 @@ pub struct TargetOptions {
     /// The device to compile for: cpu, cuda:h100, cuda:a100 or cuda:FILE [default: cpu]
     #[arg(long, help_heading = HOW)]
     device: Option<String>,
+    /// How `convert` and the stage tflite quantize: none, dynamic, float16 or int8. int8 runs the model, on the samples that --value gives
+    #[arg(long, value_name = "HOW", help_heading = HOW)]
+    pub quantize: Option<Quantize>,
     /// Added to the engine's XLA_FLAGS
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, help_heading = HOW)]
     xla_flags: Vec<String>,
@@ -242,7 +253,7 @@ pub struct TargetOptions {
     #[arg(long, value_name = "SECS", value_parser = seconds, help_heading = HOW)]
     timeout: Option<Duration>,
 
-    /// The Python that loads a Keras file or makes a gradient, or its environment [default: the active one, tfx's own, or that on PATH]
+    /// The Python that loads a Keras file, makes a gradient or converts, or its environment [default: the active one, tfx's own, or that on PATH]
     #[arg(long, value_name = "PATH", env = "TFX_PYTHON", help_heading = KERAS)]
     python: Option<PathBuf>,
     /// Run the code that a Keras file holds, such as a Lambda layer's
@@ -339,13 +350,17 @@ impl TargetOptions {
         // The clusters that are meant are the gradient's.
         let (cluster, function): (Vec<_>, Vec<_>) =
             self.function.iter().cloned().partition(|name| self.grad && Function::stem(name) == "cluster");
+        // Samples would hide the dimensions that they fill.
+        let (early_dims, dims): (Vec<_>, Vec<_>) = self.dim.iter().cloned().partition(|_| self.quantize.is_some());
         let commands = [
+            ("quantize", self.quantize.iter().map(Quantize::to_string).collect()),
             ("config", self.config.iter().cloned().collect()),
             ("fn", function),
             ("output", self.output.clone()),
             ("input", self.input.clone()),
+            ("dim", early_dims),
             ("value", self.value.clone()),
-            ("dim", self.dim.clone()),
+            ("dim", dims),
             ("grad", self.grad.then(|| "on".into()).into_iter().collect()),
             ("fn", cluster),
             ("device", self.device.iter().cloned().collect()),

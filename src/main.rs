@@ -9,6 +9,7 @@ use clap::Parser;
 use tfx::cli::{Cli, Command, TargetOptions};
 use tfx::commands::job::Job;
 use tfx::commands::subcommands::{self, named};
+use tfx::commands::tflite::convert;
 use tfx::console::driver::{Console, Finding};
 use tfx::console::{print, repl, script};
 use tfx::signals::{self, Signalled};
@@ -69,6 +70,10 @@ fn run(command: Command) -> Result<()> {
         Command::Ir { target, stage, output_file } => once(&target, subcommands::ir(stage, output_file)),
         Command::Diff { target, other, stage, split, all } => {
             once(&target, subcommands::diff(other, stage, split, all))
+        }
+        Command::Convert { mut target, output_file } => {
+            target.quantize.get_or_insert_default();
+            once(&target, convert::job(output_file))
         }
         Command::Engine { action } => engines::run(&action),
         Command::Completions { shell } => Ok(manual::completions(shell)?),

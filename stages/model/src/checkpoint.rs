@@ -1,5 +1,6 @@
 //! The saved values of a model's variables, read without running its restore ops.
 
+mod passed;
 mod slices;
 mod table;
 
@@ -13,8 +14,9 @@ use rustc_hash::FxHashMap;
 use tfx_proto::tensorflow::bundle_header_proto::Endianness;
 use tfx_proto::tensorflow::{BundleEntryProto, BundleHeaderProto};
 
+use self::passed::passed_variables;
 use self::slices::Slice;
-use crate::{DType, Format, Function, Graph, Model, NodeId, Shape, Source, Tensor, Value};
+use crate::{DType, Format, Function, Graph, Kind, Model, NodeId, Shape, Source, Tensor, Value};
 
 pub struct Checkpoint {
     data: Data,
@@ -33,6 +35,7 @@ enum Data {
 }
 
 /// What a variable is restored from.
+#[derive(Clone)]
 struct Restored {
     key: Vec<u8>,
     /// The part of that tensor, as `RestoreV2` takes it. It is empty for the whole.
@@ -71,6 +74,18 @@ impl Checkpoint {
         let header = BundleHeaderProto::decode(index.get([].as_slice())?.as_slice()).ok()?;
         let variables = keys.into_iter().filter(|(_, restored)| index.contains_key(&restored.key)).collect();
         Some(Self { data, header, index, variables })
+    }
+
+    /// The same, and for a library function too, whose variables are those that `main` passes to it.
+    pub fn through_calls(model: &Model, function: &Function) -> Option<Self> {
+        if function.kind != Kind::Library {
+            return Self::of(model, function);
+        }
+        let mut checkpoint = Self::of(model, model.main())?;
+        let passed = passed_variables(model, function).into_iter();
+        let saved = passed.filter_map(|(argument, variable)| Some((argument, checkpoint.variables.get(&variable)?.clone())));
+        checkpoint.variables = saved.collect();
+        Some(checkpoint)
     }
 
     pub fn shape(&self, variable: NodeId) -> Option<Shape> {

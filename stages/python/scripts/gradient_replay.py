@@ -201,6 +201,9 @@ class Replay:
             outputs = tf.cond(tf.cast(inputs[0], tf.bool), *branches, name=node.name)
         return dict(zip(ports, tf.nest.flatten(outputs)))
 
+    def bound(self, node: Any, condition: Any, body: Any, inputs: list[Any]) -> Any:
+        return bound_of(condition, body, inputs, was_frame=gradient_frames.FRAME in node.attr)
+
     def loop(self, node: Any, inputs: list[Any], ports: list[int]) -> dict[int, Any]:
         condition, body = (self.functions[node.attr[name].func.name] for name in ("cond", "body"))
         varying = varying_state(body)
@@ -230,7 +233,7 @@ class Replay:
             by_index = dict(zip(carried, state))
             return [by_index.get(index, tensor) for index, tensor in enumerate(inputs)]
 
-        bound = bound_of(condition, body, inputs, was_frame=gradient_frames.FRAME in node.attr)
+        bound = self.bound(node, condition, body, inputs)
         graph = tf.compat.v1.get_default_graph()
         earlier = len(graph.get_operations())
         state = tf.while_loop(

@@ -32,4 +32,15 @@ impl Error {
         };
         Diagnostic::new(kind, format!("{file} {self}"))
     }
+
+    /// `subject` is what the script was to make, such as "the gradient of `f`".
+    pub(crate) fn in_making(self, subject: &str) -> Diagnostic {
+        match self {
+            Self::Failed { python, what } => {
+                let message = format!("{subject} cannot be made: {python} {what}. `--python` names another Python");
+                Diagnostic::new(Kind::Failure, message)
+            }
+            other => other.about(subject),
+        }
+    }
 }

@@ -1,7 +1,6 @@
 //! Makes a function's gradient with TensorFlow's own rules, most of which exist only in Python.
 
 mod obstacle;
-mod request;
 
 use std::{fs, io};
 
@@ -10,13 +9,13 @@ use prost::Message;
 use serde::Deserialize;
 use serde_json::json;
 use tfx_ir::text::count;
-use tfx_ir::{Diagnostic, Hint, Kind, Suggestion};
+use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_model::{Gradient, Model, Source, some_of};
 use tfx_proto::tensorflow::GraphDef;
 use tfx_shapes::{Settings, Subgraph};
 
 use self::obstacle::Obstacle;
-use crate::{Call, Error, Need, Python, Script, Watcher};
+use crate::{Call, Error, Need, Python, Script, Watcher, request};
 
 const SCRIPT: Script = Script {
     modules: &[
@@ -97,7 +96,7 @@ impl Python {
                 if matches!(answer, Answer::Made { .. }) { fs::read(folder.join("gradient.pb"))? } else { Vec::new() };
             Ok::<_, Error>((answer, GraphDef::decode(bytes.as_slice()).map_err(io::Error::other)?))
         });
-        let (results, lost_rules, softmaxes, graph) = match answer.map_err(|error| failure(error, &subject))? {
+        let (results, lost_rules, softmaxes, graph) = match answer.map_err(|error| error.in_making(&subject))? {
             (Answer::Made { results, lost_rules, softmaxes }, graph) => (results, lost_rules, softmaxes, graph),
             (Answer::Obstacle(obstacle), _) => return Err(obstacle.explain(&function.name, noun)),
         };
@@ -133,16 +132,6 @@ impl Python {
         let inputs = subgraph.inputs.iter().zip(nodes).filter(|(input, _)| !input.is_variable);
         let inputs = inputs.map(|(input, node)| (input.name.clone(), node)).collect_vec();
         Ok(model.with_gradient(gradient, graph, [&inputs, &reached]))
-    }
-}
-
-fn failure(error: Error, subject: &str) -> Diagnostic {
-    match error {
-        Error::Failed { python, what } => {
-            let message = format!("{subject} cannot be made: {python} {what}. `--python` names another Python");
-            Diagnostic::new(Kind::Failure, message)
-        }
-        other => other.about(subject),
     }
 }
 

@@ -26,9 +26,18 @@ impl Key for SubgraphOf {
 
     fn produce(&self, _: &Task) -> Result<Self::Value> {
         let function = &self.0;
-        let passed = call_site(&function.model, function.index, |caller| function.settings_of(caller));
-        Subgraph::new(&function.model, function.function(), &function.settings(), &function.dims, &passed).map(Arc::new)
+        match subgraph(function, false) {
+            Err(_) if function.may_have_samples => subgraph(function, true),
+            outcome => outcome,
+        }
+        .map(Arc::new)
     }
+}
+
+pub(crate) fn subgraph(function: &FunctionRef, values_are_samples: bool) -> Result<Subgraph> {
+    let passed = call_site(&function.model, function.index, |caller| function.settings_of(caller));
+    let settings = Settings { values_are_samples, ..function.settings() };
+    Subgraph::new(&function.model, function.function(), &settings, &function.dims, &passed)
 }
 
 #[derive(Clone, Hash)]

@@ -45,6 +45,7 @@ pub struct ComparedUnit {
 
 impl Choices {
     pub fn new(opened: Opened, backend: Backend) -> Self {
+        let backend = Backend { python: opened.options.python.clone(), ..backend };
         Self {
             default_unit: opened.input.default_unit(),
             opened,
@@ -121,7 +122,8 @@ impl Choices {
     fn function_in(&self, input: &TensorFlowInput, index: usize) -> FunctionRef {
         let model = input.model_of(index).clone();
         let settings = self.settings.range(..model.functions.len()).map(|(&unit, settings)| (unit, settings.clone()));
-        FunctionRef { settings: settings.collect(), model, index, dims: self.dims.clone() }
+        let may_have_samples = self.backend.quantize.is_some();
+        FunctionRef { settings: settings.collect(), model, index, dims: self.dims.clone(), may_have_samples }
     }
 
     /// The model and its current function, for what works only on TensorFlow. `subject` names that in the error.
@@ -178,7 +180,7 @@ impl Choices {
         let inputs =
             inputs.filter_map(|input| Some((input.name.clone(), Spec { dtype: None, dims: input.dims.clone()? })));
         let values = function.settings().values.into_iter().filter(|(name, _)| is_there(name));
-        let host_settings = Settings { inputs: inputs.collect(), values: values.collect(), outputs: Vec::new() };
+        let host_settings = Settings { inputs: inputs.collect(), values: values.collect(), ..Settings::default() };
 
         let mut choices = self.clone();
         choices.opened.input =

@@ -7,6 +7,7 @@ use tfx_compile::{Device, Expected};
 use tfx_hlo::Artifact;
 use tfx_ir::{NodeRef, Versioned};
 use tfx_model::{Function, Model};
+use tfx_python::{Python, Quantize};
 use tfx_shapes::Settings;
 
 use crate::dumped::{DumpedModuleRef, Given};
@@ -56,6 +57,8 @@ pub struct FunctionRef {
     pub(crate) settings: BTreeMap<usize, Versioned<Settings>>,
     /// The sizes of named dimensions.
     pub dims: Versioned<BTreeMap<String, i64>>,
+    /// Once the user has asked for a conversion, a value may hold more samples than its input takes.
+    pub(crate) may_have_samples: bool,
 }
 
 /// How a program is compiled.
@@ -68,11 +71,15 @@ pub struct Backend {
     pub xla_flags: String,
     /// False for a compile that is made only to compare with.
     pub joins_history: bool,
+    /// How the stage `tflite` is quantized, if the user has said.
+    pub quantize: Option<Quantize>,
+    /// The one that has the converter.
+    pub(crate) python: Python,
 }
 
 impl Backend {
     pub fn new(engine: Arc<Engine>, default_device: Device) -> Self {
-        Self { engine, chosen_device: None, default_device, xla_flags: String::new(), joins_history: true }
+        Self { engine, chosen_device: None, default_device, xla_flags: String::new(), joins_history: true, quantize: None, python: Python::default() }
     }
 
     pub fn device(&self) -> &Device {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tfx_model::{DType, Function, NodeId, Port, Shape, Tensor, Value};
 
 use crate::tensor_info::{Content, Dims};
-use crate::{Dim, InputValue, Spec, TensorInfo};
+use crate::{Dim, InputValue, Samples, Spec, TensorInfo};
 
 pub const BATCH: &str = "batch";
 
@@ -19,6 +19,8 @@ pub struct Input {
     /// Each is known, by a name if need be. `None` for an unknown rank.
     pub dims: Option<Dims>,
     pub value: Option<Arc<Value>>,
+    /// In place of `value`, where the settings take values as samples.
+    pub samples: Option<Arc<Value>>,
     /// What it holds at the call site.
     pub(crate) content: Content,
 }
@@ -27,13 +29,14 @@ pub struct Input {
 pub(crate) struct Sources<'a> {
     pub spec: Option<&'a Spec>,
     pub input_value: Option<&'a InputValue>,
+    pub is_samples: bool,
     pub passed: Option<&'a TensorInfo>,
     pub saved_shape: &'a dyn Fn(NodeId) -> Option<Shape>,
 }
 
 impl Input {
     pub(crate) fn new(function: &Function, port: &Port, sources: Sources) -> Result<Self, String> {
-        let Sources { spec, input_value, passed, saved_shape } = sources;
+        let Sources { spec, input_value, is_samples, passed, saved_shape } = sources;
         let node = &function.graph[port.tensor.node];
         let is_variable = port.dtype == DType::RESOURCE || node.is_variable();
         let passed = if is_variable { passed.and_then(|handle| handle.parts().first()) } else { passed };
@@ -60,6 +63,11 @@ impl Input {
         }
         let shape = Shape(info.shape.as_ref().map(|dims| dims.iter().map(Dim::number).collect()));
         let value = input_value.map(|input_value| input_value.fit(dtype, &shape)).transpose()?;
+        let is_samples = is_samples && !is_variable && shape.0.is_some();
+        let (value, samples) = if is_samples { (None, value) } else { (value, None) };
+        if let Some(samples) = &samples {
+            Samples::within(&samples.dims, &shape)?;
+        }
         if let Some(value) = &value {
             let misfit =
                 || format!("its shape is {shape}, and a value of shape {} does not fit that", Shape::of(&value.dims));
@@ -99,7 +107,8 @@ impl Input {
             (None, Some(passed)) if is_untouched => passed.content.clone(),
             _ => Content::Unknown,
         };
-        Ok(Self { name: port.name.clone(), tensor: port.tensor, is_variable, dtype, dims: info.shape, value, content })
+        let (name, tensor) = (port.name.clone(), port.tensor);
+        Ok(Self { name, tensor, is_variable, dtype, dims: info.shape, value, samples, content })
     }
 
     pub(crate) fn info(&self) -> TensorInfo {

@@ -16,6 +16,8 @@ pub struct Settings {
     pub values: BTreeMap<String, InputValue>,
     /// Empty for the function's own outputs.
     pub outputs: Vec<String>,
+    /// Whether a value holds any number of samples for its input, and so does not set that input's shape.
+    pub values_are_samples: bool,
 }
 
 /// A shape as it is typed: `8,128`, `batch,128` or `f32[8,128]`.

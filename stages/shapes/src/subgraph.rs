@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfx_ir::{Diagnostic, Hint, Suggestion};
-use tfx_model::{Checkpoint, Function, Kind, Model, Node, NodeId, Port, Tensor, Value, did_you_mean};
+use tfx_model::{Checkpoint, Function, Kind, Model, Node, NodeId, Port, Shape, Tensor, Value, did_you_mean};
 
 use crate::input::{BATCH, Sources};
 use crate::{Content, Dim, Input, Settings, TensorInfo};
@@ -94,8 +94,9 @@ impl Subgraph {
             let spec = specs.get(&port.tensor).copied();
             let input_value = values.get(&port.tensor).copied();
             // A library function's first nodes are its arguments.
-            let sources =
-                Sources { spec, input_value, passed: passed.get(port.tensor.node.index()), saved_shape: &saved_shape };
+            let passed = passed.get(port.tensor.node.index());
+            let is_samples = settings.values_are_samples;
+            let sources = Sources { spec, input_value, is_samples, passed, saved_shape: &saved_shape };
             Input::new(function, port, sources).map_err(|error| format!("input `{}`: {error}", port.name))
         };
         let ports = ports.into_iter().unique_by(|port| port.tensor).collect_vec();
@@ -169,6 +170,12 @@ impl Subgraph {
     /// The sizes at which `input` is compiled.
     pub fn sizes(&self, input: &Input) -> Option<Vec<i64>> {
         input.dims.as_ref()?.iter().map(|dim| self.size(dim).filter(|&size| size >= 0)).collect()
+    }
+
+    /// The shape of `input`, in which only the sizes that the user has not given are open.
+    pub fn given_shape(&self, input: &Input) -> Shape {
+        let size = |dim: &Dim| dim.substitute(&|name| self.dims.get(name).copied()).number();
+        Shape(input.dims.as_ref().map(|dims| dims.iter().map(size).collect()))
     }
 
     /// The value that the user gave, or else the one that the caller passes.

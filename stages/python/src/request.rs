@@ -12,6 +12,8 @@ use tfx_proto::tensorflow::{AttrValue, FunctionDef, FunctionDefLibrary, NodeDef,
 use tfx_shapes::{Input, Settings, Subgraph};
 
 const DIM_NAMES: &str = "_dim_names";
+/// Marks a constant whose contents are still in the model's file.
+pub const STORED: &str = "_stored";
 
 /// The subgraph comes last. Also gives the name of each input's node.
 pub fn library(
@@ -72,7 +74,7 @@ fn definition(
         input.extend(node.controls.iter().map(|&control| format!("^{}", graph[control].name())));
         let mut def = NodeDef { input, ..node.def.clone() };
         if node.op() == "Const" && node.attrs().tensor("value").is_some_and(|tensor| tensor.stored_length > 0) {
-            def.attr.insert("_stored".into(), attr(Value::B(true)));
+            def.attr.insert(STORED.into(), attr(Value::B(true)));
         }
         if let Some(CustomGradient { function: rule, captures, returns }) = rule_of(model, node) {
             let here = |(owner, name): &(String, String)| graph.find_tensor(name).filter(|_| *owner == function.name);
@@ -126,6 +128,6 @@ fn rule_of<'m>(model: &'m Model, node: &Node) -> Option<&'m CustomGradient> {
     model.custom_gradients.get(node.attrs().text("_gradient_op_type")?)
 }
 
-fn attr(value: Value) -> AttrValue {
+pub fn attr(value: Value) -> AttrValue {
     AttrValue { value: Some(value) }
 }

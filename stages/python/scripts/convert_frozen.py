@@ -1,0 +1,65 @@
+"""Builds a function again with constants for its variables, as the only signature of a SavedModel that has no start-up op."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from gradient_replay import Built, Obstacle, Replay
+from tensorflow.core.protobuf import saved_model_pb2
+
+TABLES = ("HashTable", "MutableHashTable", "MutableDenseHashTable")
+
+
+class Frozen(Replay):
+    """A variable's value is passed around in place of its handle."""
+
+    def plain(self, node: Any, inputs: list[Any], ports: list[int]) -> Built:
+        if node.op.startswith(TABLES):
+            raise Obstacle("table", node.name, node.op)
+        if node.op in ("ReadVariableOp", "DisableCopyOnRead"):
+            return {0: inputs[0]}, []
+        if node.op == "ResourceGather":
+            batch = node.attr["batch_dims"].i
+            result = tf.gather(*inputs, axis=batch, batch_dims=batch, name=node.name)
+        elif node.op == "ResourceGatherNd":
+            result = tf.gather_nd(*inputs, name=node.name)
+        elif node.op == "VariableShape":
+            result = tf.shape(inputs[0], tf.as_dtype(node.attr["out_type"].type or tf.int32), name=node.name)
+        elif node.op == "VarIsInitializedOp":
+            result = tf.constant(True, name=node.name)
+        else:
+            return super().plain(node, inputs, ports)
+        return {0: result}, [result.op]
+
+    def bound(self, node: Any, condition: Any, body: Any, inputs: list[Any]) -> None:
+        """Only a gradient needs one, and it would add ops to each iteration."""
+
+
+def save(folder: Path, definition: Any, key: str, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
+    model = saved_model_pb2.SavedModel(saved_model_schema_version=1)
+    meta_graph = model.meta_graphs.add(graph_def=definition)
+    meta_graph.meta_info_def.tags.append("serve")
+    signature = meta_graph.signature_def[key]
+    for ports, tensors in [(signature.inputs, inputs), (signature.outputs, outputs)]:
+        for name, tensor in tensors.items():
+            ports[name].name, ports[name].dtype = tensor.name, tensor.dtype.as_datatype_enum
+            ports[name].tensor_shape.CopyFrom(tensor.shape.as_proto())
+    folder.mkdir()
+    (folder / "saved_model.pb").write_bytes(model.SerializeToString())
+
+
+def all_nodes(definition: Any) -> list[Any]:
+    return [*definition.node, *(node for function in definition.library.function for node in function.node_def)]
+
+
+def weight_bytes(definition: Any) -> int:
+    """Those of the constants that something reads."""
+    nodes = all_nodes(definition)
+    read = {name.partition(":")[0] for node in nodes for name in node.input}
+    tensors = [node.attr["value"].tensor for node in nodes if node.op == "Const" and node.name in read]
+    return sum(
+        math.prod(dim.size for dim in tensor.tensor_shape.dim) * tf.as_dtype(tensor.dtype).size for tensor in tensors
+    )
