@@ -156,6 +156,7 @@ fn page(context: &Context, facts: &ConvertedJson, converted: &Converted) -> Page
     let mut page = Page::new("Convert");
     let share = match facts.original_weight_bytes {
         0 => String::new(),
+        weights if facts.bytes > 2 * weights => format!(", and the original has {} of weights", size(weights)),
         weights => format!(", {:.0}% of the original's {} of weights", 100.0 * facts.bytes as f64 / weights as f64, size(weights)),
     };
     let signature = converted.main.model.signatures.first().map(|signature| {

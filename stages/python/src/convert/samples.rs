@@ -1,12 +1,14 @@
 //! What a function is run on, for calibration and for the comparison.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use tfx_ir::Diagnostic;
 use tfx_ir::text::count;
 use tfx_model::{Shape, Value};
 use tfx_proto::tensorflow::GraphDef;
-use tfx_shapes::{Samples, Subgraph};
+use tfx_shapes::{Dim, Input, Samples, Subgraph};
 
 use super::frozen::{Fed, constant};
 
@@ -26,11 +28,18 @@ impl Data {
     pub fn of(subgraph: &Subgraph, inputs: &[Fed]) -> Result<Self, Diagnostic> {
         let mut data = Self::default();
         let mut first_of_many = None;
-        for (input, _) in inputs {
-            let name = &input.name;
-            let shape = subgraph.given_shape(input);
-            let Some(array) = input.samples.as_ref().or(input.value.as_ref()) else {
-                let sizes = shape.0.iter().flatten().map(|size| size.unwrap_or(1));
+        // The samples of one input size the dimensions that it shares with later ones.
+        let mut sized: Vec<(&Dim, i64)> = Vec::new();
+        let rank = |input: &Input| input.dims.as_ref().map(|dims| dims.len());
+        for (input, _) in inputs.iter().sorted_by_key(|(input, _)| Reverse((array_of(input).is_some(), rank(input)))) {
+            let (name, dims) = (&input.name, input.dims.iter().flatten());
+            let mut shape = subgraph.given_shape(input);
+            if let Some((first, size)) = dims.clone().zip(shape.0.iter_mut().flatten()).next() {
+                *size = size.or(sized.iter().find(|(dim, _)| *dim == first).map(|(_, size)| *size));
+            }
+            let Some(array) = array_of(input) else {
+                let shared = |dim| sized.iter().find(|(other, _)| *other == dim).map_or(1, |(_, size)| *size);
+                let sizes = shape.0.iter().flatten().zip(dims).map(|(size, dim)| size.unwrap_or(shared(dim)));
                 data.random.insert(name.clone(), sizes.collect());
                 continue;
             };
@@ -42,6 +51,7 @@ impl Data {
                     return Err(Diagnostic::from(counts).with_hint("Give each input as many, or only one".into()));
                 }
             }
+            sized.extend(dims.zip(samples.dims.iter().copied()));
             data.count = data.count.max(samples.count);
             // Rows that fill no whole batch are left out.
             let dims = [&[samples.count as i64], &samples.dims[..]].concat();
@@ -54,4 +64,9 @@ impl Data {
         }
         Ok(data)
     }
+}
+
+/// An input of unknown rank has taken its shape from its value.
+fn array_of(input: &Input) -> Option<&Value> {
+    input.samples.as_deref().or(input.value.as_deref())
 }
