@@ -353,7 +353,7 @@ impl TargetOptions {
         // Samples would hide the dimensions that they fill.
         let (early_dims, dims): (Vec<_>, Vec<_>) = self.dim.iter().cloned().partition(|_| self.quantize.is_some());
         let commands = [
-            ("quantize", self.quantize.iter().map(Quantize::to_string).collect()),
+            ("quantize", self.quantize.iter().filter(|way| **way != Quantize::None).map(Quantize::to_string).collect()),
             ("config", self.config.iter().cloned().collect()),
             ("fn", function),
             ("output", self.output.clone()),

@@ -92,7 +92,8 @@ impl Startup {
         let is_patient = self.awaits_first_module || self.origin.live().is_some() && output == Output::Screen;
         let watch = self.watch;
         let (origin, options) = (self.origin.clone(), self.options.clone());
-        let backend = Backend::new(self.engine.clone(), preferences::get().device.clone());
+        let mut backend = Backend::new(self.engine.clone(), preferences::get().device.clone());
+        backend.quantize = options.quantize;
         self.store.spawn(self.opening_label(), move |task| {
             let read_options = options.read_options().map_err(as_diagnostic)?;
             let opened = loop {

@@ -32,7 +32,8 @@ impl OutputFile {
         let file = fs::canonicalize(path).ok().filter(|_| !is_descriptor(path)).unwrap_or_else(|| path.into());
         let shown = path.display().to_string();
         ensure!(!file.is_dir(), "{shown} is a folder. Name a file in it");
-        let mut open_files = [context.choices.opened.origin.path()].into_iter().chain(context.choices.input().inner_file());
+        let mut open_files =
+            [context.choices.opened.origin.path()].into_iter().chain(context.choices.input().inner_file());
         let is_open = open_files.any(|open| fs::canonicalize(open).is_ok_and(|open| open == file));
         ensure!(!is_open && !is_checkpoint(context, &file), "{shown} is the model itself. Name another file");
         ensure!(folder_of(&file).is_dir(), "cannot write {shown}: its folder does not exist");
@@ -52,7 +53,8 @@ fn is_checkpoint(context: &Context, file: &Path) -> bool {
         return false;
     };
     let is_part = file.extension().is_some_and(|kind| kind == "index" || kind.to_string_lossy().starts_with("data-"));
-    is_part && [model.with_file_name("variables/variables"), model.with_extension("")].contains(&file.with_extension(""))
+    is_part
+        && [model.with_file_name("variables/variables"), model.with_extension("")].contains(&file.with_extension(""))
 }
 
 /// Such a name stands for a stream that is open already, even where a file lies behind it.

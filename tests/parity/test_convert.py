@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*tf.lite.Interpreter is deprecated")
+
 RANDOM = np.random.default_rng(0)
 WIDTH = 256
 SAMPLES = {
@@ -37,6 +39,11 @@ class Network(tf.Module):
         step = lambda index, state: (index + 1, tf.tanh(state + self.table[index]))  # noqa: E731
         return results | {"state": tf.while_loop(lambda index, _: index < 3, step, (0, x))[1]}
 
+    def scanned(self, x, token):
+        """Its lists are saved with an open batch, for which the converter would need Flex."""
+        states = tf.scan(lambda state, each: tf.tanh(state + each), tf.stack([x, -x, x]), tf.zeros_like(x))
+        return self.score(x, token) | {"states": tf.transpose(states, [1, 0, 2])}
+
     def odd(self, x):
         return {"y": tf.math.erf(x, name="gauss")}
 
@@ -48,7 +55,7 @@ class Network(tf.Module):
 def saved(tmp_path_factory):
     folder, network = tmp_path_factory.mktemp("convert"), Network()
     x, token = tf.TensorSpec((None, WIDTH)), tf.TensorSpec((None,), tf.int32)
-    specs = dict(score=[x, token], looped=[x, token], odd=[x], counted=[x])
+    specs = dict(score=[x, token], looped=[x, token], scanned=[x, token], odd=[x], counted=[x])
     specs["single"] = [tf.TensorSpec((1, WIDTH)), tf.TensorSpec((1,), tf.int32)]
     network.single = network.score
     signatures = {name: tf.function(getattr(network, name)).get_concrete_function(*specs[name]) for name in specs}
@@ -70,7 +77,7 @@ def convert(binary, saved):
 VALUES = ["--value", "x=@x.npy", "--value", "token=@token.npy"]
 CASES = {
     "plain": ["--fn", "looped", *VALUES],
-    "dynamic": ["--fn", "score", "--quantize", "dynamic", "--dim", "batch=4", *VALUES],
+    "dynamic": ["--fn", "scanned", "--quantize", "dynamic", "--dim", "batch=4", *VALUES],
     "float16": ["--fn", "__inference_score", "--quantize", "float16", "--output", "hidden"],
     # More samples than the input takes, and none for `token`.
     "int8": ["--fn", "single", "--quantize", "int8", *VALUES[:2]],
@@ -86,7 +93,9 @@ def results(binary, saved, convert):
     CASES["float16"][1] = min(name for name in names if name.startswith("__inference_score"))
     with ThreadPoolExecutor(3) as pool:
         done = pool.map(lambda name: convert(f"{name}.tflite", "--json", *CASES[name]), CASES)
-    return {name: (each.returncode, json.loads(each.stdout or "null") or each.stderr) for name, each in zip(CASES, done)}
+    return {
+        name: (each.returncode, json.loads(each.stdout or "null") or each.stderr) for name, each in zip(CASES, done)
+    }
 
 
 def interpreter(saved, name):
@@ -126,7 +135,8 @@ def test_each_quantization_has_its_types_and_size(saved, results, name, matrices
     assert [tensors[op["outputs"][0]]["dtype"] for op in products] == [activation] * matrices
     elements = (matrices * WIDTH + 16) * WIDTH
     assert report["bytes"] == (saved[0] / f"{name}.tflite").stat().st_size
-    assert report["bytes"] == pytest.approx(elements * np.dtype(weight).itemsize, rel=0.15)
+    # The rest is the graph, and a scale for each channel.
+    assert 0 < report["bytes"] - elements * np.dtype(weight).itemsize < 32_000
     assert report["original_weight_bytes"] == pytest.approx(4 * elements, rel=0.001)
 
 
@@ -141,12 +151,13 @@ def test_the_reported_error_is_the_real_one(saved, results):
     signature = interpreter(saved, "dynamic").get_signature_runner()
     assert [*signature.get_input_details()["x"]["shape_signature"]] == [4, WIDTH]
     batches = [signature(**{name: array[at : at + 4] for name, array in SAMPLES.items()}) for at in (0, 4, 8)]
-    assert report["samples"] == 3 and len(report["outputs"]) == 2
+    assert report["samples"] == 3 and len(report["outputs"]) == 3
     for output in report["outputs"]:
-        expected = saved[1].score(**SAMPLES)[output["name"]].numpy()
+        expected = saved[1].scanned(**SAMPLES)[output["name"]].numpy()
         error = np.concatenate([batch[output["name"]] for batch in batches]) - expected
-        assert output["difference"] == pytest.approx(np.abs(error).max(), rel=1e-3)
-        assert output["relative_error"] == pytest.approx(np.linalg.norm(error) / np.linalg.norm(expected), rel=1e-3)
+        assert output["difference"] == pytest.approx(np.abs(error).max(), rel=1e-3, abs=1e-6)
+        relative = np.linalg.norm(error) / np.linalg.norm(expected)
+        assert output["relative_error"] == pytest.approx(relative, rel=1e-3, abs=1e-6)
 
 
 def test_calibration_takes_the_samples_and_flags_random_data(saved, results, convert):

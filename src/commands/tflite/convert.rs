@@ -157,7 +157,11 @@ fn page(context: &Context, facts: &ConvertedJson, converted: &Converted) -> Page
     let share = match facts.original_weight_bytes {
         0 => String::new(),
         weights if facts.bytes > 2 * weights => format!(", and the original has {} of weights", size(weights)),
-        weights => format!(", {:.0}% of the original's {} of weights", 100.0 * facts.bytes as f64 / weights as f64, size(weights)),
+        weights => format!(
+            ", {:.0}% of the original's {} of weights",
+            100.0 * facts.bytes as f64 / weights as f64,
+            size(weights)
+        ),
     };
     let signature = converted.main.model.signatures.first().map(|signature| {
         let names = |ports: &[(String, usize)]| ports.iter().map(|(name, _)| name).join(", ");
@@ -213,7 +217,9 @@ fn refused(context: &Context, function: &str, refusal: &Refusal) -> Result<Repor
         let mut page = Page::new("Convert");
         let cause = cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
         page.remark(format!("`{function}` cannot be converted{cause}."));
-        for (heading, ops) in [("Ops that need the Flex delegate", flex_ops), ("Ops that not even Flex has", custom_ops)] {
+        for (heading, ops) in
+            [("Ops that need the Flex delegate", flex_ops), ("Ops that not even Flex has", custom_ops)]
+        {
             if !ops.is_empty() {
                 let nodes = |each: &Refused| if each.nodes.is_empty() { String::new() } else { some_of(&each.nodes) };
                 let rows = ops.iter().map(|each| [each.op.clone(), nodes(each)]);

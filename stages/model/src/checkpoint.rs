@@ -83,7 +83,8 @@ impl Checkpoint {
         }
         let mut checkpoint = Self::of(model, model.main())?;
         let passed = passed_variables(model, function).into_iter();
-        let saved = passed.filter_map(|(argument, variable)| Some((argument, checkpoint.variables.get(&variable)?.clone())));
+        let saved =
+            passed.filter_map(|(argument, variable)| Some((argument, checkpoint.variables.get(&variable)?.clone())));
         checkpoint.variables = saved.collect();
         Some(checkpoint)
     }

@@ -54,7 +54,8 @@ def compare(graph: Any, inputs: Sample, outputs: Sample, content: bytes, samples
             try:
                 original = session.run(outputs, {inputs[name]: value for name, value in sample.items()})
             except tf.errors.OpError as error:
-                raise Failure(f"the original fails on a sample: {cause(Exception(error.message))}") from error
+                reason = cause(Exception(error.message.partition("[[")[0]))
+                raise Failure(f"the original fails on a sample: {reason}") from error
             converted = signature(**sample)
             for name, gap in found.items():
                 gap.add(original[name], converted[name])

@@ -21,6 +21,12 @@ class Frozen(Replay):
             raise Obstacle("table", node.name, node.op)
         if node.op in ("ReadVariableOp", "DisableCopyOnRead"):
             return {0: inputs[0]}, []
+        if node.op == "TensorListFromTensor" and inputs[0].shape[1:].is_fully_defined():
+            # The saved shape of its elements lacks the sizes that the user has given.
+            inputs = [inputs[0], tf.constant(inputs[0].shape[1:].as_list(), inputs[1].dtype)]
+        if node.op == "TensorListReserve" and (sizes := tf.get_static_value(inputs[0])) is not None and -1 in sizes:
+            # The converter refuses a shape that is partly known, and takes an unknown one from the first write.
+            inputs = [tf.constant(-1, inputs[0].dtype), inputs[1]]
         if node.op == "ResourceGather":
             batch = node.attr["batch_dims"].i
             result = tf.gather(*inputs, axis=batch, batch_dims=batch, name=node.name)
@@ -33,6 +39,14 @@ class Frozen(Replay):
         else:
             return super().plain(node, inputs, ports)
         return {0: result}, [result.op]
+
+    def invariants(self, node: Any, body: Any, inputs: list[Any], carried: list[int]) -> list[Any]:
+        """The sizes that the user has given hold in a loop whose body keeps them. Its lists need Flex otherwise."""
+        once = tf.function(lambda: self.inline(body, inputs, carried)[0], autograph=False).get_concrete_function()
+        shapes = [inputs[index].shape for index in carried]
+        if all(after.is_subtype_of(before) for before, after in zip(shapes, once.output_shapes)):
+            return shapes
+        return super().invariants(node, body, inputs, carried)
 
     def bound(self, node: Any, condition: Any, body: Any, inputs: list[Any]) -> None:
         """Only a gradient needs one, and it would add ops to each iteration."""

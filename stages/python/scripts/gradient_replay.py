@@ -201,6 +201,15 @@ class Replay:
             outputs = tf.cond(tf.cast(inputs[0], tf.bool), *branches, name=node.name)
         return dict(zip(ports, tf.nest.flatten(outputs)))
 
+    def invariants(self, node: Any, body: Any, inputs: list[Any], carried: list[int]) -> list[Any]:
+        """The shapes that a loop's state has in every iteration."""
+        stated = node.attr["output_shapes"].list.shape
+        shapes = [inputs[index].shape for index in carried]
+        if len(stated) == len(inputs):
+            shapes = [tf.TensorShape(stated[index]) for index in carried]
+            shapes = [inputs[index].shape if shape.rank is None else shape for index, shape in zip(carried, shapes)]
+        return shapes
+
     def bound(self, node: Any, condition: Any, body: Any, inputs: list[Any]) -> Any:
         return bound_of(condition, body, inputs, was_frame=gradient_frames.FRAME in node.attr)
 
@@ -218,11 +227,7 @@ class Replay:
         while more := reads(body, needed) - needed:
             needed |= more
         carried = sorted(needed)
-        stated = node.attr["output_shapes"].list.shape
-        shapes = [inputs[index].shape for index in carried]
-        if len(stated) == len(inputs):
-            shapes = [tf.TensorShape(stated[index]) for index in carried]
-            shapes = [inputs[index].shape if shape.rank is None else shape for index, shape in zip(carried, shapes)]
+        shapes = self.invariants(node, body, inputs, carried)
 
         def fitted(state: list[Any]) -> list[Any]:
             for tensor, shape in zip(state, shapes):

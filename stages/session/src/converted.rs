@@ -74,7 +74,8 @@ impl Key for Convert {
         let model = tfx_tflite::Model::read(&facts.file)
             .map_err(|error| Diagnostic::new(Kind::Failure, format!("the converter's file {error}")))?;
         let TfliteInput { model, units, .. } = TfliteInput::new(Versioned::new(model));
-        let main = SubgraphRef { model, index: 0, name: units[0].name.clone(), settings: None, dims: Versioned::default() };
+        let main =
+            SubgraphRef { model, index: 0, name: units[0].name.clone(), settings: None, dims: Versioned::default() };
         Ok(Arc::new(Ok(Converted { facts, main })))
     }
 }

@@ -79,7 +79,15 @@ pub struct Backend {
 
 impl Backend {
     pub fn new(engine: Arc<Engine>, default_device: Device) -> Self {
-        Self { engine, chosen_device: None, default_device, xla_flags: String::new(), joins_history: true, quantize: None, python: Python::default() }
+        Self {
+            engine,
+            chosen_device: None,
+            default_device,
+            xla_flags: String::new(),
+            joins_history: true,
+            quantize: None,
+            python: Python::default(),
+        }
     }
 
     pub fn device(&self) -> &Device {

@@ -26,7 +26,10 @@ impl Samples {
         };
         let agrees = |(dim, size): (&i64, &Option<i64>)| *dim > 0 && size.is_none_or(|size| size == *dim);
         if count < 1 || dims.len() != sizes.len() || !dims.iter().zip(sizes).all(agrees) {
-            return Err(format!("its shape is {input}, and a value of shape {} holds no sample of that", Shape::of(array)));
+            return Err(format!(
+                "its shape is {input}, and a value of shape {} holds no sample of that",
+                Shape::of(array)
+            ));
         }
         Ok(Self { count: count as usize, dims })
     }

@@ -27,9 +27,11 @@ impl Refusal {
     pub fn explain(&self, function: &str) -> Diagnostic {
         let kinds = [("the Flex delegate", &self.flex_ops), ("a custom op", &self.custom_ops)];
         let needs = kinds.into_iter().filter(|(_, ops)| !ops.is_empty());
-        let needs = needs.map(|(what, ops)| format!("it needs {what} for {}", ops.iter().map(|each| &each.op).join(", ")));
+        let needs =
+            needs.map(|(what, ops)| format!("it needs {what} for {}", ops.iter().map(|each| &each.op).join(", ")));
         let reasons = needs.chain(self.cause.clone()).join(", and ");
-        Diagnostic::new(Kind::Finding, format!("`{function}` cannot be converted: {reasons}")).with_hint(self.next_step())
+        Diagnostic::new(Kind::Finding, format!("`{function}` cannot be converted: {reasons}"))
+            .with_hint(self.next_step())
     }
 
     pub fn next_step(&self) -> Hint {
@@ -37,7 +39,10 @@ impl Refusal {
         if has_lists && !self.open_dims.is_empty() {
             let sizes = self.open_dims.iter().map(|name| Suggestion::option("dim", format!("{name}=1")));
             let places = self.open_dims.iter().map(|_| "{}").join(" ");
-            return Hint::new(format!("A loop's lists need no Flex once their shapes are fixed, as with {places}"), sizes);
+            return Hint::new(
+                format!("A loop's lists need no Flex once their shapes are fixed, as with {places}"),
+                sizes,
+            );
         }
         let cuts = [Suggestion::option("output", "NODE"), Suggestion::option("input", "NODE=SHAPE")];
         let advice = "Write that part with other ops, or leave it out with {} or {}";

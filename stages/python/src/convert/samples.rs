@@ -47,7 +47,8 @@ impl Data {
             if samples.count > 1 {
                 let (other, expected) = *first_of_many.get_or_insert((name, samples.count));
                 if samples.count != expected {
-                    let counts = format!("`{other}` has {}, and `{name}` has {}", count(expected, "sample"), samples.count);
+                    let counts =
+                        format!("`{other}` has {}, and `{name}` has {}", count(expected, "sample"), samples.count);
                     return Err(Diagnostic::from(counts).with_hint("Give each input as many, or only one".into()));
                 }
             }
