@@ -1,4 +1,4 @@
-"""`tfx convert`, held against the model itself and TensorFlow's interpreter. Each conversion costs a start of Python."""
+"""`tfx convert`, held against the model and TensorFlow's interpreter. Each conversion costs a start of Python."""
 
 import json
 import subprocess
@@ -94,7 +94,8 @@ def results(binary, saved, convert):
     with ThreadPoolExecutor(3) as pool:
         done = pool.map(lambda name: convert(f"{name}.tflite", "--json", *CASES[name]), CASES)
     return {
-        name: (each.returncode, json.loads(each.stdout or "null") or each.stderr) for name, each in zip(CASES, done)
+        name: (each.returncode, json.loads(each.stdout or "null") or each.stderr)
+        for name, each in zip(CASES, done, strict=True)
     }
 
 

@@ -1,4 +1,4 @@
-"""Builds a function again with constants for its variables, as the only signature of a SavedModel that has no start-up op."""
+"""Builds a function again with constants for its variables, and saves it as a model that has no start-up op."""
 
 from __future__ import annotations
 
