@@ -19,7 +19,7 @@ from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2
 
 OBSTACLES = {
     "table": "`{node}` is a lookup table, which only the model's start-up ops fill, and tfx runs none. "
-    "Make the result of its lookup an input, with `--input NODE=SHAPE`",
+    "Save a function that takes the result of the lookup as its input, and convert that",
     "tf1_control_flow": "the TF1 control flow around `{node}` has no form as functions",
     "unreadable": "TensorFlow does not take `{node}` ({op}): {detail}",
 }
