@@ -225,6 +225,18 @@ class Replay:
             outputs = tf.cond(tf.cast(inputs[0], tf.bool), *branches, name=node.name)
         return dict(zip([*ports, WRITTEN], tf.nest.flatten(outputs)))
 
+    def invariants(self, node: Any, body: Any, inputs: list[Any], carried: list[int]) -> list[Any]:
+        """The shapes that a loop's state has in every iteration."""
+        stated = node.attr["output_shapes"].list.shape
+        shapes = [inputs[index].shape for index in carried]
+        if len(stated) == len(inputs):
+            shapes = [tf.TensorShape(stated[index]) for index in carried]
+            shapes = [inputs[index].shape if shape.rank is None else shape for index, shape in zip(carried, shapes)]
+        return shapes
+
+    def bound(self, node: Any, condition: Any, body: Any, inputs: list[Any]) -> Any:
+        return bound_of(condition, body, inputs, was_frame=gradient_frames.FRAME in node.attr)
+
     def loop(self, node: Any, inputs: list[Any], ports: list[int]) -> dict[int, Any]:
         condition, body = (self.functions[node.attr[name].func.name] for name in ("cond", "body"))
         varying = varying_state(body)
@@ -239,11 +251,7 @@ class Replay:
         while more := reads(body, needed) - needed:
             needed |= more
         carried = sorted(needed)
-        stated = node.attr["output_shapes"].list.shape
-        shapes = [inputs[index].shape for index in carried]
-        if len(stated) == len(inputs):
-            shapes = [tf.TensorShape(stated[index]) for index in carried]
-            shapes = [inputs[index].shape if shape.rank is None else shape for index, shape in zip(carried, shapes)]
+        shapes = self.invariants(node, body, inputs, carried)
 
         def fitted(state: list[Any]) -> list[Any]:
             for tensor, shape in zip(state, shapes):
@@ -254,7 +262,7 @@ class Replay:
             by_index = dict(zip(carried, state))
             return [by_index.get(index, tensor) for index, tensor in enumerate(inputs)]
 
-        bound = bound_of(condition, body, inputs, was_frame=gradient_frames.FRAME in node.attr)
+        bound = self.bound(node, condition, body, inputs)
         graph = tf.compat.v1.get_default_graph()
         earlier = len(graph.get_operations())
         written = [tf.constant(0)] if self.writes_variables(node) else []
