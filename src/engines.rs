@@ -84,7 +84,8 @@ fn list(search: &Search, as_json: bool) -> Result<()> {
         let status = match engine.is_usable() {
             _ if *is_active => "in use",
             true => "not in use",
-            false => "passed over: not 2.16 to 2.22",
+            false if package.name == CPU.name => "passed over: not 2.16 to 2.22",
+            false => &format!("passed over: not {}", package.version),
         };
         let origin = match engine.origin {
             Origin::Given => "named by you",

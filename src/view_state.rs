@@ -12,7 +12,7 @@ use tfx_ir::{Grammar, NodeNames, NodeRef, Overlay, Provenance, Version, Versione
 use tfx_layout::{Block, Focus, Options};
 use tfx_session::{
     Amounts, AmountsOf, Content, Drawable, Fetch, FoldedText, Folds, Graphs, GraphsOf, Layout, Locate, Measure,
-    OverlayDef, RunMode, Stage, StageText, Takes, Target, TimesOf, Variant, WithoutLocations,
+    OpTimes, OverlayDef, RunMode, Stage, StageText, Takes, Target, TimesOf, Variant, WithoutLocations,
 };
 use tfx_views::{Link, theme};
 
@@ -34,6 +34,8 @@ pub struct ViewState {
     pub is_compact: bool,
     /// What `:profile` has measured of the current target.
     pub measured: Option<Versioned<Times>>,
+    /// The same for TensorFlow Lite, which a function can have beside XLA's.
+    pub op_times: Option<Versioned<OpTimes>>,
     /// Where the cursor of a text is to go, once.
     pub jump: Option<Jump>,
     /// The line of the last match of a search, and the version of the selection that it left.
@@ -156,6 +158,7 @@ impl ViewState {
     pub fn change_target(&mut self, old: &Target, new: &Target) {
         self.pass = None;
         self.measured = None;
+        self.op_times = None;
         self.colouring = self.colouring.take().filter(|_| old.program == new.program);
         let (old_tabs, new_tabs) = (Stage::tabs(old), Stage::tabs(new));
         let is_lost = |stage: &Stage| old_tabs.contains(stage) && !new_tabs.contains(stage);

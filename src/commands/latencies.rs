@@ -48,8 +48,7 @@ pub fn time(nanos: u64) -> String {
 
 /// One line on the calls so far.
 pub fn progress(latencies: &Latencies) -> String {
-    let (name, calls) =
-        if latencies.plain.is_empty() { ("XLA", &latencies.xla) } else { ("TensorFlow", &latencies.plain) };
+    let (name, calls) = latencies.ways()[usize::from(!latencies.plain.is_empty())];
     let steady = Steady::of(calls);
     format!(
         "{name} {} median {} · p99 {}",

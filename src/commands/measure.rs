@@ -69,13 +69,13 @@ fn was_for_the_cpu(dump: &DumpedModule) -> bool {
     files.filter_map(|file| file.file_name()?.to_str()).any(|name| name.contains("cpu_after_optimizations"))
 }
 
-fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {
+pub fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {
     let seeded = run::seeded(random).map(|seeded| format!("seeded random values stand for {seeded}"));
     seeded.into_iter().chain((!assumed.is_empty()).then(|| format!("tfx assumed {}", assumed.join(", "))))
 }
 
 /// A note, if the profiled runs were over a tenth slower.
-fn overhead(subject: &str, with: &[u64], without: &[u64]) -> Option<String> {
+pub fn overhead(subject: &str, with: &[u64], without: &[u64]) -> Option<String> {
     let [with, without] = [Steady::of_all(with), Steady::of(without)].map(|calls| calls.percentile(50));
     let is_slower = with > without + without / 10;
     is_slower.then(|| format!("{subject} took {} with the profiler and {} without", time(with), time(without)))

@@ -1,7 +1,7 @@
 //! `:profile`, which gets times, and `:time`, which lists those that are known.
 
-mod page;
-mod table;
+pub mod page;
+pub mod table;
 
 use anyhow::{Result, bail};
 use tfx_hlo::Times;
@@ -38,12 +38,16 @@ pub fn time(context: &mut Context, call: &Call) -> Result<Report> {
     let arrangement = Arrangement::parse(call.arguments)?;
     match context.view.times(context.task, &context.target())? {
         Some(times) => report(context, &[(context.choices.unit_index(), times)], arrangement),
-        None if context.output == Output::Screen => {
-            let page = || Page { lines: vec![format!("{}.", how_to_get_times(context)).into()], ..Page::new("Time") };
-            context.report(page, || ())
-        }
-        None => bail!(how_to_get_times(context)),
+        None => without_times(context, how_to_get_times(context)),
     }
+}
+
+/// On the screen the advice is a page, so that the view can stay until there are times.
+pub fn without_times(context: &Context, advice: String) -> Result<Report> {
+    if context.output != Output::Screen {
+        bail!(advice);
+    }
+    context.report(|| Page { lines: vec![format!("{advice}.").into()], ..Page::new("Time") }, || ())
 }
 
 fn report(context: &Context, modules: &[(usize, Versioned<Times>)], arrangement: Arrangement) -> Result<Report> {

@@ -19,17 +19,26 @@ use crate::commands::report::Report;
 /// The elements of each result that JSON has.
 const ELEMENTS: usize = 4096;
 /// A module can have thousands of parameters.
-const LONGEST_HEADING: usize = 240;
+pub const LONGEST_HEADING: usize = 240;
 
 #[derive(Serialize)]
 struct RunJson<'a> {
     xla: Option<CallsJson>,
     tensorflow: Option<CallsJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    litert: Option<LiteRtJson<'a>>,
     outputs: Vec<OutputJson<'a>>,
     random: Vec<&'a str>,
     without_tensorflow: Option<&'a str>,
     assumed: &'a [String],
     notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct LiteRtJson<'a> {
+    xnnpack: Option<CallsJson>,
+    builtin: Option<CallsJson>,
+    without_builtin: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -53,14 +62,14 @@ struct OutputJson<'a> {
 }
 
 /// What a run was given, and what it gave.
-struct Outcome {
-    heading: String,
-    random: Vec<Argument>,
-    assumed: Vec<String>,
-    notes: Vec<String>,
-    measured: Measured,
+pub struct Outcome {
+    pub heading: String,
+    pub random: Vec<Argument>,
+    pub assumed: Vec<String>,
+    pub notes: Vec<String>,
+    pub measured: Measured,
     /// Whether plain TensorFlow could run it too.
-    is_function: bool,
+    pub is_function: bool,
 }
 
 pub fn run(context: &mut Context, _: &Call) -> Result<Report> {
@@ -70,7 +79,11 @@ pub fn run(context: &mut Context, _: &Call) -> Result<Report> {
         Program::Module(module) => run_module(context, module),
         Program::Subgraph(_) => Err(tfx_session::not_for_xla()),
     }?;
-    context.report(|| page(&outcome), || as_json(&outcome))
+    report(context, &outcome)
+}
+
+pub fn report(context: &Context, outcome: &Outcome) -> Result<Report> {
+    context.report(|| page(outcome), || as_json(outcome))
 }
 
 /// What comes before any run of the user's program.
@@ -146,11 +159,10 @@ fn difference(xla: &Value, plain: &Value) -> Option<f64> {
 
 fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Outcome) -> Page {
     let Measured { latencies, results, without_plain } = measured;
-    let ways = [("XLA", &latencies.xla), ("TensorFlow", &latencies.plain)];
-    let rows = ways.iter().filter_map(|(name, calls)| {
+    let rows = latencies.ways().into_iter().filter_map(|(name, calls)| {
         let steady = Steady::of(calls);
         let [first, median, p99] = [*calls.first()?, steady.percentile(50), steady.percentile(99)].map(time);
-        Some([(*name).into(), first, median, p99, steady.count().to_string(), steady.histogram()])
+        Some([name.into(), first, median, p99, steady.count().to_string(), steady.histogram()])
     });
     let headings = ["", "first call", "median", "p99", "calls", "fastest to p99"].map(String::from);
     let figure = ('>', theme::PLAIN);
@@ -166,11 +178,9 @@ fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Out
     let gaps = results.iter().map(|(_, xla, plain)| difference(xla, plain.as_ref()?)).collect_vec();
     let rows = results.iter().zip(&gaps).map(|((name, xla, _), gap)| {
         let gap = match gap {
-            None if !is_function => elements(xla),
+            _ if !is_function => elements(xla),
             None => "not compared".into(),
-            Some(0.0) => "the same".into(),
-            Some(f64::INFINITY) => "differs by an infinity or a NaN".into(),
-            Some(gap) => format!("differs by up to {gap:.1e}"),
+            Some(gap) => gap_text(*gap, "the same"),
         };
         [name.clone(), format!("{}{}", xla.dtype, Shape::of(&xla.dims)), gap]
     });
@@ -178,6 +188,9 @@ fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Out
         if *is_function { "Results, beside plain TensorFlow's, op by op" } else { "Results" },
         table([('<', theme::PLAIN), ('<', theme::FAINT), ('<', theme::PLAIN)], rows),
     );
+    if let Some(gap) = gaps.iter().flatten().copied().reduce(f64::max).filter(|_| latencies.is_litert) {
+        page.remark(format!("These are XNNPACK's. With the built-in kernels, each {}.", gap_text(gap, "is the same")));
+    }
     if let Some(seeded) = seeded(random) {
         page.remark(format!("Seeded random values stand for {seeded}."));
     }
@@ -188,9 +201,18 @@ fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Out
         page.remark(format!("Note: {note}."));
     }
     if let Some(cause) = without_plain {
-        page.remark(format!("Plain TensorFlow {}.", cause.trim_end_matches('.')));
+        let plain = if latencies.is_litert { "The built-in kernels" } else { "Plain TensorFlow" };
+        page.remark(format!("{plain} {}.", cause.trim_end_matches('.')));
     }
     page
+}
+
+fn gap_text(gap: f64, if_none: &str) -> String {
+    match gap {
+        0.0 => if_none.into(),
+        f64::INFINITY => "differs by an infinity or a NaN".into(),
+        gap => format!("differs by up to {gap:.1e}"),
+    }
 }
 
 /// The first few, where tfx can read their type.
@@ -226,12 +248,19 @@ fn as_json(Outcome { random, assumed, notes, measured, is_function, .. }: &Outco
             difference_is_infinite: difference == Some(f64::INFINITY),
         }
     });
+    let (first, second, without_plain) = (summary(&latencies.xla), summary(&latencies.plain), without_plain.as_deref());
+    let (xla, tensorflow, litert) = match latencies.is_litert {
+        true => (None, None, Some(LiteRtJson { xnnpack: first, builtin: second, without_builtin: without_plain })),
+        false => (first, second, None),
+    };
+    let other_format = if latencies.is_litert { "runs no TensorFlow Lite" } else { "runs no HLO or StableHLO" };
     RunJson {
-        xla: summary(&latencies.xla),
-        tensorflow: summary(&latencies.plain),
+        xla,
+        tensorflow,
+        litert,
         outputs: outputs.collect(),
         random: random.iter().map(|argument| argument.name.as_str()).collect(),
-        without_tensorflow: if *is_function { without_plain.as_deref() } else { Some("runs no HLO or StableHLO") },
+        without_tensorflow: if *is_function { without_plain } else { Some(other_format) },
         assumed,
         notes,
     }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use serde::Serialize;
-use tfx_compile::{ModulePlan, stray_word};
+use tfx_compile::{Argument, ModulePlan, stray_word};
 use tfx_ir::text::count;
 use tfx_ir::{Diagnostic, Versioned};
-use tfx_model::{DType, did_you_mean};
-use tfx_session::{Program, SubgraphOf, Target, module_plan, source_of};
+use tfx_model::{DType, Value, did_you_mean};
+use tfx_session::{Program, SubgraphOf, SubgraphRef, Target, lite_plan, module_plan, source_of};
 use tfx_shapes::{Binding, Dim, InputValue, Settings, Subgraph, parse_dim};
 
 use crate::commands::command::Call;
@@ -45,11 +45,14 @@ struct InputJson<'a> {
 }
 
 pub fn input(context: &mut Context, call: &Call) -> Result<Report> {
-    let mut settings = context.function(call.name)?.settings();
+    let mut settings = match context.target().subgraph() {
+        Some(subgraph) => subgraph.settings.as_deref().cloned().unwrap_or_default(),
+        None => context.function(call.name)?.settings(),
+    };
     if assign(&mut settings.inputs, call, "x=8,128", str::parse)? {
         set_settings(context, settings)?;
     }
-    confirm(context)
+    confirm_inputs(context)
 }
 
 pub fn value(context: &mut Context, call: &Call) -> Result<Report> {
@@ -101,7 +104,7 @@ pub fn open_dims(context: &Context) -> Result<Vec<String>> {
     Ok(match context.target().program {
         Program::Function(function) => context.task.need(&SubgraphOf(function))?.open_dims(),
         Program::Module(module) => source_of(context.task, context.engine(), &module)?.open_dims(),
-        Program::Subgraph(_) => Vec::new(),
+        Program::Subgraph(subgraph) => lite_plan(&subgraph)?.bindings.into_keys().collect(),
     })
 }
 
@@ -109,13 +112,17 @@ pub fn open_dims(context: &Context) -> Result<Vec<String>> {
 pub fn advice_on_dims<'a>(context: &Context, name: &str, names: impl Iterator<Item = &'a str>) -> String {
     let names = names.collect_vec();
     match names.is_empty() && context.target().function().is_none() {
+        true if context.target().subgraph().is_some() => "Its shapes, which `:dim` lists, are fixed in the file".into(),
         true => "Its shapes, which `:dim` lists, are fixed. `jax.export` makes StableHLO with symbolic ones".into(),
         false => did_you_mean(name, names),
     }
 }
 
-/// `None` unless a module is open.
+/// `None` for a TensorFlow function.
 pub fn parameter_names(context: &Context) -> Option<Vec<String>> {
+    if let Some(subgraph) = context.target().subgraph() {
+        return Some(lite_plan(subgraph).ok()?.inputs.into_iter().map(|input| input.argument.name).collect());
+    }
     let Program::Module(module) = context.target().program else { return None };
     let source = source_of(context.task, context.engine(), &module).ok()?;
     Some(source.interface().ok()?.parameters.iter().map(|parameter| parameter.name.clone()).collect())
@@ -148,7 +155,7 @@ fn set_settings(context: &mut Context, settings: Settings) -> Result<()> {
         Program::Module(module) => {
             module_plan(context.task, context.engine(), &module, target.backend.device()).map(drop)
         }
-        Program::Subgraph(_) => Ok(()),
+        Program::Subgraph(subgraph) => lite_plan(&subgraph).map(drop),
     };
     if let Err(error) = fit(changed.target())
         && fit(context.target()).is_ok()
@@ -240,8 +247,11 @@ pub fn confirm(context: &Context) -> Result<Report> {
     context.note(format!("{name}: {} → {results}", inputs_line(&subgraph)), json)
 }
 
-/// The same, for a module too.
+/// The same, for a module or a subgraph too.
 fn confirm_inputs(context: &Context) -> Result<Report> {
+    if let Some(subgraph) = context.target().subgraph() {
+        return confirm_subgraph(context, subgraph);
+    }
     let Target { program: Program::Module(module), backend } = context.target() else { return confirm(context) };
     let ModulePlan { source, bindings, arguments, .. } =
         &module_plan(context.task, context.engine(), &module, backend.device())?;
@@ -251,17 +261,33 @@ fn confirm_inputs(context: &Context) -> Result<Report> {
         format!("{} = {}{}", parameter.name, parameter.describe(bindings), value.unwrap_or_default())
     });
     let line = if arguments.is_empty() { "no inputs".into() } else { described.join(" · ") };
-    let inputs = arguments.iter().map(|(argument, value)| InputJson {
-        name: &argument.name,
-        dtype: argument.dtype,
-        shape: Some(argument.shape.iter().map(|&size| size.into()).collect()),
-        variable: false,
-        value: value.as_ref().map(ToString::to_string),
-    });
+    let inputs = arguments.iter().map(|(argument, value)| InputJson::of(argument, value.as_ref()));
     let outputs = interface.results.iter().map(String::as_str).collect_vec();
     let results = if outputs.is_empty() { String::new() } else { format!(" → {}", results_text(&outputs)) };
     let json = FunctionJson { function: &module.name, inputs: inputs.collect(), dims: bindings, outputs };
     context.note(format!("{}: {line}{results}", module.name), json)
+}
+
+fn confirm_subgraph(context: &Context, subgraph: &SubgraphRef) -> Result<Report> {
+    let plan = lite_plan(subgraph)?;
+    let described = plan.inputs.iter().map(|input| &input.description).join(" · ");
+    let line = if plan.inputs.is_empty() { "no inputs" } else { &described };
+    let inputs = plan.inputs.iter().map(|input| InputJson::of(&input.argument, input.argument.value.as_deref()));
+    let outputs = plan.results.iter().map(String::as_str).collect_vec();
+    let note = format!("{}: {line} → {}", subgraph.name, results_text(&outputs));
+    context.note(note, FunctionJson { function: &subgraph.name, inputs: inputs.collect(), dims: &plan.bindings, outputs })
+}
+
+impl<'a> InputJson<'a> {
+    fn of(argument: &'a Argument, value: Option<&Value>) -> Self {
+        Self {
+            name: &argument.name,
+            dtype: argument.dtype,
+            shape: Some(argument.shape.iter().map(|&size| size.into()).collect()),
+            variable: false,
+            value: value.map(ToString::to_string),
+        }
+    }
 }
 
 fn results_text(names: &[&str]) -> String {

@@ -8,7 +8,7 @@ use tfx_session::file_name;
 use tfx_views::text::{bar, table};
 use tfx_views::{Link, Page, PageKey, theme};
 
-use super::table::{Arrangement, LAYER, ORDERS, Row, Table};
+use super::table::{Arrangement, LAYER, OP_GROUPINGS, ORDERS, Row, Table};
 use crate::commands::context::{Context, Output};
 use crate::commands::hlo::cost::GROUPINGS;
 
@@ -55,7 +55,8 @@ fn actions(times: &Table) -> Vec<(PageKey, Link)> {
     let Arrangement { by, order } = times.arrangement;
     let after =
         |all: Vec<&'static str>, current| all.into_iter().circular_tuple_windows().find(|(each, _)| *each == current);
-    let groupings = GROUPINGS.into_iter().chain((!times.layers.is_empty()).then_some(LAYER)).collect();
+    let groupings = GROUPINGS.into_iter().take(if times.is_tflite { OP_GROUPINGS } else { usize::MAX });
+    let groupings = groupings.chain((!times.layers.is_empty()).then_some(LAYER)).collect();
     let group = after(groupings, by).map(|(_, next)| (PageKey::Group, Link::new("time", [next, order])));
     let sort = after(ORDERS.into(), order).map(|(_, next)| (PageKey::Sort, Link::new("time", [by, next])));
     sort.filter(|_| by != LAYER).into_iter().chain(group).collect()
@@ -94,6 +95,7 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
     // The figure that the rows are sorted by is to be in sight.
     let is_by_time = times.arrangement.order == ORDERS[0];
     let has_calls = by == GROUPINGS[0] && width >= WIDE && listed.iter().any(|row| row.calls > 1);
+    let has_modules = times.modules.len() > 1 || !listed.iter().map(|row| &row.module).all_equal();
     let cells = |row: &Row| {
         let rate = |rate: Option<u64>| rate.filter(|rate| *rate > 0 && !times.is_estimate).map(short_magnitude);
         let percent = row.nanos as f64 * 100.0 / all_nanos as f64;
@@ -104,7 +106,7 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
             if is_by_time { rate(row.flops_per_second) } else { row.flops.map(short_magnitude) },
             if is_by_time { rate(row.bytes_per_second) } else { row.bytes.map(short_size) },
             row.bound.map(|bound| if bound == Bound::Compute { "compute" } else { "memory" }.into()),
-            (times.modules.len() > 1).then(|| elide(&row.short_module, 20).into()),
+            has_modules.then(|| elide(&row.short_module, 20).into()),
             Some(if by == "line" { file_name(&row.name) } else { &row.name }.into()),
             row.place().filter(|_| by != "line").map(|place| elide(file_name(&place), (width / 4).max(16)).into()),
             Some(if by == GROUPINGS[0] { row.shape.clone() } else { format!("×{}", row.instructions) }),
@@ -114,7 +116,11 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
     let mut cells = listed.iter().map(cells).collect_vec();
     let time = if times.is_estimate { "floor" } else { "time" };
     let [flops, bytes] = if is_by_time { ["FLOP/s", "B/s"] } else { ["FLOPs", "bytes"] };
-    let mut heading = [time, "", "calls", flops, bytes, "bound", "module", by, "line", ""].map(String::from);
+    let [module, name] = match times.is_tflite {
+        true => ["subgraph", if by == GROUPINGS[0] { "op" } else { by }],
+        false => ["module", by],
+    };
+    let mut heading = [time, "", "calls", flops, bytes, "bound", module, name, "line", ""].map(String::from);
     for (column, title) in heading.iter_mut().enumerate() {
         if cells.iter().all(|row| row[column].is_empty()) {
             title.clear();
@@ -168,7 +174,8 @@ fn remarks(times: &Table) -> impl Iterator<Item = String> {
             split.unwrap_or_default()
         )
     });
-    let between = (all != times.nanos).then(|| format!("The instructions add up to {}.", short_time(all)));
+    let parts = if times.is_tflite { "ops" } else { "instructions" };
+    let between = (all != times.nanos).then(|| format!("The {parts} add up to {}.", short_time(all)));
     let layers = (!times.layers.is_empty()).then(|| {
         "`:time layer` compares each layer with plain TensorFlow. A fusion that spans layers is divided by their FLOPs.".to_owned()
     });

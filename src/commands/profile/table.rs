@@ -10,15 +10,20 @@ use tfx_hlo::{
     Artifact, Attribution, Bound, Cost, Costs, Instruction, LayerTime, Module, Time, Times, plain_shape, sum,
 };
 use tfx_ir::Versioned;
+use tfx_ir::text::printable;
 use tfx_model::without_calls;
-use tfx_session::{Stage, StageText, Unit};
+use tfx_session::{OpTimes, Stage, StageText, SubgraphRef, Unit};
+use tfx_tflite::{Tensor, arithmetic};
 use tfx_views::Link;
 
 use crate::commands::context::Context;
 use crate::commands::hlo::cost::GROUPINGS;
-use crate::commands::selection::link_to_instruction;
+use crate::commands::selection::{link_to_instruction, link_to_op};
 
 pub const ORDERS: [&str; 3] = ["time", "flops", "bytes"];
+
+/// How many of the groupings are for TensorFlow Lite too.
+pub const OP_GROUPINGS: usize = 2;
 
 /// The grouping that sets XLA's times beside plain TensorFlow's.
 pub const LAYER: &str = "layer";
@@ -48,11 +53,16 @@ pub struct Table {
     pub layers: Vec<LayerTime>,
     pub notes: Vec<String>,
     unprofiled_nanos: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    xnnpack_nanos: Option<u64>,
     #[serde(skip)]
     pub modules: Vec<String>,
+    /// Whether the rows are ops of TensorFlow Lite, and not instructions.
+    #[serde(skip)]
+    pub is_tflite: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Row {
     pub name: String,
     pub module: String,
@@ -140,6 +150,35 @@ impl Table {
             notes: first.notes.clone(),
             unprofiled_nanos: first.unprofiled_nanos,
             modules: modules.iter().map(|(unit, _)| units[*unit].short_name.clone()).collect(),
+            is_tflite: false,
+            xnnpack_nanos: None,
+        })
+    }
+
+    /// For the ops of a TensorFlow Lite model.
+    pub fn of_ops(times: &OpTimes, arrangement: Arrangement) -> Result<Self> {
+        // An op is here what an instruction is in HLO.
+        let by = if arrangement.by == "op" { GROUPINGS[0] } else { arrangement.by };
+        if !GROUPINGS[..OP_GROUPINGS].contains(&by) {
+            bail!("a TensorFlow Lite model has no {by}s. `:time opcode` groups its ops by their kind");
+        }
+        let (arrangement, runs) = (Arrangement { by, ..arrangement }, times.runs.max(1));
+        let subgraphs = times.subgraphs();
+        let rows = times.ops.iter().map(|&(index, op, time)| op_row(&subgraphs[index], op, time, runs, times.is_resized));
+        Ok(Self {
+            device: "cpu".into(),
+            nanos: times.wall_nanos / runs,
+            runs: Some(runs),
+            is_total: false,
+            is_estimate: false,
+            arrangement,
+            layers: Vec::new(),
+            notes: times.notes.clone(),
+            unprofiled_nanos: Some(times.unprofiled_nanos),
+            modules: vec![times.of.name.clone()],
+            is_tflite: true,
+            xnnpack_nanos: times.xnnpack_nanos,
+            rows: arranged(rows.collect(), arrangement),
         })
     }
 
@@ -192,6 +231,25 @@ fn kernels(module: &Module, unit: &Unit, times: &Times, runs: u64) -> Vec<Row> {
         }
     };
     times.by_instruction.iter().map(row).collect()
+}
+
+/// The file's shapes do not hold once an input is resized.
+fn op_row(of: &SubgraphRef, index: usize, time: Time, runs: u64, is_resized: bool) -> Row {
+    let (subgraph, op) = (of.subgraph(), &of.subgraph().ops[index]);
+    let flops = arithmetic(&of.model, subgraph, op).filter(|_| !is_resized);
+    Row {
+        name: printable(&subgraph.op_name(index)).into(),
+        module: of.name.clone(),
+        short_module: of.name.clone(),
+        opcode: Some(printable(&op.code).into()),
+        nanos: time.nanos / runs,
+        calls: (time.calls.saturating_add(runs / 2) / runs).max(1),
+        flops: flops.and_then(|flops| Some(flops.checked_mul(time.calls)? / runs)),
+        instructions: 1,
+        shape: subgraph.output_of(op, 0).map(Tensor::type_text).unwrap_or_default(),
+        link: Some(link_to_op(of, index)),
+        ..Row::default()
+    }
 }
 
 /// The slowest of the rows stands for them. The rates are those of the rows whose work is known.

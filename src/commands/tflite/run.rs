@@ -1,12 +1,44 @@
 //! `:run`.
 
-use anyhow::{Result, bail};
-use tfx_session::SubgraphRef;
+use anyhow::Result;
+use itertools::Itertools;
+use tfx_compile::{Argument, LitePlan, Trial};
+use tfx_ir::{Diagnostic, Versioned};
+use tfx_shapes::Settings;
+use tfx_ir::text::elide;
+use tfx_model::some_of;
+use tfx_session::{SubgraphRef, lite_plan};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::report::Report;
+use crate::commands::run::{self, LONGEST_HEADING, Outcome};
 
-pub fn run(_: &mut Context, _: &Call, _: &SubgraphRef) -> Result<Report> {
-    bail!("this is still to be written")
+pub fn run(context: &mut Context, _: &Call, subgraph: &SubgraphRef) -> Result<Report> {
+    let trial = trial(context, subgraph)?;
+    let inputs = trial.plan.inputs.iter().map(|input| Argument { value: None, ..input.argument.clone() }.brief());
+    let heading = format!("{}({}) in LiteRT, on one thread", subgraph.name, elide(&{ inputs }.join(", "), LONGEST_HEADING));
+    let quantized = Some(trial.plan.quantized()).filter(|names| !names.is_empty());
+    let notes = quantized.map(|names| format!("the values of {} are the quantized integers, not scaled", some_of(names)));
+    let outcome = Outcome {
+        heading,
+        random: trial.random.clone(),
+        assumed: trial.plan.assumed(),
+        notes: notes.into_iter().collect(),
+        is_function: false,
+        measured: context.engine().ask(context.task, |compiler, progress| compiler.measure_lite(trial, progress))?,
+    };
+    run::report(context, &outcome)
+}
+
+/// What comes before any run of a subgraph.
+pub(super) fn trial(context: &Context, subgraph: &SubgraphRef) -> Result<Trial<LitePlan>> {
+    run::begin(context)?;
+    // What a function's inputs hold for calibration can be many samples, which do not fit one call.
+    let of_function = context.target().function().map(|function| {
+        let settings = Settings { values: function.settings().values, ..Settings::default() };
+        lite_plan(&SubgraphRef { settings: Some(Versioned::new(settings)), ..subgraph.clone() })
+    });
+    let plan = of_function.and_then(Result::ok).map_or_else(|| lite_plan(subgraph), Ok)?;
+    Ok(Trial::of_lite(plan).map_err(Diagnostic::from)?)
 }

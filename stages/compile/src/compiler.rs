@@ -3,6 +3,7 @@
 mod conversions;
 mod engine_tasks;
 mod grappler;
+mod litert;
 mod notes;
 mod plugins;
 mod profiling;
@@ -15,9 +16,10 @@ use std::time::{Duration, SystemTime};
 
 use blake3::{Hash, Hasher};
 
+pub use self::litert::{Delegation, LiteProfile};
 pub use self::profiling::Profiled;
 pub use self::workers::Expected;
-use crate::engine::{CPU, Engine, Package, Search};
+use crate::engine::{CPU, Engine, LITERT, Package, Search};
 use crate::flags::{self, Flags};
 use crate::request::Program;
 use crate::run::Run;
@@ -208,8 +210,9 @@ impl Compiler {
                 "there is no {name} engine. `tfx engine install {name}` fetches it. {terms}"
             ))),
             (None, None) if self.config.offline => Err(Error::NoEngine(format!(
-                "there is no engine, and --offline forbids fetching one. Run `tfx engine install{}` when online, or name a library with `--engine` or `--plugin`",
-                if name == CPU.name { String::new() } else { format!(" {name}") }
+                "there is no engine, and --offline forbids fetching one. Run `tfx engine install{}` when online{}",
+                if name == CPU.name { String::new() } else { format!(" {name}") },
+                if name == LITERT.name { "" } else { ", or name a library with `--engine` or `--plugin`" }
             ))),
             (None, None) => self.config.search.store.install(package, &mut |progress| {
                 report(Progress::Installing(progress));

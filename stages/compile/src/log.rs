@@ -36,6 +36,8 @@ pub enum Entry {
     DumpFailed(String),
     /// Why the process is about to end.
     Fatal(String),
+    /// LiteRT's calls return only a number, and log why they failed.
+    Complaint(String),
     Other,
 }
 
@@ -95,6 +97,9 @@ pub fn parse(line: &str) -> (Option<SystemTime>, Entry) {
         Entry::DumpFailed(message.rsplit("; ").next().unwrap_or_default().into())
     } else if severity == 'F' || says(&["bad_alloc", "LLVM ERROR"]) {
         Entry::Fatal(message.into())
+    } else if let Some(complaint) = line.strip_prefix("ERROR: ").or(line.strip_prefix("└ ")) {
+        let after_place = complaint.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        Entry::Complaint(after_place.map_or(complaint, |(_, words)| words).trim().into())
     } else {
         Entry::Other
     };

@@ -34,3 +34,12 @@ pub fn create_executable(path: &Path) -> io::Result<File> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
     options.write(true).create_new(true).open(path)
 }
+
+/// A path by which a child process opens a file that this one has open.
+pub(crate) fn path_for_a_child(file: &std::fs::File) -> String {
+    #[cfg(unix)]
+    let descriptor = std::os::fd::AsRawFd::as_raw_fd(file);
+    #[cfg(not(unix))]
+    let (descriptor, _) = (0, file);
+    format!("/proc/{}/fd/{descriptor}", std::process::id())
+}

@@ -24,6 +24,8 @@ const TICK: Duration = Duration::from_millis(15);
 /// All of a model's passes can be over in a few ticks, so a new one is reported sooner.
 const PASS_TICK: Duration = Duration::from_millis(1);
 
+const MOST_COMPLAINTS: usize = 32;
+
 pub struct Run<'a> {
     pub context: TaskContext<'a>,
     pub recorder: Recorder,
@@ -32,6 +34,10 @@ pub struct Run<'a> {
     pub latencies: Latencies,
     pub grappler: Follower,
     pub goal: Goal,
+    /// The first few.
+    pub complaints: Vec<String>,
+    /// Whether the timeout is for each call, and not for the whole job.
+    pub times_each_call: bool,
     deadline: Option<(Instant, Duration)>,
     reported: Instant,
 }
@@ -47,6 +53,8 @@ impl<'a> Run<'a> {
             latencies: Latencies::default(),
             grappler: Follower::default(),
             goal,
+            complaints: Vec::new(),
+            times_each_call: false,
             deadline,
             reported: Instant::now(),
         }
@@ -104,6 +112,10 @@ impl<'a> Run<'a> {
         self.wait(worker).map(|mut reply| reply.error.take().map_or(Ok(reply), Err))
     }
 
+    pub fn restart_timeout(&mut self) {
+        self.deadline = self.deadline.map(|(_, limit)| (Instant::now(), limit));
+    }
+
     /// Follows the log until the worker replies, or until the job's goal is met without that.
     pub fn wait(&mut self, worker: &mut Worker) -> Result<Reply, Error> {
         loop {
@@ -132,8 +144,16 @@ impl<'a> Run<'a> {
                         return Ok(Reply::default());
                     }
                 }
-                Received::Log(_, Entry::Latency(true, nanos)) => self.latencies.xla.push(nanos),
-                Received::Log(_, Entry::Latency(false, nanos)) => self.latencies.plain.push(nanos),
+                Received::Log(_, Entry::Latency(is_xla, nanos)) => {
+                    if is_xla { &mut self.latencies.xla } else { &mut self.latencies.plain }.push(nanos);
+                    if self.times_each_call {
+                        self.restart_timeout();
+                    }
+                }
+                Received::Log(_, Entry::Complaint(words)) => {
+                    self.complaints.push(words);
+                    self.complaints.truncate(MOST_COMPLAINTS);
+                }
                 Received::Log(time, entry) => {
                     // Lowering can run pipelines of its own, before there is a dump.
                     let is_older = |file: &PathBuf| {

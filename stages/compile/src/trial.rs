@@ -6,7 +6,7 @@ use tfx_ir::text::elide;
 use tfx_model::{Checkpoint, DType, Function, Model, Value};
 use tfx_shapes::Subgraph;
 
-use crate::{Argument, Error, ModulePlan, Plan};
+use crate::{Argument, Error, LitePlan, ModulePlan, Plan};
 
 /// A plan with a value for each argument.
 pub struct Trial<Program> {
@@ -21,6 +21,16 @@ pub struct Trial<Program> {
 pub struct Latencies {
     pub xla: Vec<u64>,
     pub plain: Vec<u64>,
+    /// Then `xla` has the calls with XNNPACK, and `plain` those with the built-in kernels.
+    pub is_litert: bool,
+}
+
+impl Latencies {
+    /// What made each of the two kinds of call, with their times.
+    pub fn ways(&self) -> [(&'static str, &[u64]); 2] {
+        let [first, second] = if self.is_litert { ["XNNPACK", "built-in"] } else { ["XLA", "TensorFlow"] };
+        [(first, &self.xla), (second, &self.plain)]
+    }
 }
 
 pub struct Measured {
@@ -78,6 +88,23 @@ impl Trial<ModulePlan> {
         }
         let arguments = plan.whole_signature().arguments;
         Self::filled(plan, &arguments, |plan, index| Ok(plan.arguments[index].1.clone()))
+    }
+}
+
+impl Trial<LitePlan> {
+    pub fn of_lite(plan: LitePlan) -> Result<Self, Error> {
+        plan.ensure_runnable()?;
+        let arguments: Vec<Argument> = plan.inputs.iter().map(|input| input.argument.clone()).collect();
+        let given = |_: &_, index: usize| Ok(arguments[index].value.as_deref().cloned());
+        let mut trial = Self::filled(plan, &arguments, given)?;
+        // A quantized number is no index, and 0 and 1 would be almost the same value.
+        let mut generator = fastrand::Rng::with_seed(0);
+        for (input, content) in trial.plan.inputs.iter().zip(&mut trial.contents) {
+            if input.is_quantized && input.argument.value.is_none() {
+                generator.fill(content);
+            }
+        }
+        Ok(trial)
     }
 }
 

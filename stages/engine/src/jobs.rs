@@ -43,6 +43,7 @@ pub fn run(api: &'static Api, stop: &Stop, job: &Job) -> Result<Reply, String> {
         Job::ProfileFunction(request) => Ok(with_data(profiled::function(api, request)?.encode_to_vec())),
         Job::ProfileModule(request) => Ok(with_data(profiled::module(api, request)?.encode_to_vec())),
         Job::Pjrt(_) | Job::PjrtExecute(_) => Err("TensorFlow is no PJRT plugin".into()),
+        Job::LiteRt(_) => Err("TensorFlow is not LiteRT".into()),
         Job::ListOps(_) => Ok(with_data(api.ops())),
         Job::Grappler(request) => grappler::optimize(api, request).map(|()| Reply::default()),
         Job::ImportFunction(request) => tf_dialect::import(api, request).map(with_data),

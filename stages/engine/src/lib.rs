@@ -10,6 +10,7 @@ mod eager;
 mod grappler;
 mod heap;
 mod jobs;
+mod litert;
 mod pjrt;
 mod plain;
 mod profiled;
@@ -25,15 +26,16 @@ use std::sync::mpsc;
 use std::{io, thread};
 
 use prost::Message;
-use tfx_proto::worker::{self, END_OF_JOB, Job, Outputs, Reply, Request};
+use tfx_proto::worker::{self, END_OF_JOB, Job, LITERT_LIBRARY, Outputs, Reply, Request};
 
 use crate::api::Api;
+use crate::litert::LiteRt;
 use crate::pjrt::Plugin;
 use crate::stop::Stop;
 
 type Engine = Box<dyn Fn(&Job) -> Result<Reply, String>>;
 
-/// Loads TensorFlow or a plugin from `library`, then answers requests until standard input closes.
+/// Loads TensorFlow, a plugin or LiteRT from `library`, then answers requests until standard input closes.
 pub fn serve(library: &Path, is_plugin: bool, op_libraries: &[PathBuf]) -> io::Result<()> {
     // Replies keep standard output to themselves; what the engine prints joins its log.
     let replies = File::from(io::stdout().as_fd().try_clone_to_owned()?);
@@ -45,7 +47,17 @@ pub fn serve(library: &Path, is_plugin: bool, op_libraries: &[PathBuf]) -> io::R
     };
 
     let unloaded = |error: String| answer(Err(format!("the engine {} does not load: {error}", library.display())));
-    let run: Engine = if is_plugin {
+    let run: Engine = if library.ends_with(LITERT_LIBRARY) {
+        let litert = match LiteRt::load(library) {
+            Ok(litert) => litert,
+            Err(error) => return unloaded(error),
+        };
+        answer(Ok(Reply::default()))?;
+        Box::new(move |job| match job {
+            Job::LiteRt(job) => Ok(Reply { data: litert.answer(job)?.encode_to_vec(), ..Reply::default() }),
+            _ => Err("this is no job for LiteRT".into()),
+        })
+    } else if is_plugin {
         let plugin = match Plugin::load(library) {
             Ok(plugin) => plugin,
             Err(error) => return unloaded(error),

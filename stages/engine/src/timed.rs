@@ -11,7 +11,7 @@ use crate::plain;
 
 const BUDGET: Duration = Duration::from_secs(1);
 const FEWEST_CALLS: usize = 5;
-const MOST_CALLS: usize = 2000;
+pub const MOST_CALLS: usize = 2000;
 
 /// Each way has a context of its own, so that all start from the same variables.
 pub fn run(api: &'static Api, request: &Execute) -> Result<Outputs, String> {

@@ -19,7 +19,13 @@ pub const RUN_FAILED: &str = "the run failed: ";
 /// The one version of TensorFlow whose C++ functions the worker calls.
 pub const CXX_VERSION: &str = "2.22.0";
 
-/// Leads the error of a job that needs such a function, and cannot have it.
+/// The name of LiteRT's library, by which a worker knows it.
+pub const LITERT_LIBRARY: &str = "libLiteRt.so";
+
+/// The error of a run that has more ops than LiteRT's profiler can hold.
+pub const PROFILER_FULL: &str = "the profiler is full";
+
+/// Leads the error of a job that needs a C++ function of TensorFlow's, and cannot have it.
 pub const NO_EXPORT: &str = "this TensorFlow cannot serve";
 
 /// The placeholder that the worker adds to a graph for a dry run.
@@ -34,7 +40,7 @@ pub const NOWHERE: &str = "/dev/null/tfx";
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Request {
-    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18")]
+    #[prost(oneof = "Job", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19")]
     pub job: Option<Job>,
 }
 
@@ -92,6 +98,69 @@ pub enum Job {
     /// Takes an `HloModuleProto`. The reply's data is StableHLO text.
     #[prost(bytes = "vec", tag = "18")]
     HloToStableHlo(Vec<u8>),
+    /// For LiteRT. The reply's data is a [`LiteRtAnswer`].
+    #[prost(message, tag = "19")]
+    LiteRt(LiteRtJob),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct LiteRtJob {
+    #[prost(string, tag = "1")]
+    pub path: String,
+    /// Without it, each op has its built-in kernel.
+    #[prost(bool, tag = "2")]
+    pub with_xnnpack: bool,
+    /// Without one, the model is only set up.
+    #[prost(message, optional, tag = "3")]
+    pub call: Option<LiteRtCall>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct LiteRtCall {
+    /// Its place among the model's signatures. A model that has none has its first subgraph at 0.
+    #[prost(uint64, tag = "1")]
+    pub signature: u64,
+    /// In the order of the subgraph's inputs.
+    #[prost(message, repeated, tag = "2")]
+    pub inputs: Vec<Argument>,
+    /// The places of the inputs whose shapes are not those in the file.
+    #[prost(uint64, repeated, tag = "3")]
+    pub resized: Vec<u64>,
+    /// Whether more calls follow, under the profiler.
+    #[prost(bool, tag = "4")]
+    pub is_profiled: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct LiteRtAnswer {
+    #[prost(uint64, tag = "1")]
+    pub nodes: u64,
+    #[prost(uint64, tag = "2")]
+    pub delegated: u64,
+    #[prost(uint64, tag = "3")]
+    pub partitions: u64,
+    /// Those of the first call, with no type. The content can go on past the last element.
+    #[prost(message, repeated, tag = "4")]
+    pub outputs: Vec<Argument>,
+    /// The wall clock of each call under the profiler.
+    #[prost(uint64, repeated, tag = "5")]
+    pub profiled_nanos: Vec<u64>,
+    #[prost(message, repeated, tag = "6")]
+    pub ops: Vec<OpTime>,
+}
+
+/// Of all profiled calls, and without the ops that run inside it.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct OpTime {
+    #[prost(uint64, tag = "1")]
+    pub subgraph: u64,
+    /// A partition of XNNPACK's has a number past the subgraph's last op.
+    #[prost(uint64, tag = "2")]
+    pub op: u64,
+    #[prost(uint64, tag = "3")]
+    pub nanos: u64,
+    #[prost(uint64, tag = "4")]
+    pub calls: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]

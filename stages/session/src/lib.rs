@@ -55,7 +55,7 @@ pub use input::tflite::TfliteInput;
 pub use input::unit::{Group, Unit};
 pub use input::{Input, ReadOptions};
 pub use kernels::KernelFacts;
-pub use litert::{Xnnpack, xnnpack_of};
+pub use litert::{OpTimes, Xnnpack, lite_plan, xnnpack_of};
 pub use measure::{Amounts, AmountsOf, Measure};
 pub use mlir_text::WithoutLocations;
 pub use opened::Opened;

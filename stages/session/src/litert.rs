@@ -1,9 +1,16 @@
 //! What LiteRT itself says of a model.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use tfx_compile::{Delegation, LitePlan};
+use tfx_hlo::Time;
+use tfx_ir::Versioned;
+use tfx_tflite::Model;
+
 use crate::engine::Engine;
-use crate::store::{Result, Task};
+use crate::input::tflite::TfliteInput;
+use crate::store::{Key, Result, Task};
 use crate::target::SubgraphRef;
 
 /// What XNNPACK takes of a model.
@@ -12,11 +19,73 @@ pub struct Xnnpack {
     pub nodes: usize,
     pub delegated: usize,
     pub partitions: usize,
-    /// By op of the subgraph, whether XNNPACK takes it, where the runtime tells that without a run.
+    /// By op of the subgraph, whether XNNPACK takes it. Without a run the runtime gives only its counts, so this is
+    /// known where those are all or nothing.
     pub takes: Option<Vec<bool>>,
 }
 
+/// What a profile has measured of a subgraph, and of those that it calls.
+pub struct OpTimes {
+    pub of: SubgraphRef,
+    /// Each op by its subgraph and its place there, with its time in all runs.
+    pub ops: Vec<(usize, usize, Time)>,
+    pub runs: u64,
+    pub wall_nanos: u64,
+    /// The mean of one run without the profiler.
+    pub unprofiled_nanos: u64,
+    /// The median of one run with XNNPACK.
+    pub xnnpack_nanos: Option<u64>,
+    /// Whether the tensors had other sizes than the file states.
+    pub is_resized: bool,
+    pub notes: Vec<String>,
+}
+
+impl OpTimes {
+    /// Each subgraph of the model.
+    pub fn subgraphs(&self) -> Vec<SubgraphRef> {
+        let units = TfliteInput::new(self.of.model.clone()).units.into_iter().enumerate();
+        let each = |(index, name)| match index == self.of.index {
+            true => self.of.clone(),
+            false => SubgraphRef { index, name, ..self.of.clone() },
+        };
+        units.map(|(index, unit)| each((index, unit.name))).collect()
+    }
+}
+
+/// A call of the subgraph, with the shapes and values that the user has given.
+pub fn lite_plan(subgraph: &SubgraphRef) -> Result<LitePlan> {
+    let none = Default::default();
+    LitePlan::new(&subgraph.model, subgraph.index, subgraph.settings.as_deref().unwrap_or(&none), &subgraph.dims)
+}
+
 /// This runs no op of the model.
-pub fn xnnpack_of(_: &Task, _: &Arc<Engine>, _: &SubgraphRef) -> Result<Arc<Xnnpack>> {
-    Err("this is still to be written".into())
+pub fn xnnpack_of(task: &Task, engine: &Arc<Engine>, subgraph: &SubgraphRef) -> Result<Arc<Xnnpack>> {
+    let counts = task.need(&DelegationOf(subgraph.model.clone(), engine.clone()))?;
+    let Delegation { nodes, delegated, partitions } = *counts;
+    let ops: usize = subgraph.model.subgraphs.iter().map(|each| each.ops.len()).sum();
+    let is_all_or_nothing = delegated == 0 || delegated == nodes && nodes == ops;
+    let takes = is_all_or_nothing.then(|| vec![delegated > 0; subgraph.subgraph().ops.len()]);
+    Ok(Arc::new(Xnnpack { nodes, delegated, partitions, takes }))
+}
+
+#[derive(Clone)]
+struct DelegationOf(Versioned<Model>, Arc<Engine>);
+
+/// A session has one engine.
+impl Hash for DelegationOf {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.hash(hasher);
+    }
+}
+
+impl Key for DelegationOf {
+    type Value = Arc<Delegation>;
+
+    fn label(&self) -> String {
+        "asking LiteRT what XNNPACK takes".into()
+    }
+
+    fn produce(&self, task: &Task) -> Result<Self::Value> {
+        self.1.ask(task, |compiler, progress| compiler.delegation(&self.0, progress)).map(Arc::new)
+    }
 }

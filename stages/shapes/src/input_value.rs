@@ -30,7 +30,7 @@ impl InputValue {
     }
 
     /// The value for an input of this type, whose shape is known as far as `shape` says.
-    pub(crate) fn fit(&self, dtype: DType, shape: &Shape) -> Result<Arc<Value>, String> {
+    pub fn fit(&self, dtype: DType, shape: &Shape) -> Result<Arc<Value>, String> {
         if dtype.size().is_none() {
             return Err(format!("a value of type {dtype} cannot be given"));
         }

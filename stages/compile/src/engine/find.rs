@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use super::{CPU, LIBRARY, Package, Store};
+use super::{CPU, LIBRARY, LITERT, Package, Store};
 use crate::Error;
 
 /// The minor versions of TensorFlow 2 whose logs and dumps tfx reads.
@@ -25,7 +25,7 @@ pub struct Engine {
     pub origin: Origin,
     /// As its package states it. A bare library tells its version only once it is loaded.
     pub version: Option<String>,
-    is_plugin: bool,
+    package: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ impl Search {
 
 impl Engine {
     pub(super) fn new(package: &Package, library: PathBuf, origin: Origin, version: Option<String>) -> Self {
-        Self { library, origin, version, is_plugin: package.name != CPU.name }
+        Self { library, origin, version, package: package.name }
     }
 
     fn at(path: &Path, origin: Origin) -> Option<Self> {
@@ -102,7 +102,13 @@ impl Engine {
 
     /// One that the user names is always tried.
     pub fn is_usable(&self) -> bool {
-        self.is_plugin || self.origin == Origin::Given || self.minor().is_some_and(|minor| SUPPORTED.contains(&minor))
+        match self.package {
+            _ if self.origin == Origin::Given => true,
+            name if name == CPU.name => self.minor().is_some_and(|minor| SUPPORTED.contains(&minor)),
+            // Its C functions change their arguments between versions.
+            name if name == LITERT.name => self.version.as_deref() == Some(LITERT.version),
+            _ => true,
+        }
     }
 
     /// Whether the worker may call its C++ functions.

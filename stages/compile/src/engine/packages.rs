@@ -26,7 +26,7 @@ pub struct Wheel<'a> {
     pub members: &'static [&'static str],
 }
 
-pub const PACKAGES: [&Package; 3] = [&CPU, &CUDA, &PJRT_CPU];
+pub const PACKAGES: [&Package; 4] = [&CPU, &CUDA, &PJRT_CPU, &LITERT];
 
 pub const CPU: Package = Package {
     name: "cpu",
@@ -93,6 +93,24 @@ pub const PJRT_CPU: Package = Package {
         members: &[CPU_PLUGIN],
     }],
     installed_bytes: 259_284_552,
+};
+
+const LITERT_MEMBER: &str = "ai_edge_litert/libLiteRt.so";
+
+pub const LITERT: Package = Package {
+    name: "litert",
+    title: "ai-edge-litert",
+    version: "2.4.1",
+    library: LITERT_MEMBER,
+    terms: None,
+    wheels: &[Wheel {
+        requirement: "ai-edge-litert==2.4.1",
+        sha256: "959d893e031072c6eb24bbab139c894ab942bb6c98e689232eaf580dbab868d0",
+        bytes: 21_121_666,
+        root: "",
+        members: &[LITERT_MEMBER],
+    }],
+    installed_bytes: 8_658_680,
 };
 
 impl Package<'_> {

@@ -1,0 +1,80 @@
+//! Has LiteRT set a TensorFlow Lite model up, run it and time its ops.
+
+mod api;
+mod model;
+
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::path::Path;
+use std::ptr;
+
+use libloading::os::unix::Library;
+use tfx_proto::worker::{LiteRtAnswer, LiteRtJob, OpTime, RUN_FAILED};
+
+use self::api::{Api, Event, Handle};
+use self::model::{Call, Model, call};
+use crate::timed;
+
+/// `OPERATOR_INVOKE_EVENT`.
+const OP_EVENT: c_int = 2;
+
+pub struct LiteRt {
+    api: Api,
+    environment: Handle,
+    _library: Library,
+}
+
+impl LiteRt {
+    pub fn load(path: &Path) -> Result<Self, String> {
+        // SAFETY: running the engine's code is what this process is for, and no option is read.
+        unsafe {
+            let library = Library::new(path).map_err(|error| error.to_string())?;
+            let api = Api::resolve(&library).map_err(|error| error.to_string())?;
+            let environment = call!(api, CreateEnvironment(0, ptr::null()) => _)?;
+            Ok(Self { api, environment, _library: library })
+        }
+    }
+
+    pub fn answer(&self, job: &LiteRtJob) -> Result<LiteRtAnswer, String> {
+        let is_profiled = job.call.as_ref().is_some_and(|call| call.is_profiled);
+        let model = Model::new(self, &job.path, job.with_xnnpack, is_profiled)?;
+        let mut answer = model.delegation()?;
+        let Some(request) = &job.call else { return Ok(answer) };
+        let call = Call::new(model, request)?;
+        let run = || {
+            let ((), time) = timed::once(|| call.run()).map_err(|error| format!("{RUN_FAILED}{error}"))?;
+            Ok::<_, String>(time)
+        };
+        timed::log(job.with_xnnpack, run()?);
+        answer.outputs = call.outputs()?;
+        timed::turns(timed::MOST_CALLS).try_for_each(|_| run().map(|time| timed::log(job.with_xnnpack, time)))?;
+        if is_profiled {
+            let mut ops = BTreeMap::new();
+            // With XNNPACK, one call tells which ops it leaves.
+            for _ in timed::turns(if job.with_xnnpack { 1 } else { timed::MOST_CALLS }) {
+                let (time, events) = call.events(run)?;
+                timed::log(job.with_xnnpack, time);
+                answer.profiled_nanos.push(time.as_nanos() as u64);
+                add_own_times(&events, &mut ops);
+            }
+            answer.ops = ops.into_values().collect();
+        }
+        Ok(answer)
+    }
+}
+
+/// A loop or a call loses the time of the ops inside it.
+fn add_own_times(events: &[Event], ops: &mut BTreeMap<(u64, u64), OpTime>) {
+    let mut open: Vec<&Event> = Vec::new();
+    let end = |event: &Event| event.start_micros.saturating_add(event.micros);
+    for event in events.iter().filter(|event| event.kind == OP_EVENT) {
+        let (subgraph, op, nanos) = (event.subgraph, event.op, event.micros.saturating_mul(1000));
+        while open.pop_if(|outer| end(outer) < end(event)).is_some() {}
+        if let Some(outer) = open.last().and_then(|outer| ops.get_mut(&(outer.subgraph, outer.op))) {
+            outer.nanos = outer.nanos.saturating_sub(nanos);
+        }
+        let time = ops.entry((subgraph, op)).or_insert(OpTime { subgraph, op, nanos: 0, calls: 0 });
+        (time.nanos, time.calls) = (time.nanos.saturating_add(nanos), time.calls + 1);
+        open.push(event);
+    }
+}
