@@ -75,7 +75,7 @@ pub fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item 
 }
 
 /// A note, if the profiled runs were over a tenth slower.
-pub fn overhead(subject: &str, with: &[u64], without: &[u64]) -> Option<String> {
+fn overhead(subject: &str, with: &[u64], without: &[u64]) -> Option<String> {
     let [with, without] = [Steady::of_all(with), Steady::of(without)].map(|calls| calls.percentile(50));
     let is_slower = with > without + without / 10;
     is_slower.then(|| format!("{subject} took {} with the profiler and {} without", time(with), time(without)))

@@ -275,7 +275,8 @@ fn confirm_subgraph(context: &Context, subgraph: &SubgraphRef) -> Result<Report>
     let inputs = plan.inputs.iter().map(|input| InputJson::of(&input.argument, input.argument.value.as_deref()));
     let outputs = plan.results.iter().map(String::as_str).collect_vec();
     let note = format!("{}: {line} → {}", subgraph.name, results_text(&outputs));
-    context.note(note, FunctionJson { function: &subgraph.name, inputs: inputs.collect(), dims: &plan.bindings, outputs })
+    context
+        .note(note, FunctionJson { function: &subgraph.name, inputs: inputs.collect(), dims: &plan.bindings, outputs })
 }
 
 impl<'a> InputJson<'a> {

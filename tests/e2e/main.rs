@@ -16,6 +16,7 @@ mod formats;
 mod grappler;
 mod hlo;
 mod kernels;
+mod litert;
 mod matrix;
 mod mlir;
 mod opening;

@@ -174,8 +174,7 @@ fn remarks(times: &Table) -> impl Iterator<Item = String> {
             split.unwrap_or_default()
         )
     });
-    let parts = if times.is_tflite { "ops" } else { "instructions" };
-    let between = (all != times.nanos).then(|| format!("The {parts} add up to {}.", short_time(all)));
+    let between = (all != times.nanos).then(|| format!("The instructions add up to {}.", short_time(all)));
     let layers = (!times.layers.is_empty()).then(|| {
         "`:time layer` compares each layer with plain TensorFlow. A fusion that spans layers is divided by their FLOPs.".to_owned()
     });

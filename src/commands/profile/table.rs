@@ -164,10 +164,13 @@ impl Table {
         }
         let (arrangement, runs) = (Arrangement { by, ..arrangement }, times.runs.max(1));
         let subgraphs = times.subgraphs();
-        let rows = times.ops.iter().map(|&(index, op, time)| op_row(&subgraphs[index], op, time, runs, times.is_resized));
+        let rows =
+            times.ops.iter().map(|&(index, op, time)| op_row(&subgraphs[index], op, time, runs, times.is_resized));
+        let rows = arranged(rows.collect(), arrangement);
         Ok(Self {
             device: "cpu".into(),
-            nanos: times.wall_nanos / runs,
+            // The wall clock under LiteRT's profiler is mostly the profiler's own.
+            nanos: sum(rows.iter().map(|row| row.nanos)),
             runs: Some(runs),
             is_total: false,
             is_estimate: false,
@@ -178,7 +181,7 @@ impl Table {
             modules: vec![times.of.name.clone()],
             is_tflite: true,
             xnnpack_nanos: times.xnnpack_nanos,
-            rows: arranged(rows.collect(), arrangement),
+            rows,
         })
     }
 

@@ -2,17 +2,18 @@
 
 use anyhow::Result;
 use tfx_compile::LiteProfile;
+use tfx_hlo::{Time, sum};
 use tfx_ir::Versioned;
 use tfx_ir::text::{count, short_time};
 use tfx_model::some_of;
 use tfx_session::{OpTimes, SubgraphRef};
 use tfx_views::Link;
 
-use super::run::trial;
+use super::run::{no_xnnpack, trial};
 use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
 use crate::commands::latencies::Steady;
-use crate::commands::measure::{on_inputs, overhead};
+use crate::commands::measure::on_inputs;
 use crate::commands::profile::table::{Arrangement, Table};
 use crate::commands::profile::{page, without_times};
 use crate::commands::report::{Body, Report};
@@ -44,28 +45,49 @@ fn measure(context: &Context, subgraph: &SubgraphRef) -> Result<OpTimes> {
     let trial = trial(context, subgraph)?;
     let on_inputs: Vec<String> = on_inputs(&trial.random, &trial.plan.assumed()).collect();
     let is_resized = trial.plan.inputs.iter().any(|input| input.is_resized);
-    let LiteProfile { ops, calls, unprofiled, left_by_xnnpack } =
+    let LiteProfile { mut ops, runs, unprofiled, left_by_xnnpack } =
         context.engine().ask(context.task, |compiler, progress| compiler.profile_lite(trial, progress))?;
 
-    let xnnpack_nanos = Steady::of(&unprofiled.xla).percentile(50);
-    let usual = format!("with XNNPACK, which LiteRT uses by default, a run takes {}", short_time(xnnpack_nanos));
+    let xnnpack_nanos = Steady::of(&unprofiled.xla).mean();
+    let usual = format!("with XNNPACK, which LiteRT uses by default, it takes {}", short_time(xnnpack_nanos));
     let with_xnnpack = match &left_by_xnnpack {
-        Err(cause) => format!("XNNPACK did not run the model: {cause}"),
-        Ok(left) if left.is_empty() => format!("{usual}, and it takes each op"),
+        Err(cause) => no_xnnpack(cause),
+        Ok(left) if left.is_empty() => format!("{usual}, and no op is left to the built-in kernels"),
         Ok(left) => {
             let names = left.iter().map(|&(index, op)| subgraph.model.subgraphs[index].op_name(op));
-            format!("{usual}, and it leaves {} to those kernels: {}", count(left.len(), "op"), some_of(names))
+            format!("{usual}. XNNPACK leaves {} to the built-in kernels: {}", count(left.len(), "op"), some_of(names))
         }
     };
-    let notes = ["these are the times of the built-in kernels, on one thread".into(), with_xnnpack].into_iter();
+    let unprofiled_nanos = Steady::of(&unprofiled.plain).mean();
+    let built_in = format!(
+        "these are the times of the built-in kernels on one thread, with which a run takes {}",
+        short_time(unprofiled_nanos)
+    );
+    let on_callers = limit_callers(subgraph, &mut ops, unprofiled_nanos.saturating_mul(runs)).then(|| {
+        "the time of a loop or a call is an estimate: what the other ops leave of a run without the profiler".into()
+    });
     Ok(OpTimes {
         of: subgraph.clone(),
-        runs: calls.len() as u64,
-        wall_nanos: calls.iter().sum(),
-        unprofiled_nanos: Steady::of(&unprofiled.plain).mean(),
         xnnpack_nanos: left_by_xnnpack.is_ok().then_some(xnnpack_nanos),
-        notes: notes.chain(on_inputs).chain(overhead("a run", &calls, &unprofiled.plain)).collect(),
+        notes: [built_in, with_xnnpack].into_iter().chain(on_callers).chain(on_inputs).collect(),
         ops,
+        runs,
+        unprofiled_nanos,
         is_resized,
     })
+}
+
+/// The profiler asks for the process's memory at each call of a subgraph, which can take a hundred times as long as the
+/// call. So the ops that make calls share what the others leave of `all_nanos`. Tells whether there are any.
+fn limit_callers(of: &SubgraphRef, ops: &mut [(usize, usize, Time)], all_nanos: u64) -> bool {
+    let is_caller =
+        |(index, op, _): &&mut (usize, usize, Time)| !of.model.subgraphs[*index].ops[*op].callees.is_empty();
+    let (callers, others): (Vec<_>, Vec<_>) = ops.iter_mut().partition(is_caller);
+    let [measured, taken] = [&callers, &others].map(|ops| sum(ops.iter().map(|(.., time)| time.nanos)));
+    let share = (all_nanos.saturating_sub(taken) as f64 / measured.max(1) as f64).min(1.0);
+    let has_any = !callers.is_empty();
+    for (.., time) in callers {
+        time.nanos = (time.nanos as f64 * share) as u64;
+    }
+    has_any
 }

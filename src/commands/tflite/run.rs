@@ -3,11 +3,11 @@
 use anyhow::Result;
 use itertools::Itertools;
 use tfx_compile::{Argument, LitePlan, Trial};
-use tfx_ir::{Diagnostic, Versioned};
-use tfx_shapes::Settings;
 use tfx_ir::text::elide;
+use tfx_ir::{Diagnostic, Versioned};
 use tfx_model::some_of;
 use tfx_session::{SubgraphRef, lite_plan};
+use tfx_shapes::Settings;
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
@@ -16,18 +16,15 @@ use crate::commands::run::{self, LONGEST_HEADING, Outcome};
 
 pub fn run(context: &mut Context, _: &Call, subgraph: &SubgraphRef) -> Result<Report> {
     let trial = trial(context, subgraph)?;
-    let inputs = trial.plan.inputs.iter().map(|input| Argument { value: None, ..input.argument.clone() }.brief());
-    let heading = format!("{}({}) in LiteRT, on one thread", subgraph.name, elide(&{ inputs }.join(", "), LONGEST_HEADING));
+    let mut inputs = trial.plan.inputs.iter().map(|input| Argument { value: None, ..input.argument.clone() }.brief());
+    let heading = format!("{}({}) in LiteRT, on one thread", subgraph.name, elide(&inputs.join(", "), LONGEST_HEADING));
     let quantized = Some(trial.plan.quantized()).filter(|names| !names.is_empty());
-    let notes = quantized.map(|names| format!("the values of {} are the quantized integers, not scaled", some_of(names)));
-    let outcome = Outcome {
-        heading,
-        random: trial.random.clone(),
-        assumed: trial.plan.assumed(),
-        notes: notes.into_iter().collect(),
-        is_function: false,
-        measured: context.engine().ask(context.task, |compiler, progress| compiler.measure_lite(trial, progress))?,
-    };
+    let raw = quantized.map(|names| format!("the values of {} are the quantized integers, not scaled", some_of(names)));
+    let (random, assumed) = (trial.random.clone(), trial.plan.assumed());
+    let (measured, without_xnnpack) =
+        context.engine().ask(context.task, |compiler, progress| compiler.measure_lite(trial, progress))?;
+    let notes = without_xnnpack.as_deref().map(no_xnnpack).into_iter().chain(raw).collect();
+    let outcome = Outcome { heading, random, assumed, notes, measured, is_function: false };
     run::report(context, &outcome)
 }
 
@@ -41,4 +38,8 @@ pub(super) fn trial(context: &Context, subgraph: &SubgraphRef) -> Result<Trial<L
     });
     let plan = of_function.and_then(Result::ok).map_or_else(|| lite_plan(subgraph), Ok)?;
     Ok(Trial::of_lite(plan).map_err(Diagnostic::from)?)
+}
+
+pub(super) fn no_xnnpack(cause: &str) -> String {
+    format!("XNNPACK, which LiteRT uses by default, did not run the model: {cause}")
 }

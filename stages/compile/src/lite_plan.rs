@@ -128,9 +128,11 @@ impl LitePlan {
         let tensors = self.subgraph().inputs.iter().map(|&tensor| &self.subgraph().tensors[tensor]);
         let mut inputs = self.inputs.iter().map(|input| &input.argument).zip(tensors);
         let Some((odd, tensor)) = inputs.find(|(input, _)| input.dtype.size().is_none()) else { return Ok(()) };
+        let has_flex = self.model.subgraphs.iter().flat_map(|each| &each.ops).any(|op| op.flex_op().is_some());
+        let flex = if has_flex { ", and LiteRT's library lacks the Flex delegate that the model needs" } else { "" };
         let message = format!(
-            "tfx cannot make a value for `{}`, which is {}. Run the model from your own program, or convert the part \
-             of it that takes numbers",
+            "tfx cannot make a value for `{}`, which is {}{flex}. Run the model from your own program, or convert the \
+             part of it that takes numbers",
             odd.name,
             tensor.type_text()
         );
@@ -192,7 +194,8 @@ fn narrowed(
 ) -> Result<(Argument, Vec<Dim>), String> {
     let dtype = dtype_of(tensor);
     let stated = tensor.shape.iter().zip(&tensor.is_dynamic);
-    let mut dims = stated.map(|(&size, &is_open)| if is_open { Dim::UNKNOWN } else { (size as i64).into() }).collect_vec();
+    let mut dims =
+        stated.map(|(&size, &is_open)| if is_open { Dim::UNKNOWN } else { (size as i64).into() }).collect_vec();
     if let Some(spec) = spec {
         let fits = spec.dtype.is_none_or(|given| given == dtype) && narrow(&mut dims, &spec.dims);
         fits.then_some(()).ok_or_else(|| format!("it is {}, and {spec} does not fit that", tensor.type_text()))?;

@@ -18,6 +18,7 @@ pub struct Failure {
     pub complaints: Vec<String>,
     /// How many runs ended before it, if any was asked for.
     pub calls: Option<usize>,
+    pub is_resized: bool,
 }
 
 impl Failure {
@@ -27,15 +28,22 @@ impl Failure {
 
     /// In LiteRT's own words, where it had any.
     pub fn cause(&self) -> String {
-        let mut complaints = self.complaints.iter().filter(|words| !words.is_empty()).unique().take(2);
-        let said = complaints.by_ref().map(|words| words.trim_end_matches('.')).join(". ");
+        let complaints = self.complaints.iter().filter(|words| !words.is_empty()).unique().take(2);
+        let said = complaints.map(|words| words.trim_end_matches('.')).join(". ");
         let cause = match &self.error {
             Err(Error::TimedOut(limit)) => format!("it was stopped after {limit:?}"),
             Err(crash) => crash.to_string().split(". The next").next().unwrap_or_default().into(),
+            Ok(_) if let Some(op) = self.stub() => format!("there is no built-in kernel for the custom op `{op}`"),
             Ok(error) if said.is_empty() => error.trim_start_matches(RUN_FAILED).into(),
             Ok(_) => said,
         };
         elide(&printable(&cause), LONGEST_CAUSE).into()
+    }
+
+    /// LiteRT knows a few custom ops by name alone, and leaves them to a delegate.
+    pub fn stub(&self) -> Option<&str> {
+        let mut after = self.complaints.iter().skip_while(|words| !words.starts_with("Stub operation invoked"));
+        after.find_map(|words| Some(words.split_once('(')?.1.split_once(") failed")?.0))
     }
 
     /// For a model that XNNPACK has run.
@@ -43,9 +51,13 @@ impl Failure {
         if self.is_timeout() || self.error.as_ref().is_ok_and(|error| error == PROFILER_FULL) {
             return self.explain(model);
         }
-        let message = format!("only the built-in kernels time each op, and they do not run this model: {}", self.cause());
-        let hint = Hint::new("XNNPACK does, and {} times it as a whole", [Suggestion::Subcommand("run")]);
+        let message = format!("only the built-in kernels time each op, and {}", self.cause_in_built_in());
+        let hint = Hint::new("XNNPACK runs the model, so {} can time it as a whole", [Suggestion::Subcommand("run")]);
         Error::BadInput(Diagnostic::from(message).with_hint(hint))
+    }
+
+    fn cause_in_built_in(&self) -> String {
+        if self.stub().is_some() { self.cause() } else { format!("they failed: {}", self.cause()) }
     }
 
     pub fn explain(&self, model: &Model) -> Error {
@@ -74,9 +86,14 @@ impl Failure {
             ),
             Ok(_) if !flex.is_empty() && (says("Flex") || says("Select TensorFlow op")) => (
                 format!("the model needs the Flex delegate for {}, and LiteRT's library has none", some_of(&flex)),
-                plain("Run it with `tf.lite.Interpreter` of a TensorFlow that has Flex, or convert it without such ops"),
+                plain("Run it in a program that links that delegate, or convert it without `SELECT_TF_OPS`"),
             ),
-            Ok(_) if !custom.is_empty() && says("unresolved custom op") => (
+            Ok(_) if says("allocation_type == kTfLiteArenaRw") && says("for output") => (
+                "a result's size is known only during the run, and LiteRT's C API cannot hand such a result over"
+                    .into(),
+                plain("Run it with `tf.lite.Interpreter`, or pad the result to a fixed size"),
+            ),
+            Ok(_) if !custom.is_empty() && (says("unresolved custom op") || self.stub().is_some()) => (
                 format!("LiteRT has no kernel for the custom op {}", some_of(&custom)),
                 plain("Run the model in the program that registers it, or convert it with built-in ops alone"),
             ),
@@ -88,9 +105,13 @@ impl Failure {
                 format!("LiteRT's run failed on these inputs: {}", self.cause()),
                 Hint::new("Give others with {}", [value()]),
             ),
+            _ if self.is_resized => (
+                format!("LiteRT cannot set the model up at these sizes: {}", self.cause()),
+                Hint::new("Give others with {}", [Suggestion::option("input", "NAME=SHAPE")]),
+            ),
             _ => (
-                format!("LiteRT cannot set the model up: {}", self.cause()),
-                plain("Check any sizes that you gave, or convert it again with a current converter"),
+                format!("LiteRT {}: {}", if self.error.is_ok() { "refuses the model" } else { "failed" }, self.cause()),
+                plain("Convert it again with a current converter, or run it in the runtime that it was made for"),
             ),
         };
         Error::BadInput(Diagnostic::from(message).with_hint(hint))

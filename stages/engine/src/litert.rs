@@ -54,7 +54,7 @@ impl LiteRt {
             for _ in timed::turns(if job.with_xnnpack { 1 } else { timed::MOST_CALLS }) {
                 let (time, events) = call.events(run)?;
                 timed::log(job.with_xnnpack, time);
-                answer.profiled_nanos.push(time.as_nanos() as u64);
+                answer.profiled_runs += 1;
                 add_own_times(&events, &mut ops);
             }
             answer.ops = ops.into_values().collect();

@@ -142,9 +142,8 @@ pub struct LiteRtAnswer {
     /// Those of the first call, with no type. The content can go on past the last element.
     #[prost(message, repeated, tag = "4")]
     pub outputs: Vec<Argument>,
-    /// The wall clock of each call under the profiler.
-    #[prost(uint64, repeated, tag = "5")]
-    pub profiled_nanos: Vec<u64>,
+    #[prost(uint64, tag = "5")]
+    pub profiled_runs: u64,
     #[prost(message, repeated, tag = "6")]
     pub ops: Vec<OpTime>,
 }

@@ -30,10 +30,9 @@ pub struct OpTimes {
     /// Each op by its subgraph and its place there, with its time in all runs.
     pub ops: Vec<(usize, usize, Time)>,
     pub runs: u64,
-    pub wall_nanos: u64,
     /// The mean of one run without the profiler.
     pub unprofiled_nanos: u64,
-    /// The median of one run with XNNPACK.
+    /// The same with XNNPACK, if that ran.
     pub xnnpack_nanos: Option<u64>,
     /// Whether the tensors had other sizes than the file states.
     pub is_resized: bool,
@@ -44,11 +43,7 @@ impl OpTimes {
     /// Each subgraph of the model.
     pub fn subgraphs(&self) -> Vec<SubgraphRef> {
         let units = TfliteInput::new(self.of.model.clone()).units.into_iter().enumerate();
-        let each = |(index, name)| match index == self.of.index {
-            true => self.of.clone(),
-            false => SubgraphRef { index, name, ..self.of.clone() },
-        };
-        units.map(|(index, unit)| each((index, unit.name))).collect()
+        units.map(|(index, unit)| SubgraphRef { index, name: unit.name, ..self.of.clone() }).collect()
     }
 }
 

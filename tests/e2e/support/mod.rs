@@ -54,9 +54,16 @@ impl Home {
         home
     }
 
+    /// With LiteRT too.
     pub fn with_plugins() -> Self {
-        let home = Self::new();
+        let home = Self::with_litert();
         ["cuda", "pjrt-cpu"].iter().for_each(|engine| drop(home.run(&["engine", "install", engine]).ok()));
+        home
+    }
+
+    pub fn with_litert() -> Self {
+        let home = Self::new();
+        home.run(&["engine", "install", "litert"]).ok();
         home
     }
 

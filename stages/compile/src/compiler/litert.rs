@@ -29,8 +29,7 @@ pub struct Delegation {
 pub struct LiteProfile {
     /// Each op that ran, by its subgraph and its place there, with its built-in kernel's time in all profiled calls.
     pub ops: Vec<(usize, usize, Time)>,
-    /// The nanoseconds of each of those calls.
-    pub calls: Vec<u64>,
+    pub runs: u64,
     pub unprofiled: Latencies,
     /// The ops that ran their built-in kernel with XNNPACK too, or else why XNNPACK did not run.
     pub left_by_xnnpack: Result<Vec<(usize, usize)>, String>,
@@ -53,29 +52,29 @@ impl Compiler {
     }
 
     /// Runs the subgraph with XNNPACK, as LiteRT does unless told otherwise, and then with the built-in kernels.
-    pub fn measure_lite(&mut self, trial: Trial<LitePlan>, context: TaskContext) -> Result<Measured, Error> {
+    /// If only those run it, this also says why.
+    pub fn measure_lite(
+        &mut self,
+        trial: Trial<LitePlan>,
+        context: TaskContext,
+    ) -> Result<(Measured, Option<String>), Error> {
         let (call, plan) = request(trial, false)?;
         let mut turn = self.turn(&plan.model, context)?;
-        let first = turn.ask(true, Some(&call))?.map_err(|failure| failure.explain(&plan.model))?;
-        let second = turn.ask(false, Some(&call))?;
-        let without_plain = second.as_ref().err().map(|failure| format!("did not run it: {}", failure.cause()));
-        let mut plain = values(&plan, second.unwrap_or_default());
-        let results = plan.results.iter().zip(values(&plan, first));
-        let results = results.map(|(name, value)| (name.clone(), value, plain.next())).collect();
-        Ok(Measured { latencies: turn.run.latencies, results, without_plain })
+        let [with_xnnpack, built_in] = turn.both_ways(&call)?;
+        let without_plain = built_in.as_ref().err().map(|failure| format!("did not run it: {}", failure.cause()));
+        let without_xnnpack = with_xnnpack.as_ref().err().map(Failure::cause);
+        let mut answers = [with_xnnpack, built_in].into_iter().flatten();
+        let [first, mut second] = [(); 2].map(|()| values(&plan, answers.next().unwrap_or_default()));
+        let results =
+            plan.results.iter().zip(first).map(|(name, value)| (name.clone(), value, second.next())).collect();
+        Ok((Measured { latencies: turn.run.latencies, results, without_plain }, without_xnnpack))
     }
 
     pub fn profile_lite(&mut self, trial: Trial<LitePlan>, context: TaskContext) -> Result<LiteProfile, Error> {
         let (call, LitePlan { model, .. }) = request(trial, true)?;
         let mut turn = self.turn(&model, context)?;
-        let with_xnnpack = match turn.ask(true, Some(&call))? {
-            Err(failure) if failure.is_timeout() => return Err(failure.explain(&model)),
-            outcome => outcome,
-        };
-        let built_in = turn.ask(false, Some(&call))?.map_err(|failure| match with_xnnpack {
-            Ok(_) => failure.explain_built_in(&model),
-            Err(_) => failure.explain(&model),
-        })?;
+        let [with_xnnpack, built_in] = turn.both_ways(&call)?;
+        let built_in = built_in.map_err(|failure| failure.explain_built_in(&model))?;
         let ops_of = |answer: &LiteRtAnswer| -> Vec<(usize, usize, Time)> {
             let each = answer.ops.iter().map(|each| {
                 (each.subgraph as usize, each.op as usize, Time { nanos: each.nanos, calls: each.calls, bound: None })
@@ -84,12 +83,14 @@ impl Compiler {
         };
         // The profiled calls are logged too, so that they count as signs of life.
         let mut unprofiled = turn.run.latencies;
-        for (calls, answer) in [(&mut unprofiled.xla, with_xnnpack.as_ref().ok()), (&mut unprofiled.plain, Some(&built_in))] {
-            calls.truncate(calls.len().saturating_sub(answer.map_or(0, |answer| answer.profiled_nanos.len())));
+        for (calls, answer) in
+            [(&mut unprofiled.xla, with_xnnpack.as_ref().ok()), (&mut unprofiled.plain, Some(&built_in))]
+        {
+            calls.truncate(calls.len().saturating_sub(answer.map_or(0, |answer| answer.profiled_runs as usize)));
         }
         let left = with_xnnpack.map(|answer| ops_of(&answer).into_iter().map(|(index, op, _)| (index, op)).collect());
         let left_by_xnnpack = left.map_err(|failure| failure.cause());
-        Ok(LiteProfile { ops: ops_of(&built_in), calls: built_in.profiled_nanos, unprofiled, left_by_xnnpack })
+        Ok(LiteProfile { ops: ops_of(&built_in), runs: built_in.profiled_runs, unprofiled, left_by_xnnpack })
     }
 
     fn turn<'a, 'c>(&'c mut self, model: &'c Model, mut context: TaskContext<'a>) -> Result<Turn<'a, 'c>, Error> {
@@ -103,6 +104,19 @@ impl Compiler {
 }
 
 impl Turn<'_, '_> {
+    /// With XNNPACK, and with the built-in kernels. At least one of them has run.
+    fn both_ways(&mut self, call: &LiteRtCall) -> Result<[Result<LiteRtAnswer, Failure>; 2], Error> {
+        let with_xnnpack = match self.ask(true, Some(call))? {
+            Err(failure) if failure.is_timeout() => return Err(failure.explain(self.model)),
+            outcome => outcome,
+        };
+        match [with_xnnpack, self.ask(false, Some(call))?] {
+            // A built-in kernel says what is wrong with its op, and XNNPACK only that it failed.
+            [Err(first), Err(second)] => Err(if second.stub().is_some() { first } else { second }.explain(self.model)),
+            outcomes => Ok(outcomes),
+        }
+    }
+
     /// The inner error is LiteRT's own.
     fn ask(&mut self, with_xnnpack: bool, call: Option<&LiteRtCall>) -> Result<Result<LiteRtAnswer, Failure>, Error> {
         let Self { compiler, setup, run, model } = self;
@@ -125,13 +139,20 @@ impl Turn<'_, '_> {
             Err(error) => return Err(error),
         };
         let calls = std::mem::take(if with_xnnpack { &mut run.latencies.xla } else { &mut run.latencies.plain }).len();
-        Ok(Err(Failure { error, complaints: std::mem::take(&mut run.complaints), calls: call.map(|_| calls) }))
+        let is_resized = call.is_some_and(|call| !call.resized.is_empty());
+        Ok(Err(Failure {
+            error,
+            complaints: std::mem::take(&mut run.complaints),
+            calls: call.map(|_| calls),
+            is_resized,
+        }))
     }
 }
 
 fn request(Trial { plan, contents, .. }: Trial<LitePlan>, is_profiled: bool) -> Result<(LiteRtCall, LitePlan), Error> {
     let inputs = plan.inputs.iter().zip(contents);
-    let inputs = inputs.map(|(input, content)| Argument { dims: input.argument.shape.clone(), content, ..Argument::default() });
+    let inputs =
+        inputs.map(|(input, content)| Argument { dims: input.argument.shape.clone(), content, ..Argument::default() });
     let resized = (0..).zip(&plan.inputs).filter(|(_, input)| input.is_resized).map(|(place, _)| place).collect();
     let call = LiteRtCall { signature: plan.signature()? as u64, inputs: inputs.collect(), resized, is_profiled };
     Ok((call, plan))

@@ -1,0 +1,117 @@
+"""Runs of TensorFlow Lite models, beside TensorFlow's own."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.lite.python import schema_py_generated as schema
+from tensorflow.lite.tools import flatbuffer_utils
+
+WEIGHTS = np.random.default_rng(0).normal(size=(4, 3)).astype(np.float32)
+
+
+def mix(x, shift):
+    return {"sum": tf.tanh(x) @ WEIGHTS + shift, "largest": tf.argmax(x, axis=2)}
+
+
+def double(x):
+    return tf.while_loop(lambda x: x < 100.0, lambda x: [x * 2], [x])[0]
+
+
+def find(x):
+    return tf.where(x > 0.5)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """One file, with a signature for each function."""
+    specs = {mix: [(None, None, 4), (None, 1, 3)], double: [()], find: [(8,)]}
+    module = tf.Module()
+    module.functions = [tf.function(each, input_signature=list(map(tf.TensorSpec, specs[each]))) for each in specs]
+    functions = [function.get_concrete_function() for function in module.functions]
+    path = tmp_path_factory.mktemp("litert") / "model.tflite"
+    path.write_bytes(tf.lite.TFLiteConverter.from_concrete_functions(functions, module).convert())
+    return path
+
+
+def given(folder, **arrays):
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array)
+        yield f"--value={name}=@{folder / name}.npy"
+
+
+def results(answer):
+    return {each["name"]: np.reshape(each["values"], each["shape"]) for each in json.loads(answer)["outputs"]}
+
+
+def refusal(binary, *arguments):
+    ran = subprocess.run([binary, *arguments], capture_output=True, text=True, check=False)
+    assert (ran.returncode, ran.stdout) == (2, "")
+    return ran.stderr
+
+
+def test_a_quantized_model_gives_the_results_of_the_interpreter(tfx, models, tmp_path):
+    path, image = models("cnn_int8.tflite"), np.random.default_rng(1).normal(size=(1, 16, 16, 3)).astype(np.float32)
+    expected = tf.lite.Interpreter(str(path)).get_signature_runner()(image=image)["classes"]
+    answer = tfx("run", path, "--json", *given(tmp_path, image=image))
+    np.testing.assert_allclose(results(answer)["classes"], expected, atol=1 / 256)
+    assert all(json.loads(answer)["litert"][way]["calls"] >= 5 for way in ("xnnpack", "builtin"))
+
+
+def test_values_set_the_open_sizes_of_a_signature(tfx, model, tmp_path):
+    random = np.random.default_rng(2)
+    inputs = {"x": random.random((2, 5, 4), np.float32), "shift": random.random((2, 1, 3), np.float32)}
+    ours = results(tfx("run", model, "--fn", "mix", "--json", *given(tmp_path, **inputs)))
+    for name, expected in mix(**inputs).items():
+        np.testing.assert_allclose(ours[name], expected, atol=1e-5, strict=False)
+
+
+def test_options_set_the_open_sizes(tfx, binary, model):
+    answer = tfx("run", model, "--fn", "mix", "--input", "shift=3,1,3", "--dim", "x_1=7", "--json")
+    assert results(answer)["sum"].shape == (3, 7, 3)
+    assert sorted(json.loads(answer)["random"]) == ["shift", "x"]
+    misfit = ["--input", "shift=3,1,3", "--input", "x=2,2,4"]
+    assert "at these sizes" in refusal(binary, "run", model, "--fn", "mix", *misfit)
+
+
+def test_a_profile_counts_the_turns_of_a_loop(tfx, model):
+    profile = json.loads(tfx("profile", model, "--fn", "double", "--value", "x=3", "--json"))
+    # 3 is doubled six times, to 192.
+    assert {row["opcode"]: row["calls"] for row in profile["rows"]} == {"WHILE": 1, "LESS": 7, "MUL": 6}
+    assert profile["nanos"] == sum(row["nanos"] for row in profile["rows"]) > 0
+
+
+def test_an_endless_loop_is_stopped(binary, tfx, model):
+    tfx("engine", "install", "litert")
+    assert "--timeout" in refusal(binary, "run", model, "--fn", "double", "--value", "x=0", "--timeout", "1")
+
+
+def test_a_result_of_open_size_is_explained(binary, model):
+    assert "known only during the run" in refusal(binary, "run", model, "--fn", "find")
+
+
+def as_custom(code):
+    def change(model):
+        last = model.operatorCodes[-1]
+        last.builtinCode = last.deprecatedBuiltinCode = schema.BuiltinOperator.CUSTOM
+        last.customCode = code
+
+    return change
+
+
+def with_state(model):
+    subgraph = model.subgraphs[0]
+    subgraph.tensors[subgraph.operators[0].outputs[0]].isVariable = True
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [(as_custom("Mine"), "custom op `Mine`"), (as_custom("FlexErf"), "delegate for `Erf`"), (with_state, "its state")],
+)
+def test_a_model_that_litert_cannot_run_says_why(binary, models, tmp_path, change, words):
+    model = flatbuffer_utils.read_model(str(models("cnn.tflite")))
+    change(model)
+    flatbuffer_utils.write_model(model, str(tmp_path / "odd.tflite"))
+    assert words in refusal(binary, "run", tmp_path / "odd.tflite")
