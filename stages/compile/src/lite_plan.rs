@@ -11,6 +11,8 @@ use tfx_tflite::{Model, Subgraph, Tensor};
 
 use crate::{Argument, Error, Role};
 
+const BATCH: &str = "batch";
+
 pub struct LitePlan {
     pub model: Versioned<Model>,
     pub index: usize,
@@ -139,8 +141,6 @@ impl LitePlan {
         Err(Error::BadInput(message.into()))
     }
 }
-
-const BATCH: &str = "batch";
 
 /// Unknown for a type whose elements are packed, or that TensorFlow lacks.
 pub(crate) fn dtype_of(tensor: &Tensor) -> DType {

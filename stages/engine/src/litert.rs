@@ -36,26 +36,28 @@ impl LiteRt {
     }
 
     pub fn answer(&self, job: &LiteRtJob) -> Result<LiteRtAnswer, String> {
-        let is_profiled = job.call.as_ref().is_some_and(|call| call.is_profiled);
-        let model = Model::new(self, &job.path, job.with_xnnpack, is_profiled)?;
-        let mut answer = model.delegation()?;
+        let model = |has_profiler| Model::new(self, &job.path, job.with_xnnpack, has_profiler);
+        let plain = model(false)?;
+        let mut answer = plain.delegation()?;
         let Some(request) = &job.call else { return Ok(answer) };
-        let call = Call::new(model, request)?;
-        let run = || {
+        let run = |call: &Call| {
             let ((), time) = timed::once(|| call.run()).map_err(|error| format!("{RUN_FAILED}{error}"))?;
-            Ok::<_, String>(time)
+            timed::log(job.with_xnnpack, time);
+            Ok(())
         };
-        timed::log(job.with_xnnpack, run()?);
+        let call = Call::new(plain, request)?;
+        run(&call)?;
         answer.outputs = call.outputs()?;
-        timed::turns(timed::MOST_CALLS).try_for_each(|_| run().map(|time| timed::log(job.with_xnnpack, time)))?;
-        if is_profiled {
-            let mut ops = BTreeMap::new();
+        timed::turns(timed::MOST_CALLS).try_for_each(|_| run(&call))?;
+        drop(call);
+        if request.is_profiled {
+            // The model is set up again, since even a profiler that is stopped takes time.
+            let (call, mut ops) = (Call::new(model(true)?, request)?, BTreeMap::new());
+            run(&call)?;
             // With XNNPACK, one call tells which ops it leaves.
             for _ in timed::turns(if job.with_xnnpack { 1 } else { timed::MOST_CALLS }) {
-                let (time, events) = call.events(run)?;
-                timed::log(job.with_xnnpack, time);
+                add_own_times(&call.events(|| run(&call))?, &mut ops);
                 answer.profiled_runs += 1;
-                add_own_times(&events, &mut ops);
             }
             answer.ops = ops.into_values().collect();
         }

@@ -81,12 +81,12 @@ impl Compiler {
             });
             each.filter(|&(index, op, _)| model.subgraphs.get(index).is_some_and(|own| op < own.ops.len())).collect()
         };
-        // The profiled calls are logged too, so that they count as signs of life.
+        // The profiled calls and the one before them are logged too, as signs of life.
         let mut unprofiled = turn.run.latencies;
         for (calls, answer) in
             [(&mut unprofiled.xla, with_xnnpack.as_ref().ok()), (&mut unprofiled.plain, Some(&built_in))]
         {
-            calls.truncate(calls.len().saturating_sub(answer.map_or(0, |answer| answer.profiled_runs as usize)));
+            calls.truncate(calls.len().saturating_sub(answer.map_or(0, |answer| answer.profiled_runs as usize + 1)));
         }
         let left = with_xnnpack.map(|answer| ops_of(&answer).into_iter().map(|(index, op, _)| (index, op)).collect());
         let left_by_xnnpack = left.map_err(|failure| failure.cause());

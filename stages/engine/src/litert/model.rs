@@ -191,13 +191,13 @@ impl<'l> Call<'l> {
     }
 
     /// What happened during `work`, in the order in which it began. The model must have a profiler.
-    pub fn events<T>(&self, work: impl FnOnce() -> Result<T, String>) -> Result<(T, Vec<Event>), String> {
+    pub fn events(&self, work: impl FnOnce() -> Result<(), String>) -> Result<Vec<Event>, String> {
         let api = &self.model.litert.api;
         // SAFETY: the profiler belongs to the compiled model, and there is room for as many events as it has.
         unsafe {
             let profiler = call!(api, CompiledModelGetProfiler(self.model.compiled.0) => _)?;
             call!(api, StartProfiler(profiler))?;
-            let result = work()?;
+            work()?;
             call!(api, StopProfiler(profiler))?;
             let count = call!(api, GetNumProfilerEvents(profiler) => _)?;
             let mut events = vec![Event::default(); count.max(0) as usize];
@@ -207,7 +207,7 @@ impl<'l> Call<'l> {
             if count > 0 {
                 call!(api, GetProfilerEvents(profiler, count, events.as_mut_ptr()))?;
             }
-            Ok((result, events))
+            Ok(events)
         }
     }
 }
