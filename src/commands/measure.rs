@@ -69,7 +69,7 @@ fn was_for_the_cpu(dump: &DumpedModule) -> bool {
     files.filter_map(|file| file.file_name()?.to_str()).any(|name| name.contains("cpu_after_optimizations"))
 }
 
-fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {
+pub fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {
     let seeded = run::seeded(random).map(|seeded| format!("seeded random values stand for {seeded}"));
     seeded.into_iter().chain((!assumed.is_empty()).then(|| format!("tfx assumed {}", assumed.join(", "))))
 }
