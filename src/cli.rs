@@ -304,13 +304,13 @@ pub enum EngineAction {
     },
     /// Fetch the pinned engine with pip
     Install {
-        /// cpu, cuda or pjrt-cpu
+        /// cpu, cuda, pjrt-cpu or litert
         #[arg(default_value = "cpu", value_parser = Package::named)]
         kind: &'static Package<'static>,
     },
     /// Delete the engine that tfx installed
     Remove {
-        /// cpu, cuda or pjrt-cpu
+        /// cpu, cuda, pjrt-cpu or litert
         #[arg(default_value = "cpu", value_parser = Package::named)]
         kind: &'static Package<'static>,
     },

@@ -61,7 +61,7 @@ fn delegate(context: &mut Context, call: &Call) -> Result<Report> {
         let delegate = call.get(0).map(|name| Delegate::named(name).ok_or_else(|| unknown(name))).transpose()?;
         let backend = context.choices.backend_with(|backend| backend.delegate = delegate);
         context.change_choices(move |choices| choices.backend = backend.clone());
-        if delegate.is_some() && context.output == Output::Screen {
+        if delegate == Some(Delegate::Gpu) && context.output == Output::Screen {
             return colour::by_partition(context, call);
         }
     }

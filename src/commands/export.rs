@@ -1,18 +1,18 @@
 //! `:export`.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 use tfx_compile::{Compilation, Goal};
 use tfx_ir::text::size;
-use tfx_session::{RunMode, Stage, compiled, dump_of};
+use tfx_session::{Stage, compiled, dump_of};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::graphviz;
+use crate::commands::output_file::OutputFile;
 use crate::commands::report::Report;
 use crate::places::expand_home;
 
@@ -37,9 +37,7 @@ pub fn export(context: &mut Context, call: &Call) -> Result<Report> {
         return export_dump(context, &path);
     }
     let stage = call.get(1).map_or(Ok(context.stage()), str::parse)?;
-    let may_replace = call.forced || context.engine().mode != RunMode::Interactive;
-    ensure!(may_replace || !path.is_file(), "{name} exists. `:export! {name}` replaces it");
-    export_stage(context, stage, &path)
+    export_stage(context, stage, &OutputFile::path_in(context, call)?)
 }
 
 /// The files are those of the compile that dumps each pass, and the times those of the one that does not.
@@ -66,15 +64,9 @@ fn export_dump(context: &Context, folder: &Path) -> Result<Report> {
 }
 
 pub fn export_stage(context: &Context, stage: Stage, path: &Path) -> Result<Report> {
-    // Through a symlink, to the file that it names.
-    let file = fs::canonicalize(path).ok().filter(|_| !is_descriptor(path)).unwrap_or_else(|| path.into());
     let shown = path.display().to_string();
-    ensure!(!file.is_dir(), "{shown} is a folder. Name a file in it, or end a new folder's name with `/`");
-    let mut open_files = [context.choices.opened.origin.path()].into_iter().chain(context.choices.input().inner_file());
-    let is_open = open_files.any(|open| fs::canonicalize(open).is_ok_and(|open| open == file));
-    ensure!(!is_open, "{shown} is the model itself. Name another file");
-    ensure!(folder_of(&file).is_dir(), "cannot write {shown}: its folder does not exist");
-    context.if_outdated(format!("{shown} was not written, since you changed what is compiled"));
+    ensure!(!path.is_dir(), "{shown} is a folder. Name a file in it, or end a new folder's name with `/`");
+    let file = OutputFile::new(context, path)?;
     let format = path
         .extension()
         .and_then(|extension| PICTURES.into_iter().find(|format| extension.eq_ignore_ascii_case(format)));
@@ -82,30 +74,7 @@ pub fn export_stage(context: &Context, stage: Stage, path: &Path) -> Result<Repo
     let content = context.view.whole_text(context.task, &context.target(), stage)?;
     let picture = format.map(|format| graphviz::render(context.task, content.bytes(), format)).transpose()?;
     let bytes = picture.as_deref().unwrap_or(content.bytes());
-    context.task.check()?;
-    write(&file, bytes).map_err(|error| anyhow!("cannot write {shown}: {}", error.kind()))?;
+    file.write(context, bytes)?;
     let message = format!("wrote {stage} to {shown} ({})", size(bytes.len() as u64));
     context.note(message, FileJson { path: &shown, stage, bytes: bytes.len() })
-}
-
-/// Such a name stands for a stream that is open already, even where a file lies behind it.
-fn is_descriptor(path: &Path) -> bool {
-    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name))
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// A file is replaced whole or not at all. A pipe or a device is simply written to.
-fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let old = path.metadata().ok();
-    if old.as_ref().is_some_and(|old| !old.is_file() || is_descriptor(path)) {
-        return File::options().append(true).open(path)?.write_all(bytes);
-    }
-    // Made as any file is, so that the umask holds.
-    let mut file = tempfile::Builder::new().make_in(folder_of(path), |path| File::create_new(path))?;
-    old.map(|old| file.as_file().set_permissions(old.permissions())).transpose()?;
-    file.write_all(bytes)?;
-    file.persist(path).map(drop).map_err(Into::into)
 }

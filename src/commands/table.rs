@@ -430,7 +430,8 @@ pub static COMMANDS: &[Command] = &[
         name: "quantize",
         order: Order::Blocking,
         arguments: &[Optional("none|dynamic|float16|int8")],
-        summary: "Choose how the stage tflite is quantized",
+        summary: "Choose how the stage tflite is quantized; int8 runs the model, to calibrate it",
+        complete: tflite::convert::quantizations,
         run: tflite::convert::quantize,
         ..PLAIN
     },
@@ -439,6 +440,7 @@ pub static COMMANDS: &[Command] = &[
         arguments: &[Required("FILE")],
         summary: "Write the function as TensorFlow Lite, and run both to compare them",
         forced: Some("replaces the file"),
+        complete: completers::paths,
         run: tflite::convert::convert,
         ..PLAIN
     },

@@ -24,7 +24,7 @@ impl Hash for ReportPage {
         let (target, input) = (choices.target(), choices.input());
         let has_ended = input.recording().map(|recording| recording.ending().is_some());
         (self.command.command, &self.command.arguments, input.units().len(), has_ended).hash(hasher);
-        (view.stage(&target).hlo_stage(), target, &view.measured, view.pane_width).hash(hasher);
+        (view.stage(&target).hlo_stage(), target, &view.measured, &view.op_times, view.pane_width).hash(hasher);
     }
 }
 

@@ -35,3 +35,13 @@ fn choosing_the_gpu_paints_its_partitions() {
     pty.sees("[tflite]").send(":device gpu\r").sees("cpu 1: ");
     pty.send(":node softmax.8\r").sees("gpu 2: ").sees("2.0 k");
 }
+
+#[test]
+fn the_runtime_counts_what_xnnpack_takes() {
+    let (_, report) = check(&Home::with_plugins(), "cnn.tflite", "xnnpack");
+    // XNNPACK has a kernel for each of these float ops.
+    assert_eq!(
+        (&report["answered_by"], &report["delegated"], &report["ops"]),
+        (&json!("runtime"), &json!(6), &json!(6))
+    );
+}

@@ -171,7 +171,13 @@ fn departures(pattern: &Value, value: &Value, at: &str) -> Vec<String> {
 
 /// Has the inputs under short names, so that no answer holds a path of the checkout.
 fn home_with_inputs() -> Home {
-    let home = Home::with_plugins();
+    let (shared, home) = (Home::with_plugins().json(&["engine", "list"]), Home::without_engine());
+    // The recorded list has the engines of its time.
+    fs::create_dir(home.path("engines")).unwrap();
+    for engine in shared["engines"].as_array().unwrap().iter().filter(|engine| engine["kind"] != "litert") {
+        let name = format!("{}-{}", engine["kind"].as_str().unwrap(), engine["version"].as_str().unwrap());
+        std::os::unix::fs::symlink(crate::support::ENGINES.join(&name), home.path("engines").join(&name)).unwrap();
+    }
     symlink(sample(""), home.path("samples")).unwrap();
     for folder in ["inputs", "exported"] {
         symlink(released(folder), home.path(folder)).unwrap();

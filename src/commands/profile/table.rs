@@ -239,7 +239,7 @@ fn kernels(module: &Module, unit: &Unit, times: &Times, runs: u64) -> Vec<Row> {
 /// The file's shapes do not hold once an input is resized.
 fn op_row(of: &SubgraphRef, index: usize, time: Time, runs: u64, is_resized: bool) -> Row {
     let (subgraph, op) = (of.subgraph(), &of.subgraph().ops[index]);
-    let flops = arithmetic(&of.model, subgraph, op).filter(|_| !is_resized);
+    let flops = arithmetic(subgraph, op).filter(|_| !is_resized);
     Row {
         name: printable(&subgraph.op_name(index)).into(),
         module: of.name.clone(),

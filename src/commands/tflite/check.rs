@@ -4,8 +4,8 @@ use anyhow::Result;
 use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
-use tfx_ir::text::{count, magnitude, printable, size};
-use tfx_session::{Delegate, Delegation, SubgraphRef, cost_of};
+use tfx_ir::text::{count, printable, size};
+use tfx_session::{Delegate, Delegation, SubgraphRef, cost_of, flops_text};
 use tfx_tflite::Placement;
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
@@ -42,7 +42,7 @@ struct BlockerJson<'a> {
 struct PartitionJson {
     device: String,
     nodes: Vec<String>,
-    arithmetic: u64,
+    flops: u64,
     is_whole: bool,
     bytes_in: u64,
     bytes_out: u64,
@@ -100,7 +100,9 @@ fn page(context: &Context, subgraph: &SubgraphRef, delegation: &Delegation) -> P
     match &delegation.runtime {
         Some(runtime) if delegation.placement.is_none() => {
             let parts = count(runtime.partitions, "partition");
-            page.remark(format!("XNNPACK takes {share} of the whole model, in {parts}. This is LiteRT's own answer."));
+            page.remark(format!(
+                "XNNPACK takes {share} of the whole model, in {parts}. This is LiteRT's own answer, which names no op."
+            ));
         }
         Some(_) => page.remark(format!("XNNPACK takes {share}. This is LiteRT's own answer, for this machine.")),
         None => {
@@ -123,11 +125,10 @@ fn add_partitions(page: &mut Page, subgraph: &SubgraphRef, delegation: &Delegati
     // XNNPACK works in the same memory, so nothing is copied.
     let crossing = |text: String| if delegation.delegate == Delegate::Gpu { text } else { String::new() };
     let rows = partitions.iter().zip(1..).map(|(partition, number)| {
-        let (cost, is_whole) = cost_of(subgraph, partition);
         [
             format!("{} {number}", delegation.device_of(partition)),
             partition.ops.len().to_string(),
-            magnitude(cost) + if is_whole { "" } else { " + ?" },
+            flops_text(cost_of(subgraph, partition)),
             crossing(size(partition.bytes_in)),
             crossing(size(partition.bytes_out)),
             partition.ops.first().map(|&op| printable(&subgraph.subgraph().op_name(op)).into()).unwrap_or_default(),
@@ -136,7 +137,7 @@ fn add_partitions(page: &mut Page, subgraph: &SubgraphRef, delegation: &Delegati
     let heading = [
         String::new(),
         "ops".into(),
-        "arithmetic".into(),
+        "FLOPs".into(),
         crossing("copied in".into()),
         crossing("out".into()),
         "from".into(),
@@ -158,12 +159,12 @@ fn as_json<'a>(subgraph: &'a SubgraphRef, delegation: &Delegation) -> CheckJson<
     let blocker =
         |(op, reason): (usize, String)| BlockerJson { function, node: own.op_name(op), op: &own.ops[op].code, reason };
     let partitions = delegation.placement.iter().flat_map(|placement| &placement.partitions).map(|partition| {
-        let (arithmetic, is_whole) = cost_of(subgraph, partition);
+        let cost = cost_of(subgraph, partition);
         PartitionJson {
             device: delegation.device_of(partition),
             nodes: partition.ops.iter().map(|&op| own.op_name(op)).collect(),
-            arithmetic,
-            is_whole,
+            flops: cost.flops,
+            is_whole: cost.is_whole(),
             bytes_in: partition.bytes_in,
             bytes_out: partition.bytes_out,
         }

@@ -1,8 +1,6 @@
 //! The ops of all subgraphs, as a page about one of them names them and links to them.
 
-use itertools::Itertools;
-use tfx_ir::text::printable;
-use tfx_session::SubgraphRef;
+use tfx_session::{SubgraphRef, subgraph_names};
 use tfx_tflite::Tensor;
 use tfx_views::Link;
 
@@ -18,13 +16,7 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn around(shown: &'a SubgraphRef) -> Self {
-        let own = || shown.model.subgraphs.iter().map(|subgraph| subgraph.name.as_str());
-        let repeats = own().counts();
-        let name = |(index, own): (usize, &str)| match printable(own) {
-            name if own.is_empty() || repeats[own] > 1 => format!("{name}#{index}"),
-            name => name.into(),
-        };
-        Self { shown, names: own().enumerate().map(name).collect() }
+        Self { shown, names: subgraph_names(&shown.model) }
     }
 
     pub fn subgraph(&self, index: usize) -> &str {

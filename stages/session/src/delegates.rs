@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use itertools::Itertools;
+use tfx_hlo::Cost;
 use tfx_ir::Overlay;
 use tfx_ir::text::{short_magnitude, short_size};
-use tfx_tflite::{Partition, Placement, arithmetic};
+use tfx_tflite::{Op, Partition, Placement};
 
 use crate::choices::Choices;
 use crate::litert::{Xnnpack, xnnpack_of};
@@ -65,15 +65,14 @@ impl Delegation {
     }
 }
 
-/// The arithmetic that is known, and whether that is all.
-pub fn cost_of(subgraph: &SubgraphRef, partition: &Partition) -> (u64, bool) {
+/// What its ops call is not counted, and is marked so.
+pub fn cost_of(subgraph: &SubgraphRef, partition: &Partition) -> Cost {
     let own = subgraph.subgraph();
-    let ops = partition.ops.iter().map(|&op| &own.ops[op]);
-    let counts = ops.map(|op| arithmetic(&subgraph.model, own, op).filter(|_| op.callees.is_empty())).collect_vec();
-    (counts.iter().flatten().copied().fold(0, u64::saturating_add), counts.iter().all(Option::is_some))
+    let calls = |op: &Op| Cost { uncounted: op.callees.len() as u64, ..Cost::default() };
+    partition.ops.iter().map(|&op| &own.ops[op]).flat_map(|op| [tfx_tflite::cost_of(own, op), calls(op)]).sum()
 }
 
-/// Labels each op with its partition, such as `gpu 1: 1.2M ops, 3k in`.
+/// Labels each op with its partition, such as `gpu 1: 1.2 M FLOPs, 3 kB in`.
 pub(crate) fn overlay(task: &Task, choices: &Choices) -> Result<Overlay<String>> {
     let target = choices.target();
     let subgraph = subgraph_of(task, &target)?.ok_or_else(|| Stage::TFLITE.missing_from(&target))?;
@@ -83,12 +82,12 @@ pub(crate) fn overlay(task: &Task, choices: &Choices) -> Result<Overlay<String>>
         .as_ref()
         .ok_or("the runtime does not tell which ops XNNPACK takes. `:check` has its counts")?;
     let labels = placement.partitions.iter().zip(1..).flat_map(|(partition, number)| {
-        let (cost, is_whole) = cost_of(&subgraph, partition);
+        let cost = cost_of(&subgraph, partition);
         let is_copied = delegation.delegate == Delegate::Gpu && partition.bytes_in > 0;
         let crossing = is_copied.then(|| format!(", {} in", short_size(partition.bytes_in))).unwrap_or_default();
         let (device, cost, more) =
-            (delegation.device_of(partition), short_magnitude(cost), if is_whole { "" } else { "+" });
-        let label = format!("{device} {number}: {cost}{more} ops{crossing}");
+            (delegation.device_of(partition), short_magnitude(cost.flops), if cost.is_whole() { "" } else { "+" });
+        let label = format!("{device} {number}: {cost}{more} FLOPs{crossing}");
         partition.ops.iter().map(move |&op| (op, label.clone()))
     });
     Ok(Overlay::new(subgraph.model.version(), labels.map(|(op, label)| (subgraph.node_of(op), label))))

@@ -86,7 +86,7 @@ impl Backend {
             engine,
             chosen_device: None,
             default_device,
-delegate: None,
+            delegate: None,
             xla_flags: String::new(),
             joins_history: true,
             quantize: None,

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use tfx_hlo::{Cost, sum};
 
-use crate::{Model, Op, Subgraph, Tensor, Value};
+use crate::{Op, Subgraph, Tensor, Value};
 
 /// The FLOPs and the transcendentals for each element of the result.
 const BY_ELEMENT: [([u64; 2], &str); 12] = [
@@ -56,7 +56,7 @@ pub enum Gap {
 
 /// The FLOPs of one op, without those of the subgraphs that it calls. `None` if they are not known.
 /// They are for the sizes that the file starts with, and `gap_in` says whether one of those is open.
-pub fn arithmetic(_: &Model, subgraph: &Subgraph, op: &Op) -> Option<u64> {
+pub fn arithmetic(subgraph: &Subgraph, op: &Op) -> Option<u64> {
     matches!(gap_in(subgraph, op), None | Some(Gap::OpenSize)).then(|| cost_of(subgraph, op).flops)
 }
 

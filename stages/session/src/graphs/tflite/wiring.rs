@@ -43,7 +43,7 @@ pub enum Part<'m> {
 }
 
 /// The names by which `:fn` and `:node` find the subgraphs. Those in the file can be empty, and can repeat.
-pub(crate) fn subgraph_names(model: &Model) -> Vec<String> {
+pub fn subgraph_names(model: &Model) -> Vec<String> {
     let mut taken = HashSet::new();
     let names = model.subgraphs.iter().enumerate();
     names.map(|(index, subgraph)| unique(&mut taken, &subgraph.name, "subgraph", index)).collect()
