@@ -92,6 +92,24 @@ def test_a_result_of_open_size_is_explained(binary, model):
     assert "known only during the run" in refusal(binary, "run", model, "--fn", "find")
 
 
+def test_the_ops_of_a_composite_are_timed(tfx, models, tmp_path):
+    model = flatbuffer_utils.read_model(str(models("cnn.tflite")))
+    inner, outer, op = model.subgraphs[0], schema.SubGraphT(), schema.OperatorT()
+    outer.name, outer.inputs, outer.outputs = "outer", [0], [1]
+    outer.tensors = [inner.tensors[inner.inputs[0]], inner.tensors[inner.outputs[0]]]
+    op.opcodeIndex, op.inputs, op.outputs = len(model.operatorCodes), [0], [1]
+    op.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+    op.builtinOptions2 = options = schema.StableHLOCompositeOptionsT()
+    options.name, options.decompositionSubgraphIndex, options.compositeAttributes = "my.network", 1, [0, 0, 1]
+    code = schema.OperatorCodeT()
+    code.builtinCode, code.deprecatedBuiltinCode = schema.BuiltinOperator.STABLEHLO_COMPOSITE, 127
+    model.operatorCodes.append(code)
+    outer.operators, model.subgraphs, model.signatureDefs = [op], [outer, inner], []
+    flatbuffer_utils.write_model(model, str(tmp_path / "composite.tflite"))
+    rows = json.loads(tfx("profile", tmp_path / "composite.tflite", "--json"))["rows"]
+    assert [(row["module"], row["calls"]) for row in rows] == [("main", 1)] * len(inner.operators)
+
+
 def as_custom(code):
     def change(model):
         last = model.operatorCodes[-1]

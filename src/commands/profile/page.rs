@@ -95,7 +95,8 @@ fn rows(times: &Table, most: usize, width: usize) -> Lines {
     // The figure that the rows are sorted by is to be in sight.
     let is_by_time = times.arrangement.order == ORDERS[0];
     let has_calls = by == GROUPINGS[0] && width >= WIDE && listed.iter().any(|row| row.calls > 1);
-    let has_modules = times.modules.len() > 1 || !listed.iter().map(|row| &row.module).all_equal();
+    let has_modules =
+        times.modules.len() > 1 || times.is_tflite && listed.iter().any(|row| row.module != times.modules[0]);
     let cells = |row: &Row| {
         let rate = |rate: Option<u64>| rate.filter(|rate| *rate > 0 && !times.is_estimate).map(short_magnitude);
         let percent = row.nanos as f64 * 100.0 / all_nanos as f64;

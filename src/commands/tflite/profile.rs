@@ -54,8 +54,7 @@ fn measure(context: &Context, subgraph: &SubgraphRef) -> Result<OpTimes> {
         Err(cause) => no_xnnpack(cause),
         Ok(left) if left.is_empty() => format!("{usual}, and no op is left to the built-in kernels"),
         Ok(left) => {
-            let names = left.iter().map(|&(index, op)| subgraph.model.subgraphs[index].op_name(op));
-            format!("{usual}. XNNPACK leaves {} to the built-in kernels: {}", count(left.len(), "op"), some_of(names))
+            format!("{usual}. XNNPACK leaves {} to the built-in kernels: {}", count(left.len(), "op"), some_of(left))
         }
     };
     let unprofiled_nanos = Steady::of(&unprofiled.plain).mean();

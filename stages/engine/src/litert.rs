@@ -66,16 +66,21 @@ impl LiteRt {
 }
 
 /// A loop or a call loses the time of the ops inside it.
-fn add_own_times(events: &[Event], ops: &mut BTreeMap<(u64, u64), OpTime>) {
+fn add_own_times(events: &[(Event, String)], ops: &mut BTreeMap<(u64, u64), OpTime>) {
     let mut open: Vec<&Event> = Vec::new();
     let end = |event: &Event| event.start_micros.saturating_add(event.micros);
-    for event in events.iter().filter(|event| event.kind == OP_EVENT) {
+    for (event, code) in events.iter().filter(|(event, _)| event.kind == OP_EVENT) {
         let (subgraph, op, nanos) = (event.subgraph, event.op, event.micros.saturating_mul(1000));
         while open.pop_if(|outer| end(outer) < end(event)).is_some() {}
         if let Some(outer) = open.last().and_then(|outer| ops.get_mut(&(outer.subgraph, outer.op))) {
             outer.nanos = outer.nanos.saturating_sub(nanos);
         }
-        let time = ops.entry((subgraph, op)).or_insert(OpTime { subgraph, op, nanos: 0, calls: 0 });
+        let time = ops.entry((subgraph, op)).or_insert_with(|| OpTime {
+            subgraph,
+            op,
+            code: code.clone(),
+            ..OpTime::default()
+        });
         (time.nanos, time.calls) = (time.nanos.saturating_add(nanos), time.calls + 1);
         open.push(event);
     }

@@ -149,17 +149,20 @@ pub struct LiteRtAnswer {
 }
 
 /// Of all profiled calls, and without the ops that run inside it.
-#[derive(Clone, Copy, PartialEq, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct OpTime {
     #[prost(uint64, tag = "1")]
     pub subgraph: u64,
-    /// A partition of XNNPACK's has a number past the subgraph's last op.
+    /// A partition of XNNPACK's, or an op of a composite that LiteRT has inlined, has a number past the last op.
     #[prost(uint64, tag = "2")]
     pub op: u64,
     #[prost(uint64, tag = "3")]
     pub nanos: u64,
     #[prost(uint64, tag = "4")]
     pub calls: u64,
+    /// Such as `CONV_2D`.
+    #[prost(string, tag = "5")]
+    pub code: String,
 }
 
 #[derive(Clone, PartialEq, Message)]

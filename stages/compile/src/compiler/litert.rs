@@ -1,11 +1,13 @@
 //! What LiteRT is asked for: what XNNPACK takes of a TensorFlow Lite model, its results, and the time of each op.
 
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use prost::Message;
 use tfx_hlo::Time;
+use tfx_ir::text::printable;
 use tfx_model::{Shape, Value};
-use tfx_proto::worker::{Argument, Job, LiteRtAnswer, LiteRtCall, LiteRtJob};
+use tfx_proto::worker::{Argument, Job, LiteRtAnswer, LiteRtCall, LiteRtJob, OpTime};
 use tfx_tflite::Model;
 
 use super::Compiler;
@@ -32,7 +34,7 @@ pub struct LiteProfile {
     pub runs: u64,
     pub unprofiled: Latencies,
     /// The ops that ran their built-in kernel with XNNPACK too, or else why XNNPACK did not run.
-    pub left_by_xnnpack: Result<Vec<(usize, usize)>, String>,
+    pub left_by_xnnpack: Result<Vec<String>, String>,
 }
 
 /// One job's requests, of which each can need a new worker.
@@ -75,12 +77,6 @@ impl Compiler {
         let mut turn = self.turn(&model, context)?;
         let [with_xnnpack, built_in] = turn.both_ways(&call)?;
         let built_in = built_in.map_err(|failure| failure.explain_built_in(&model))?;
-        let ops_of = |answer: &LiteRtAnswer| -> Vec<(usize, usize, Time)> {
-            let each = answer.ops.iter().map(|each| {
-                (each.subgraph as usize, each.op as usize, Time { nanos: each.nanos, calls: each.calls, bound: None })
-            });
-            each.filter(|&(index, op, _)| model.subgraphs.get(index).is_some_and(|own| op < own.ops.len())).collect()
-        };
         // The profiled calls and the one before them are logged too, as signs of life.
         let mut unprofiled = turn.run.latencies;
         for (calls, answer) in
@@ -88,9 +84,14 @@ impl Compiler {
         {
             calls.truncate(calls.len().saturating_sub(answer.map_or(0, |answer| answer.profiled_runs as usize + 1)));
         }
-        let left = with_xnnpack.map(|answer| ops_of(&answer).into_iter().map(|(index, op, _)| (index, op)).collect());
-        let left_by_xnnpack = left.map_err(|failure| failure.cause());
-        Ok(LiteProfile { ops: ops_of(&built_in), runs: built_in.profiled_runs, unprofiled, left_by_xnnpack })
+        let left_by_xnnpack =
+            with_xnnpack.map(|answer| left_ops(&model, &answer.ops)).map_err(|failure| failure.cause());
+        Ok(LiteProfile {
+            ops: placed(&model, &built_in.ops)?,
+            runs: built_in.profiled_runs,
+            unprofiled,
+            left_by_xnnpack,
+        })
     }
 
     fn turn<'a, 'c>(&'c mut self, model: &'c Model, mut context: TaskContext<'a>) -> Result<Turn<'a, 'c>, Error> {
@@ -165,4 +166,39 @@ fn values(plan: &LitePlan, answer: LiteRtAnswer) -> impl Iterator<Item = Value> 
         content.truncate(size.map_or(0, |(size, elements)| size.saturating_mul(elements as usize)));
         Value { dtype, dims, bytes: content }
     })
+}
+
+/// Gives each time to an op of the file. LiteRT inlines a composite, by adding copies of its ops after the last op.
+fn placed(model: &Model, times: &[OpTime]) -> Result<Vec<(usize, usize, Time)>, Error> {
+    let ops_of =
+        |index: usize| (0..model.subgraphs.get(index).map_or(0, |own| own.ops.len())).map(move |op| (index, op));
+    // By subgraph, its nodes, and how many of those have been looked at for composites.
+    let mut nodes_by_subgraph = HashMap::new();
+    let mut sums = BTreeMap::<_, Time>::new();
+    for time in times {
+        let (index, number) = (time.subgraph as usize, time.op as usize);
+        let (nodes, seen) = nodes_by_subgraph.entry(index).or_insert_with(|| (Vec::from_iter(ops_of(index)), 0));
+        while nodes.len() <= number
+            && let Some(&(index, op)) = nodes.get(*seen)
+        {
+            let op = &model.subgraphs[index].ops[op];
+            let inlined = op.callees.iter().filter(|_| &*op.code == "STABLEHLO_COMPOSITE");
+            nodes.extend(inlined.flat_map(|callee| ops_of(callee.subgraph)));
+            *seen += 1;
+        }
+        let place = nodes.get(number).filter(|&&(index, op)| *model.subgraphs[index].ops[op].code == time.code);
+        let unplaced = || Error::Io(format!("LiteRT timed a `{}` that tfx finds no op for", printable(&time.code)));
+        let sum = sums.entry(*place.ok_or_else(unplaced)?).or_default();
+        (sum.nanos, sum.calls) = (sum.nanos.saturating_add(time.nanos), sum.calls.saturating_add(time.calls));
+    }
+    Ok(sums.into_iter().map(|((index, op), time)| (index, op, time)).collect())
+}
+
+/// XNNPACK's own nodes lie among the inlined ones, so those have only their kind as a name.
+fn left_ops(model: &Model, times: &[OpTime]) -> Vec<String> {
+    let names = times.iter().filter(|time| time.code != "TfLiteXNNPackDelegate").map(|time| {
+        let subgraph = model.subgraphs.get(time.subgraph as usize).filter(|own| (time.op as usize) < own.ops.len());
+        subgraph.map_or_else(|| time.code.to_lowercase(), |own| own.op_name(time.op as usize))
+    });
+    names.map(|name| printable(&name).into()).collect()
 }

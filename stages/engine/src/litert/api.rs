@@ -29,7 +29,7 @@ pub struct TensorType {
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Event {
-    tag: usize,
+    pub(super) tag: *const c_char,
     pub kind: c_int,
     pub start_micros: u64,
     pub micros: u64,

@@ -190,10 +190,11 @@ impl<'l> Call<'l> {
         each.collect()
     }
 
-    /// What happened during `work`, in the order in which it began. The model must have a profiler.
-    pub fn events(&self, work: impl FnOnce() -> Result<(), String>) -> Result<Vec<Event>, String> {
+    /// What happened during `work`, with its tag, in the order in which it began. The model must have a profiler.
+    pub fn events(&self, work: impl FnOnce() -> Result<(), String>) -> Result<Vec<(Event, String)>, String> {
         let api = &self.model.litert.api;
         // SAFETY: the profiler belongs to the compiled model, and there is room for as many events as it has.
+        // A tag is a C string that lasts until the profiler starts again.
         unsafe {
             let profiler = call!(api, CompiledModelGetProfiler(self.model.compiled.0) => _)?;
             call!(api, StartProfiler(profiler))?;
@@ -207,7 +208,9 @@ impl<'l> Call<'l> {
             if count > 0 {
                 call!(api, GetProfilerEvents(profiler, count, events.as_mut_ptr()))?;
             }
-            Ok(events)
+            let tag =
+                |event: &Event| (!event.tag.is_null()).then(|| CStr::from_ptr(event.tag).to_string_lossy().into());
+            Ok(events.iter().map(|event| (*event, tag(event).unwrap_or_default())).collect())
         }
     }
 }
