@@ -49,7 +49,8 @@ def fields(name: str, table: type) -> list[dict[str, Any]]:
         field: dict[str, Any] = {"name": snake_case(accessor), "slot": int(offset[1]) // 2 - 2, "kind": kind_of(body)}
         named = {field["name"], f"{name}.{field['name']}"}
         field |= {"is_list": True} if index else {}
-        field |= {"enum": enum for enum, users in ENUM_FIELDS.items() if named.intersection(users)}
+        if enum := next((enum for enum, users in ENUM_FIELDS.items() if named.intersection(users)), None):
+            field["enum"] = enum
         # A list's other accessors come after its first.
         if found.setdefault(field["slot"], field) is field and default not in ("0", "0.0", "None", "False"):
             field["default"] = float(default == "True" or default)

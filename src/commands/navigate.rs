@@ -42,7 +42,12 @@ pub fn open(context: &mut Context, call: &Call) -> Result<Report> {
     } else {
         let opened = Opened::read(context.task, &origin, &current.options.without_tags())?;
         let message = format!("opened {}: {}", opened.name, count(opened.input.units().len(), "function"));
-        (context.choices.with_another(opened).on_first_unit(context.task)?, Some(message))
+        let mut choices = context.choices.with_another(opened);
+        // Calibration runs a model, which the user has asked for only of the last one.
+        if choices.backend.quantize.is_some() {
+            choices.backend = choices.backend_with(|backend| backend.quantize = None);
+        }
+        (choices.on_first_unit(context.task)?, Some(message))
     };
     context.change_choices(move |old| old.clone_from(&choices));
     let json = if context.output == Output::Json { info::describe(context)?.json } else { None };

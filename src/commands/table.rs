@@ -245,6 +245,7 @@ pub static COMMANDS: &[Command] = &[
         summary: "Set what is added to XLA_FLAGS",
         forced: Some("clears the flags"),
         run: settings::flags,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {

@@ -22,6 +22,7 @@ const FOR_ALL: &str = "info fn help cancel timing split watch value dim device o
 /// So do these, once there is a device.
 const FOR_COMPILED: &str = "node find draw fold unfold around path compare compile pass history cost memory export source outline advise collectives";
 const FOR_TENSORFLOW: &str = "shapes colour why signature check clusters sweep input output config";
+const FOR_TFLITE: &str = "shapes node find draw fold unfold around path check cost memory quantization";
 
 /// Each line of a script is followed by this command, so that its note tells how far the script got.
 const MARK: (&str, &str) = ("flags", "no flags are added to XLA_FLAGS");
@@ -39,6 +40,7 @@ enum Kind {
     /// It is shown as it was written until there is a device.
     Hlo,
     StableHlo,
+    Tflite,
 }
 
 /// Runs all lines, and gives the error of each that is refused. A script ends at a refusal, so the rest starts anew.
@@ -75,7 +77,9 @@ fn try_everything(home: &Home, subject: &Subject) {
 
     let is_tensorflow = subject.kind == Kind::TensorFlow;
     let mut faults = Vec::new();
-    for (index, device) in [None].into_iter().chain(DEVICES.map(Some)).enumerate() {
+    let is_tflite = subject.kind == Kind::Tflite;
+    let devices = if is_tflite { ["xnnpack", "gpu"] } else { DEVICES };
+    for (index, device) in [None].into_iter().chain(devices.map(Some)).enumerate() {
         // With no device, these are compiled for the CPU.
         if device.is_none() && subject.kind != Kind::Hlo {
             continue;
@@ -91,8 +95,9 @@ fn try_everything(home: &Home, subject: &Subject) {
 
         let musts = [
             (true, FOR_ALL),
-            (device.is_some(), FOR_COMPILED),
-            (device != Some("cuda:h100"), "run profile"),
+            (device.is_some() && !is_tflite, FOR_COMPILED),
+            (is_tflite, FOR_TFLITE),
+            (device != Some(devices[1]), "run profile"),
             (is_tensorflow, FOR_TENSORFLOW),
         ];
         let musts = musts.iter().filter(|(holds, _)| *holds).flat_map(|(_, names)| names.split(' ')).collect_vec();
@@ -124,6 +129,11 @@ fn a_saved_model() {
     let home = home();
     home.write("config.pbtxt", r#"fetch { id { node_name: "StatefulPartitionedCall" } }"#);
     try_everything(&home, &Subject { path: &sample("cnn"), node: "image", kind: Kind::TensorFlow });
+}
+
+#[test]
+fn tensorflow_lite() {
+    try_everything(&home(), &Subject { path: &sample("cnn_int8.tflite"), node: "round.4", kind: Kind::Tflite });
 }
 
 #[test]

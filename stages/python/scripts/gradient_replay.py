@@ -153,7 +153,7 @@ class Replay:
 
     def writes_variables(self, node: Any) -> bool:
         """Whether it does, or any function that it calls."""
-        pending, seen = [node], set()
+        pending, seen = [node], set[str]()
         while pending:
             each = pending.pop()
             if each.op.startswith(VARIABLE_WRITES):

@@ -84,7 +84,7 @@ pub(crate) fn overlay(task: &Task, choices: &Choices) -> Result<Overlay<String>>
     let labels = placement.partitions.iter().zip(1..).flat_map(|(partition, number)| {
         let cost = cost_of(&subgraph, partition);
         let is_copied = delegation.delegate == Delegate::Gpu && partition.bytes_in > 0;
-        let crossing = is_copied.then(|| format!(", {} in", short_size(partition.bytes_in))).unwrap_or_default();
+        let crossing = if is_copied { format!(", {} in", short_size(partition.bytes_in)) } else { String::new() };
         let (device, cost, more) =
             (delegation.device_of(partition), short_magnitude(cost.flops), if cost.is_whole() { "" } else { "+" });
         let label = format!("{device} {number}: {cost}{more} FLOPs{crossing}");
