@@ -223,7 +223,7 @@ pub struct TargetOptions {
     #[arg(long, help_heading = WHAT)]
     no_stored_shapes: bool,
 
-    /// The device to compile for: cpu, cuda:h100, cuda:a100 or cuda:FILE [default: cpu]
+    /// The device to compile for: cpu, cuda:h100, cuda:a100 or cuda:FILE; for TensorFlow Lite, gpu or xnnpack [default: cpu]
     #[arg(long, help_heading = HOW)]
     device: Option<String>,
     /// How `convert` and the stage tflite quantize: none, dynamic, float16 or int8. int8 runs the model, on the samples that --value gives
@@ -343,6 +343,10 @@ impl TargetOptions {
             warms_up: mode != RunMode::OneShot,
             timeout: self.timeout,
         })
+    }
+
+    pub fn has_no_values(&self) -> bool {
+        self.value.is_empty()
     }
 
     /// The commands that the options stand for, in the order in which they depend on each other.

@@ -270,6 +270,11 @@ impl ViewState {
         self.colouring.as_ref().filter(|colouring| colouring.overlay.version == selected.node.version)
     }
 
+    /// The whole label of a node, if its box has only a part of it.
+    pub fn long_label(&self, selected: &Selected) -> Option<&String> {
+        self.colouring_of(selected)?.overlay.get(selected.node).filter(|label| label.contains(": "))
+    }
+
     /// The style of a box in the selected node's graph, and a word that says the same where there is no colour.
     pub fn paint(&self, selected: &Selected, amounts: Option<&Amounts>, block: &Block) -> (Style, Option<String>) {
         const GROUP_COLOURS: usize = 5;
@@ -284,6 +289,7 @@ impl ViewState {
         };
         let mut labels = block.nodes.iter().filter_map(|&node| overlay.get(NodeRef { node, ..selected.node })).unique();
         let Some(first) = labels.next() else { return (theme::FAINT, None) };
+        let first = first.split_once(": ").map_or(first.as_str(), |(name, _)| name);
         let label = format!("{first}{}", if labels.next().is_some() { "+" } else { "" });
         let group = label.bytes().map(usize::from).sum::<usize>() % GROUP_COLOURS;
         (if kind.marks_faults { theme::ERROR } else { theme::CLASSES[group] }, Some(label))

@@ -40,7 +40,7 @@ struct Figures {
 }
 
 pub fn device(context: &mut Context, call: &Call) -> Result<Report> {
-    let names_delegate = call.get(0).is_some_and(|name| Delegate::NAMES.contains(&name));
+    let names_delegate = call.get(0).is_some_and(|name| Delegate::named(name).is_some());
     if context.target().subgraph().is_some() || names_delegate && context.stage().base_stage() == Stage::TFLITE {
         return delegate(context, call);
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Serialize;
+use tfx_ir::NodeRef;
 use tfx_ir::Versioned;
 use tfx_layout::{Drawing, Focus, Graph, Options, Point};
 use tfx_model::did_you_mean;
@@ -85,6 +86,9 @@ fn page(context: &Context, selected: &Selected, amounts: Option<&Amounts>, drawi
         &drawing.folded.name,
         Diagram { drawing, origin: Point::default(), selected: None, paint }.lines().collect(),
     );
+    let nodes = drawing.folded.blocks.iter().flat_map(|block| &block.nodes);
+    let labels = nodes.filter_map(|&node| context.view.long_label(&selected.with(NodeRef { node, ..selected.node })));
+    page.section("Key", labels.unique().map(|label| format!("  {label}").into()).collect());
     if let hidden @ 1.. = drawing.folded.hidden {
         page.remark(format!("{hidden} nodes, such as savers and initializers, are left out. `:draw!` shows them."));
     }

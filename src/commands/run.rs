@@ -90,8 +90,6 @@ pub fn report(context: &Context, outcome: &Outcome) -> Result<Report> {
 pub fn begin(context: &Context) -> Result<()> {
     let is_cpu = context.choices.backend.chosen_device.as_ref().is_none_or(|device| *device == Device::Cpu);
     ensure!(is_cpu, "tfx runs only on the CPU. Choose {}", context.option("device", "cpu"));
-    let is_on_gpu = context.choices.backend.delegate == Some(tfx_session::Delegate::Gpu);
-    ensure!(!is_on_gpu, "tfx runs only on the CPU. Choose {}", context.option("device", "xnnpack"));
     context.task.set_label("running");
     context.if_outdated("the run stopped, since the model or its settings changed");
     // The user has not asked to run the next save of the model.

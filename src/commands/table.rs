@@ -164,7 +164,6 @@ pub static COMMANDS: &[Command] = &[
         summary: "Fold a name scope, or in HLO a computation or `metadata`, or all",
         complete: completers::scopes,
         run: draw::fold,
-        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -173,7 +172,6 @@ pub static COMMANDS: &[Command] = &[
         summary: "Unfold one of those, or all",
         complete: completers::scopes,
         run: draw::unfold,
-        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {
@@ -269,6 +267,7 @@ pub static COMMANDS: &[Command] = &[
         aliases: &["t"],
         summary: "Show the last compile's passes, and all earlier compiles",
         run: compile::timing,
+        on_tflite: OnTflite::Same,
         ..PLAIN
     },
     Command {

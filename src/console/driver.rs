@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tfx_ir::{Diagnostic, Kind, Wording};
+use tfx_python::Quantize;
 use tfx_session::{Handle, Hold, Poll, Record, RunMode, Stage, StageText, Status};
 
 use crate::commands::context::{Output, wording};
@@ -69,6 +70,12 @@ impl<'s> Console<'s> {
         }
         if let Some(gradient) = state.choices.gradient().filter(|_| !startup.options.json) {
             print::note(&capitalised(&gradient::describe(gradient)));
+        }
+        if state.choices.backend.quantize == Some(Quantize::Int8)
+            && startup.options.has_no_values()
+            && !startup.options.json
+        {
+            print::note("int8 is calibrated on random data, so the result is unfit to ship. `--value` gives samples");
         }
         let runner =
             Runner::new(startup.store.clone(), state, if startup.options.json { Output::Json } else { Output::Text });

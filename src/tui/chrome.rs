@@ -11,17 +11,22 @@ use tfx_views::theme;
 
 use crate::commands::source;
 use crate::tui::workspace::Workspace;
+use crate::view_state::ViewState;
 
 const MESSAGE_LINES: usize = 4;
 
-pub fn header(frame: &mut Frame, area: Rect, choices: &Choices) {
+pub fn header(frame: &mut Frame, area: Rect, choices: &Choices, stage: Stage) {
     let run = choices.opened.run.as_ref().map(|run| format!(" run {} ", run.number)).unwrap_or_default();
     let watching = Span::styled(if choices.is_watching { " ● watching " } else { "" }, theme::GOOD);
     let watching = Line::from_iter([Span::styled(run, theme::FAINT), watching]);
     let (target, device) = (choices.target(), choices.backend.device());
     let engine = if device.caveat().is_some() { "not autotuned".into() } else { target.cpu_engine_name() };
     let flags = if choices.backend.xla_flags.is_empty() { "" } else { " · flags" };
-    let tail = if target.is_compiled() { format!(" · {device} · {engine}{flags}") } else { String::new() };
+    let tail = match choices.backend.quantize {
+        _ if !target.is_compiled() => String::new(),
+        _ if stage.base_stage() != Stage::TFLITE => format!(" · {device} · {engine}{flags}"),
+        way => format!(" · TensorFlow Lite · quantize {}", way.unwrap_or_default()),
+    };
     let room = usize::from(area.width).saturating_sub(tail.chars().count() + watching.width() + 9);
     let model = elide(&printable(&choices.opened.name), room / 2).into_owned();
     let function =
@@ -37,7 +42,7 @@ pub fn header(frame: &mut Frame, area: Rect, choices: &Choices) {
 }
 
 /// The last message, unless the stage pane has it already, and under it `busy`. With neither, a line on the function.
-pub fn status(workspace: &Workspace, busy: Option<&str>, width: usize) -> Vec<Line<'static>> {
+pub fn status(workspace: &Workspace, view: &ViewState, busy: Option<&str>, width: usize) -> Vec<Line<'static>> {
     let in_pane = workspace.scene.failure().map(|error| error.worded(Wording::Commands));
     let message = workspace.messages.iter().filter(|(text, _)| Some(text) != in_pane.as_ref());
     let message = message.flat_map(|(text, style)| wrap(&Line::styled(text.as_str(), *style), width.saturating_sub(1)));
@@ -47,17 +52,20 @@ pub fn status(workspace: &Workspace, busy: Option<&str>, width: usize) -> Vec<Li
         busy.map(|busy| Line::styled(format!(" {}", elide(&printable(busy), width.saturating_sub(1))), theme::WARNING)),
     );
     if lines.is_empty() {
-        lines.push(idle_line(workspace, width));
+        lines.push(idle_line(workspace, view, width));
     }
     lines
 }
 
-fn idle_line(workspace: &Workspace, width: usize) -> Line<'static> {
+fn idle_line(workspace: &Workspace, view: &ViewState, width: usize) -> Line<'static> {
     if let Some(problem) = workspace.scene.text().and_then(|content| content.module()?.problems.first()) {
         let text = format!(" line {}: {}. `:info` lists all problems", problem.line, printable(&problem.message));
         return Line::styled(text, theme::WARNING);
     }
     let fitted = |text: &str| format!(" {}", elide(text, width.saturating_sub(2))).into();
+    if let Some(label) = workspace.scene.drawn().and_then(|drawn| view.long_label(&drawn.selected)) {
+        return fitted(label);
+    }
     if let Some(listing) = workspace.scene.text().and_then(|content| content.listing()) {
         return match listing.row(workspace.cursor_line()) {
             Some(row) => fitted(&source::summary(listing, row)),

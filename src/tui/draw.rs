@@ -31,7 +31,7 @@ impl Workspace {
     /// `busy` says what is running.
     pub fn draw(&mut self, frame: &mut Frame, choices: &Choices, view: &ViewState, busy: Option<&str>) {
         let (screen, compiles) = (frame.area(), Compiles::of(&choices.backend.engine));
-        let status = chrome::status(self, busy, screen.width.into());
+        let status = chrome::status(self, view, busy, screen.width.into());
         let (run, has_focus) = (choices.opened.origin.live().map(|live| live.current()), self.focus == Pane::Program);
         let is_tflite = self.scene.target.subgraph().is_some();
         let timing_height = if is_tflite { 0 } else { timing::height(&compiles, screen) };
@@ -49,7 +49,7 @@ impl Workspace {
             Constraint::Length((screen.height >= HINTS_FROM).into()),
         ];
         let [top, middle, program_area, timing_area, status_area, bottom] = screen.layout(&Layout::vertical(rows));
-        chrome::header(frame, top, choices);
+        chrome::header(frame, top, choices, self.scene.stage);
         self.draw_panes(frame, middle, choices, view);
         if let Some(run) = run {
             let is_shown = choices.opened.run.as_ref().is_some_and(|shown| shown.number == run.number);
@@ -101,7 +101,7 @@ impl Workspace {
     fn draw_stage(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
         let focused = self.focus == Pane::Stage;
         let title;
-        (title, self.tabs) = tabs::line(Tab::all(&self.scene.target, self.tab()), self.tab(), area);
+        (title, self.tabs) = tabs::line(Tab::all(&self.scene.target, self.scene.stage, self.tab()), self.tab(), area);
         let mut border = pane(title, focused);
         let inside = border.inner(area);
         let amounts = self.scene.amounts.clone();

@@ -56,7 +56,7 @@ impl Workspace {
                 None
             }
             Action::NextTab(step) => {
-                let tabs = Tab::all(&self.scene.target, self.tab());
+                let tabs = Tab::all(&self.scene.target, self.scene.stage, self.tab());
                 let at = tabs.iter().position(|&tab| tab == self.tab())?;
                 Some(self.open(tabs[(at + tabs.len()).saturating_add_signed(step) % tabs.len()]))
             }

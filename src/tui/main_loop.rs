@@ -50,10 +50,13 @@ pub fn run(startup: &Startup) -> Result<()> {
             }
             events = startup.events.wait(Some(settled_by));
         }
+        let width = app.runner.view.pane_width;
         terminal.draw(|frame| app.draw(frame))?;
+        // Only a frame tells the pane's width, which drawings and views are made for.
+        let is_resized = width != app.runner.view.pane_width;
         app.runner.session.prewarm();
         let is_running = startup.origin.live().is_some_and(|live| live.current().ending().is_none());
-        let tick = if app.has_waiting() { Some(TICK) } else { is_running.then_some(OUTPUT_TICK) };
+        let tick = if app.has_waiting() || is_resized { Some(TICK) } else { is_running.then_some(OUTPUT_TICK) };
         events = startup.events.wait(tick.map(|tick| Instant::now() + tick));
     }
 }

@@ -22,14 +22,15 @@ pub enum Tab {
 }
 
 impl Tab {
-    /// With the current one, even if it is none of the usual ones.
-    pub fn all(target: &Target, current: Self) -> Vec<Self> {
-        let shown = if let Self::Stage(stage) = current { Some(stage) } else { None };
+    /// With the current one, even if it is none of the usual ones. `stage` is the last one that was shown.
+    pub fn all(target: &Target, stage: Stage, current: Self) -> Vec<Self> {
+        // The views are then about what the converter made.
+        let is_tflite = stage.base_stage() == Stage::TFLITE;
+        let shown = (is_tflite || current == Self::Stage(stage)).then_some(stage);
+        let views: &[&str] = if is_tflite || target.subgraph().is_some() { &TFLITE_VIEWS } else { &VIEWS };
         let stages = Stage::tabs(target).into_iter().chain(shown).sorted().dedup().map(Self::Stage);
-        let mut all = match target.subgraph() {
-            Some(_) => stages.chain(TFLITE_VIEWS.map(Self::View)).collect_vec(),
-            None => [Self::View(OVERVIEW)].into_iter().chain(stages).chain(VIEWS.map(Self::View)).collect(),
-        };
+        let overview = target.subgraph().is_none().then_some(Self::View(OVERVIEW));
+        let mut all = overview.into_iter().chain(stages).chain(views.iter().copied().map(Self::View)).collect_vec();
         all.extend((!all.contains(&current)).then_some(current));
         all
     }

@@ -32,8 +32,8 @@ fn a_device_of_xla_is_refused_with_those_that_there_are() {
 fn choosing_the_gpu_paints_its_partitions() {
     let home = Home::without_engine();
     let mut pty = Pty::start(&home, (80, 24), &["explore", &sample("cnn_int8.tflite")]);
-    pty.sees("[tflite]").send(":device gpu\r").sees("cpu 1: ");
-    pty.send(":node softmax.8\r").sees("gpu 2: ").sees("2.0 k");
+    pty.sees("[tflite]").send(":device gpu\r").sees("cpu 1");
+    pty.send(":node softmax.8\r").sees("gpu 2: 5 ops, ").sees("2.0 kB copied in and 40 B out");
 }
 
 #[test]

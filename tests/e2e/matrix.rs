@@ -14,7 +14,7 @@ const DEVICES: [&str; 2] = ["cpu", "cuda:h100"];
 const SCRIPT: &str = "info; fn; help; shapes; node NODE; find a; draw; fold; unfold; around NODE; path NODE NODE; colour op
     colour blocker; colour cluster; why NODE; run; compare DEVICE; compile; cancel; timing; signature; recompiles; check; clusters; pass
     pass 1; history INSTRUCTION; split; diff hlo optimized_hlo; diff DEVICE; cost; memory; export out.txt; export OUT/; stage
-    STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; source; rerun; outline; colour flops; advise; collectives; fusion; kernel; grad off; quantization; quantize none; convert missing/m.tflite; profile; time; open; quit";
+    STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; source; rerun; outline; colour flops; advise; collectives; fusion; kernel; grad off; quantization; quantize none; convert! out.tflite; profile; time; open; quit";
 
 /// These always work, so that refusing everything is no way to pass.
 const FOR_ALL: &str = "info fn help cancel timing split watch value dim device open quit";
@@ -22,7 +22,7 @@ const FOR_ALL: &str = "info fn help cancel timing split watch value dim device o
 /// So do these, once there is a device.
 const FOR_COMPILED: &str = "node find draw fold unfold around path compare compile pass history cost memory export source outline advise collectives";
 const FOR_TENSORFLOW: &str = "shapes colour why signature check clusters sweep input output config";
-const FOR_TFLITE: &str = "shapes node find draw fold unfold around path check cost memory quantization";
+const FOR_TFLITE: &str = "shapes node find draw around path check cost memory quantization";
 
 /// Each line of a script is followed by this command, so that its note tells how far the script got.
 const MARK: (&str, &str) = ("flags", "no flags are added to XLA_FLAGS");
@@ -61,7 +61,7 @@ fn refusals(home: &Home, arguments: &[&str], mut lines: &[String]) -> Vec<(Strin
 /// Whether a sentence after the first names something to type, or tells what to do.
 fn has_next_step(error: &str) -> bool {
     let Some((_, advice)) = error.split_once(". ") else { return false };
-    ["`:", "`--", "`tfx ", "Name ", "choose that", "Did you mean", "Choose from"]
+    ["`:", "`--", "`tfx ", "Name ", "Open ", "choose that", "Did you mean", "Choose from"]
         .iter()
         .any(|mark| advice.contains(mark))
 }
@@ -90,6 +90,7 @@ fn try_everything(home: &Home, subject: &Subject) {
         let found = found.lines().nth(1).map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
         let instruction = found.as_ref().and_then(|found| found["nodes"].as_array()?.last()?["node"].as_str());
         let script = script.replace("INSTRUCTION", instruction.unwrap_or(subject.node));
+        let script = if is_tflite { script.replace("diff DEVICE", &format!("diff {}", subject.path)) } else { script };
         let script = script.replace("DEVICE", device.unwrap_or("cpu")).replace("OUT", &format!("out{index}"));
         let lines = script.split([';', '\n']).map(|line| line.trim().to_owned()).collect_vec();
 

@@ -157,7 +157,7 @@ fn no_size_of_screen_is_too_small() {
         ("f", "thumbnail", "\x03"),
         ("?", "Pick a function", "q"),
         (":stage \t", ":stage source", "\x03"),
-        ("[jjl", "┃", "]"),
+        (":stage graph\rjjl", "┃", "]"),
     ] {
         pty.send(open).sees(shown);
         for size in [(2, 2), (9, 3), (30, 8), (300, 2), (3, 90)] {

@@ -20,6 +20,10 @@ def double(x):
     return tf.while_loop(lambda x: x < 100.0, lambda x: [x * 2], [x])[0]
 
 
+def flatten(x):
+    return tf.nn.softmax(tf.reshape(x, [tf.shape(x)[0], 4]) @ WEIGHTS)
+
+
 def find(x):
     return tf.where(x > 0.5)
 
@@ -27,7 +31,7 @@ def find(x):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     """One file, with a signature for each function."""
-    specs = {mix: [(None, None, 4), (None, 1, 3)], double: [()], find: [(8,)]}
+    specs = {mix: [(None, None, 4), (None, 1, 3)], double: [()], find: [(8,)], flatten: [(None, 2, 2)]}
     module = tf.Module()
     module.functions = [tf.function(each, input_signature=list(map(tf.TensorSpec, specs[each]))) for each in specs]
     functions = [function.get_concrete_function() for function in module.functions]
@@ -66,6 +70,14 @@ def test_values_set_the_open_sizes_of_a_signature(tfx, model, tmp_path):
     ours = results(tfx("run", model, "--fn", "mix", "--json", *given(tmp_path, **inputs)))
     for name, expected in mix(**inputs).items():
         np.testing.assert_allclose(ours[name], expected, atol=1e-5, strict=False)
+
+
+def test_a_result_grows_with_a_shape_that_is_computed(tfx, model, tmp_path):
+    x = np.random.default_rng(3).random((100, 2, 2), np.float32)
+    answer = tfx("run", model, "--fn", "flatten", "--json", *given(tmp_path, x=x))
+    [ours] = results(answer).values()
+    assert json.loads(answer)["litert"]["xnnpack"]
+    np.testing.assert_allclose(ours, flatten(x), atol=1e-5)
 
 
 def test_options_set_the_open_sizes(tfx, binary, model):

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
 use tfx_ir::text::{count, printable, size};
-use tfx_session::{Delegate, Delegation, SubgraphRef, cost_of, flops_text};
+use tfx_session::{Delegate, Delegation, SubgraphRef, flops_text, partition_cost};
 use tfx_tflite::Placement;
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
@@ -101,7 +101,7 @@ fn page(context: &Context, subgraph: &SubgraphRef, delegation: &Delegation) -> P
         Some(runtime) if delegation.placement.is_none() => {
             let parts = count(runtime.partitions, "partition");
             page.remark(format!(
-                "XNNPACK takes {share} of the whole model, in {parts}. This is LiteRT's own answer, which names no op."
+                "XNNPACK takes {share} of the whole model, in {parts}. This is LiteRT's own answer, which names no op. `profile` names those that it leaves."
             ));
         }
         Some(_) => page.remark(format!("XNNPACK takes {share}. This is LiteRT's own answer, for this machine.")),
@@ -109,6 +109,7 @@ fn page(context: &Context, subgraph: &SubgraphRef, delegation: &Delegation) -> P
             let stranded = ops - delegated - blockers.len();
             let remarks = [
                 Some(format!("The GPU would take {share}. This follows LiteRT's published rules, and no GPU was asked.")),
+                (ops < own.ops.len()).then(|| format!("It needs none of the {} that only widen weights.", own.ops.len() - ops)),
                 (stranded > 0).then(|| {
                     format!("It could run {stranded} more, but takes only its largest partition unless `max_delegated_partitions` is raised.")
                 }),
@@ -128,7 +129,7 @@ fn add_partitions(page: &mut Page, subgraph: &SubgraphRef, delegation: &Delegati
         [
             format!("{} {number}", delegation.device_of(partition)),
             partition.ops.len().to_string(),
-            flops_text(cost_of(subgraph, partition)),
+            flops_text(partition_cost(subgraph, partition)),
             crossing(size(partition.bytes_in)),
             crossing(size(partition.bytes_out)),
             partition.ops.first().map(|&op| printable(&subgraph.subgraph().op_name(op)).into()).unwrap_or_default(),
@@ -159,7 +160,7 @@ fn as_json<'a>(subgraph: &'a SubgraphRef, delegation: &Delegation) -> CheckJson<
     let blocker =
         |(op, reason): (usize, String)| BlockerJson { function, node: own.op_name(op), op: &own.ops[op].code, reason };
     let partitions = delegation.placement.iter().flat_map(|placement| &placement.partitions).map(|partition| {
-        let cost = cost_of(subgraph, partition);
+        let cost = partition_cost(subgraph, partition);
         PartitionJson {
             device: delegation.device_of(partition),
             nodes: partition.ops.iter().map(|&op| own.op_name(op)).collect(),

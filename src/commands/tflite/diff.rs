@@ -41,10 +41,11 @@ struct DiffJson<'a> {
 }
 
 pub fn diff(context: &mut Context, call: &Call, subgraph: &SubgraphRef) -> Result<Report> {
-    let path = call.get(0).context("name the TensorFlow Lite model to compare with: `:diff PATH`")?;
+    let path =
+        call.get(0).context("there is nothing to compare with. Name another TensorFlow Lite model: `:diff PATH`")?;
     if let Some(stage) = call.get(1).map(str::parse::<Stage>).transpose()? {
         let is_own = [Stage::TFLITE, Stage::GRAPH].contains(&stage.base_stage());
-        ensure!(is_own, "a TensorFlow Lite model has no stage `{stage}`. Leave the stage out");
+        ensure!(is_own, "a TensorFlow Lite model has no stage `{stage}`. Name only the other file");
     }
     let other = read_other(context, path)?;
     let Input::Tflite(theirs) = &*other.input else {

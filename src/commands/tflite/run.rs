@@ -17,13 +17,17 @@ use crate::commands::run::{self, LONGEST_HEADING, Outcome};
 pub fn run(context: &mut Context, _: &Call, subgraph: &SubgraphRef) -> Result<Report> {
     let trial = trial(context, subgraph)?;
     let mut inputs = trial.plan.inputs.iter().map(|input| Argument { value: None, ..input.argument.clone() }.brief());
-    let heading = format!("{}({}) in LiteRT, on one thread", subgraph.name, elide(&inputs.join(", "), LONGEST_HEADING));
+    let heading =
+        format!("{}({}) in LiteRT, on one CPU thread", subgraph.name, elide(&inputs.join(", "), LONGEST_HEADING));
     let quantized = Some(trial.plan.quantized()).filter(|names| !names.is_empty());
     let raw = quantized.map(|names| format!("the values of {} are the quantized integers, not scaled", some_of(names)));
     let (random, assumed) = (trial.random.clone(), trial.plan.assumed());
     let (measured, without_xnnpack) =
         context.engine().ask(context.task, |compiler, progress| compiler.measure_lite(trial, progress))?;
-    let notes = without_xnnpack.as_deref().map(no_xnnpack).into_iter().chain(raw).collect();
+    let has_values = context.target().function().is_some_and(|function| !function.settings().values.is_empty());
+    let unused =
+        (has_values && !random.is_empty()).then(|| "a value that holds several samples is only for calibration".into());
+    let notes = without_xnnpack.as_deref().map(no_xnnpack).into_iter().chain(raw).chain(unused).collect();
     let outcome = Outcome { heading, random, assumed, notes, measured, is_function: false };
     run::report(context, &outcome)
 }

@@ -43,17 +43,28 @@ impl LiteRt {
         let run = |call: &Call| {
             let ((), time) = timed::once(|| call.run()).map_err(|error| format!("{RUN_FAILED}{error}"))?;
             timed::log(job.with_xnnpack, time);
-            Ok(())
+            Ok::<_, String>(())
         };
-        let call = Call::new(plain, request)?;
-        run(&call)?;
+        // Where a shape is computed from a resized input, LiteRT learns a result's size only in a run. The built-in
+        // kernels then fail on the buffer that is too small, and XNNPACK would write past it.
+        let learn_layouts = || {
+            let call = Call::new(Model::new(self, &job.path, false, false)?, request)?;
+            let _ = call.run();
+            call.output_layouts()
+        };
+        let layouts = if request.resized.is_empty() { Vec::new() } else { learn_layouts().unwrap_or_default() };
+        let after_first_run = |model| {
+            let mut call = Call::new(model, request)?;
+            call.grow_outputs(&layouts)?;
+            run(&call).map(|()| call)
+        };
+        let call = after_first_run(plain)?;
         answer.outputs = call.outputs()?;
         timed::turns(timed::MOST_CALLS).try_for_each(|_| run(&call))?;
         drop(call);
         if request.is_profiled {
             // The model is set up again, since even a profiler that is stopped takes time.
-            let (call, mut ops) = (Call::new(model(true)?, request)?, BTreeMap::new());
-            run(&call)?;
+            let (call, mut ops) = (after_first_run(model(true)?)?, BTreeMap::new());
             // With XNNPACK, one call tells which ops it leaves.
             for _ in timed::turns(if job.with_xnnpack { 1 } else { timed::MOST_CALLS }) {
                 add_own_times(&call.events(|| run(&call))?, &mut ops);

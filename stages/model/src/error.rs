@@ -22,7 +22,7 @@ pub enum OpenError {
     #[error("is {what}. {advice}")]
     Foreign { what: &'static str, advice: &'static str },
     #[error(
-        "is not a TensorFlow model, nor HLO: tfx reads GraphDefs, MetaGraphDefs, SavedModels and HLO, binary or text, and Keras files"
+        "is not a TensorFlow model, nor HLO: tfx reads GraphDefs, MetaGraphDefs, SavedModels and HLO, binary or text, Keras files and TensorFlow Lite"
     )]
     NotAModel,
     #[error("has no MetaGraph with the tags `{wanted}`. It has {present}")]

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use tfx_hlo::Cost;
 use tfx_ir::Overlay;
-use tfx_ir::text::{short_magnitude, short_size};
+use tfx_ir::text::{count, size};
 use tfx_tflite::{Op, Partition, Placement};
 
 use crate::choices::Choices;
+use crate::graphs::instruction::flops_text;
 use crate::litert::{Xnnpack, xnnpack_of};
 use crate::stages::stage::Stage;
 use crate::stages::tflite::subgraph_of;
@@ -66,13 +67,13 @@ impl Delegation {
 }
 
 /// What its ops call is not counted, and is marked so.
-pub fn cost_of(subgraph: &SubgraphRef, partition: &Partition) -> Cost {
+pub fn partition_cost(subgraph: &SubgraphRef, partition: &Partition) -> Cost {
     let own = subgraph.subgraph();
     let calls = |op: &Op| Cost { uncounted: op.callees.len() as u64, ..Cost::default() };
     partition.ops.iter().map(|&op| &own.ops[op]).flat_map(|op| [tfx_tflite::cost_of(own, op), calls(op)]).sum()
 }
 
-/// Labels each op with its partition, such as `gpu 1: 1.2 M FLOPs, 3 kB in`.
+/// Labels each op with its partition, such as `gpu 1`, and with that one's figures.
 pub(crate) fn overlay(task: &Task, choices: &Choices) -> Result<Overlay<String>> {
     let target = choices.target();
     let subgraph = subgraph_of(task, &target)?.ok_or_else(|| Stage::TFLITE.missing_from(&target))?;
@@ -82,12 +83,14 @@ pub(crate) fn overlay(task: &Task, choices: &Choices) -> Result<Overlay<String>>
         .as_ref()
         .ok_or("the runtime does not tell which ops XNNPACK takes. `:check` has its counts")?;
     let labels = placement.partitions.iter().zip(1..).flat_map(|(partition, number)| {
-        let cost = cost_of(&subgraph, partition);
-        let is_copied = delegation.delegate == Delegate::Gpu && partition.bytes_in > 0;
-        let crossing = if is_copied { format!(", {} in", short_size(partition.bytes_in)) } else { String::new() };
-        let (device, cost, more) =
-            (delegation.device_of(partition), short_magnitude(cost.flops), if cost.is_whole() { "" } else { "+" });
-        let label = format!("{device} {number}: {cost}{more} FLOPs{crossing}");
+        let cost = partition_cost(&subgraph, partition);
+        let [bytes_in, bytes_out] = [partition.bytes_in, partition.bytes_out].map(size);
+        let crossing = match delegation.delegate {
+            Delegate::Gpu => format!(", {bytes_in} copied in and {bytes_out} out"),
+            Delegate::Xnnpack => String::new(),
+        };
+        let (device, ops) = (delegation.device_of(partition), count(partition.ops.len(), "op"));
+        let label = format!("{device} {number}: {ops}, {} FLOPs{crossing}", flops_text(cost));
         partition.ops.iter().map(move |&op| (op, label.clone()))
     });
     Ok(Overlay::new(subgraph.model.version(), labels.map(|(op, label)| (subgraph.node_of(op), label))))

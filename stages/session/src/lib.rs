@@ -45,7 +45,7 @@ pub use clusters::ClustersOf;
 pub use compile::{Compile, compiled, dump_of, module_plan, not_for_xla, plan_of, source_of};
 pub use content::{Content, FoldedText, Folds, Graphs, Search};
 pub use converted::{Converted, conversion_of};
-pub use delegates::{Delegate, Delegation, cost_of};
+pub use delegates::{Delegate, Delegation, partition_cost};
 pub use drawing::{Drawable, Layout, Locate};
 pub use dumped::{DumpedModuleRef, dumped_module, pipeline_of};
 pub use engine::{Activity, Engine, RunMode, Running};

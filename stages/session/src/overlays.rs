@@ -22,6 +22,7 @@ pub struct OverlayDef {
     pub marks_faults: bool,
     /// Whether its labels are the names of units, which the user can then choose.
     pub names_units: bool,
+    /// What follows `: ` in a label has no room in a box, so it stands under the drawing.
     pub produce: fn(&Task, &Choices) -> Result<Overlay<String>>,
 }
 

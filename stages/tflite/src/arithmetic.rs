@@ -86,7 +86,7 @@ pub fn gap_in(subgraph: &Subgraph, op: &Op) -> Option<Gap> {
         _ if is_one_of(FREE, op) => None,
         None if op.is_custom => Some(Gap::Custom),
         None => Some(Gap::NoRule),
-        Some(_) => has_open_size(subgraph, op).then_some(Gap::OpenSize),
+        Some(counts) => (counts != [0; 2] && has_open_size(subgraph, op)).then_some(Gap::OpenSize),
     }
 }
 

@@ -171,7 +171,7 @@ impl<'s> GpuRules<'s> {
                 let masks = ["ellipsis_mask", "new_axis_mask", "shrink_axis_mask"];
                 says(
                     masks.iter().all(|mask| options.integer(mask) == Some(0)),
-                    "where it keeps its rank, and has no `...`",
+                    "where it keeps its rank, with no ellipsis",
                 )?;
                 says(matches!(shape(0).len(), 3 | 4), "on three or four dimensions")
             }

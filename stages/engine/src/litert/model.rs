@@ -60,6 +60,7 @@ pub struct Call<'l> {
 struct Buffer {
     handle: Owned,
     bytes: usize,
+    layout: Layout,
 }
 
 extern "C" fn keep(_: *mut c_void) {}
@@ -123,7 +124,7 @@ impl<'l> Model<'l> {
             kind.layout = layout;
             call!(api, CreateManagedTensorBuffer(environment, HOST_MEMORY, &kind, bytes) => _)?
         };
-        let buffer = Buffer { handle: Owned(handle, api.DestroyTensorBuffer), bytes };
+        let buffer = Buffer { handle: Owned(handle, api.DestroyTensorBuffer), bytes, layout };
         buffer.with_bytes(api, |bytes| bytes.fill(0))?;
         Ok(buffer)
     }
@@ -173,6 +174,36 @@ impl<'l> Call<'l> {
         Ok(Self { model, signature: place, inputs, outputs, buffers })
     }
 
+    /// Those that the results have now, which a run can change.
+    pub fn output_layouts(&self) -> Result<Vec<Layout>, String> {
+        self.model.output_layouts(self.signature, self.outputs.len(), false)
+    }
+
+    /// For before the first run, since XNNPACK keeps the buffers' addresses.
+    pub fn grow_outputs(&mut self, layouts: &[Layout]) -> Result<(), String> {
+        let api = &self.model.litert.api;
+        let elements =
+            |layout: &Layout| layout.dims().iter().fold(1usize, |all, &size| all.saturating_mul(size.max(1) as usize));
+        for (index, layout) in layouts.iter().copied().take(self.outputs.len()).enumerate() {
+            let old = &mut self.buffers[self.inputs.len() + index];
+            if elements(&layout) > elements(&old.layout) {
+                // SAFETY: the signature and its tensors belong to the model, and LiteRT checks each index.
+                let tensor = unsafe {
+                    let signature = call!(api, GetModelSignature(self.model.file.0, self.signature) => _)?;
+                    call!(api, GetSignatureOutputTensorByIndex(signature, index) => _)?
+                };
+                let bytes = (old.bytes - PADDING).div_ceil(elements(&old.layout)).checked_mul(elements(&layout));
+                *old = self.model.buffer(
+                    tensor,
+                    layout,
+                    bytes.filter(|&bytes| bytes < 1 << 31).ok_or("a result has over 2 GiB")?,
+                )?;
+                self.outputs[index] = old.handle.0;
+            }
+        }
+        Ok(())
+    }
+
     pub fn run(&self) -> Result<(), String> {
         let Self { model, signature, inputs, outputs, .. } = self;
         let (api, compiled, from, to) = (&model.litert.api, model.compiled.0, inputs.as_ptr(), outputs.as_ptr());
@@ -182,7 +213,7 @@ impl<'l> Call<'l> {
 
     /// Those of the last run.
     pub fn outputs(&self) -> Result<Vec<Argument>, String> {
-        let layouts = self.model.output_layouts(self.signature, self.outputs.len(), false)?;
+        let layouts = self.output_layouts()?;
         let each = self.buffers[self.inputs.len()..].iter().zip(layouts).map(|(buffer, layout)| {
             let content = buffer.with_bytes(&self.model.litert.api, |bytes| bytes.to_vec())?;
             Ok(Argument { dims: layout.dims(), content, ..Argument::default() })

@@ -264,7 +264,7 @@ pub(super) const STAGES: &[StageDef] = &[
         starts_drawn: true,
         produce_graphs: Some(tflite::graphs),
         is_tab: |target| target.subgraph().is_some(),
-        advice: |_| "Only a TensorFlow or Keras model can be converted to TensorFlow Lite".into(),
+        advice: |_| "Open a TensorFlow or Keras model to convert it, or a .tflite file".into(),
         ..row("tflite", "tflite", Grammar::Graph, "the ops of TensorFlow Lite, drawn or listed", tflite::listing)
     },
     StageDef {
