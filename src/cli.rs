@@ -13,6 +13,10 @@ use tfx_model::{Function, OpenOptions};
 use tfx_python::{Python, Quantize, Trust};
 use tfx_session::{ReadOptions, RunMode, Stage};
 
+use crate::commands::bisect::BisectOptions;
+use crate::commands::extract::ExtractOptions;
+use crate::commands::fit::FitOptions;
+use crate::commands::tune::TuneOptions;
 use crate::{places, preferences};
 
 pub const EXIT_STATUS: &str =
@@ -147,6 +151,37 @@ pub enum Command {
         /// Show all of a large change
         #[arg(long)]
         all: bool,
+        /// A budget for growth, such as peak=+5% or peak=2GB; may be repeated. Status 1 then means that one is exceeded
+        #[arg(long, value_name = "FIGURE=LIMIT")]
+        max: Vec<String>,
+    },
+    /// Find the largest batch, or other dimension, that fits a card or a given size
+    Fit {
+        #[command(flatten)]
+        target: TargetOptions,
+        #[command(flatten)]
+        options: FitOptions,
+    },
+    /// Run the program, and find the first of XLA's passes that changes its results
+    Bisect {
+        #[command(flatten)]
+        target: TargetOptions,
+        #[command(flatten)]
+        options: BisectOptions,
+    },
+    /// Run the program under several of XLA's CPU flags, and name the fastest
+    Tune {
+        #[command(flatten)]
+        target: TargetOptions,
+        #[command(flatten)]
+        options: TuneOptions,
+    },
+    /// Write one instruction as a module that stands alone
+    Extract {
+        #[command(flatten)]
+        target: TargetOptions,
+        #[command(flatten)]
+        options: ExtractOptions,
     },
     /// Write a function as TensorFlow Lite. This runs the model, to compare the two
     Convert {

@@ -68,9 +68,13 @@ fn run(command: Command) -> Result<()> {
         Command::Run { target } => once(&target, named("run")),
         Command::Recompiles { target, function } => once(&target, subcommands::recompiles(function)),
         Command::Ir { target, stage, output_file } => once(&target, subcommands::ir(stage, output_file)),
-        Command::Diff { target, other, stage, split, all } => {
-            once(&target, subcommands::diff(other, stage, split, all))
+        Command::Diff { target, other, stage, split, all, max } => {
+            once(&target, subcommands::diff(other, stage, split, all, max))
         }
+        Command::Fit { target, options } => once(&target, options.job()),
+        Command::Bisect { target, options } => once(&target, options.job()),
+        Command::Tune { target, options } => once(&target, options.job()),
+        Command::Extract { target, options } => once(&target, options.job()),
         Command::Convert { mut target, output_file } => {
             target.quantize.get_or_insert_default();
             once(&target, convert::job(output_file))

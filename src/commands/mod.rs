@@ -1,6 +1,7 @@
 //! The commands, and what runs them. `table` lists them, and each has a file or shares one with its kin.
 
 mod advise;
+pub(crate) mod bisect;
 mod check;
 mod clusters;
 mod collectives;
@@ -12,7 +13,9 @@ pub(crate) mod context;
 mod devices;
 pub(crate) mod draw;
 mod export;
+pub(crate) mod extract;
 mod find;
+pub(crate) mod fit;
 mod fusion;
 pub mod gradient;
 mod graphviz;
@@ -46,4 +49,5 @@ pub mod subcommands;
 mod sweep;
 pub(crate) mod table;
 pub mod tflite;
+pub(crate) mod tune;
 mod why;

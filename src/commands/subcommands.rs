@@ -38,7 +38,7 @@ pub fn recompiles(function: Option<String>) -> Job {
     })
 }
 
-pub fn diff(other: String, stage: Option<Stage>, split: bool, all: bool) -> Job {
+pub fn diff(other: String, stage: Option<Stage>, split: bool, all: bool, _max: Vec<String>) -> Job {
     // A file called `hlo` is no stage.
     let other = if other.parse::<Stage>().is_ok() { format!("./{other}") } else { other };
     let arguments: Vec<String> = [other].into_iter().chain(stage.map(|stage| stage.name.into())).collect();

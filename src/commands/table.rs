@@ -4,9 +4,9 @@ use crate::commands::command::Argument::{AnyNumber, OneOrMore, Optional, Require
 use crate::commands::command::{Command, OnTflite};
 use crate::commands::job::Order;
 use crate::commands::{
-    advise, check, clusters, collectives, colour, compile, completers, devices, draw, export, find, fusion, gradient,
-    help, hlo, info, inspect, kernel, navigate, profile, recompiles, run, settings, shapes, signature, source, stage,
-    sweep, tflite, why,
+    advise, bisect, check, clusters, collectives, colour, compile, completers, devices, draw, export, extract, find,
+    fit, fusion, gradient, help, hlo, info, inspect, kernel, navigate, profile, recompiles, run, settings, shapes,
+    signature, source, stage, sweep, tflite, tune, why,
 };
 
 const PLAIN: Command = Command {
@@ -450,6 +450,34 @@ pub static COMMANDS: &[Command] = &[
         aliases: &["overview"],
         summary: "Rank what is worth acting on, each with its cost, its line and a next step",
         run: advise::advise,
+        ..PLAIN
+    },
+    Command {
+        name: "fit",
+        arguments: &[Required("DIM"), Optional("MEMORY")],
+        summary: "Find the largest batch, or other dimension, that fits a card or a given size",
+        run: fit::fit,
+        ..PLAIN
+    },
+    Command {
+        name: "bisect",
+        arguments: &[Optional("TOLERANCE")],
+        summary: "Run the program, and find the first of XLA's passes that changes its results",
+        run: bisect::bisect,
+        ..PLAIN
+    },
+    Command {
+        name: "tune",
+        arguments: &[AnyNumber("FLAGS")],
+        summary: "Run the program under several of XLA's CPU flags, and name the fastest",
+        run: tune::tune,
+        ..PLAIN
+    },
+    Command {
+        name: "extract",
+        arguments: &[Required("INSTRUCTION"), Required("DIR"), AnyNumber("OPTION")],
+        summary: "Write one instruction as a module that stands alone",
+        run: extract::extract,
         ..PLAIN
     },
     Command {

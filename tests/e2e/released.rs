@@ -13,8 +13,12 @@ use crate::support::pty::Pty;
 use crate::support::{BINARY, Home, sample};
 
 /// Commands that came after the release, and so have no recorded case.
-const LATER_COMMANDS: [&str; 14] = [
+const LATER_COMMANDS: [&str; 18] = [
     "advise",
+    "extract",
+    "tune",
+    "bisect",
+    "fit",
     "collectives",
     "convert",
     "fusion",

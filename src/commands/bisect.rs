@@ -1,0 +1,22 @@
+//! `:bisect`.
+
+use anyhow::{Result, bail};
+
+use crate::commands::command::Call;
+use crate::commands::context::Context;
+use crate::commands::job::{Job, Order};
+use crate::commands::report::Report;
+
+/// What `tfx bisect` takes besides the program.
+#[derive(Clone, clap::Args)]
+pub struct BisectOptions {}
+
+impl BisectOptions {
+    pub fn job(self) -> Job {
+        Job::new("running bisect", Order::Blocking, move |_| bail!("this is still to be written"))
+    }
+}
+
+pub fn bisect(_: &mut Context, _: &Call) -> Result<Report> {
+    bail!("this is still to be written")
+}
