@@ -258,7 +258,7 @@ pub struct TargetOptions {
     #[arg(long, help_heading = WHAT)]
     no_stored_shapes: bool,
 
-    /// The device to compile for: cpu, cuda:h100, cuda:a100 or cuda:FILE; for TensorFlow Lite, gpu or xnnpack [default: cpu]
+    /// The device to compile for: cpu, a card such as cuda:h100, cuda:a100 or cuda:b200, or cuda:FILE; for TensorFlow Lite, gpu or xnnpack [default: cpu]
     #[arg(long, help_heading = HOW)]
     device: Option<String>,
     /// How `convert` and the stage tflite quantize: none, dynamic, float16 or int8. int8 runs the model, on the samples that --value gives

@@ -16,6 +16,9 @@ use crate::commands::context::{Context, Output};
 use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
+/// What `:compare` takes when it is given no device.
+const COMPARED: [&str; 3] = ["cpu", "cuda:a100", "cuda:h100"];
+
 #[derive(Serialize)]
 struct DeviceJson {
     device: Option<String>,
@@ -72,7 +75,7 @@ fn delegate(context: &mut Context, call: &Call) -> Result<Report> {
 
 pub fn compare(context: &mut Context, call: &Call) -> Result<Report> {
     let devices: Vec<Device> = match call.arguments {
-        [] => Device::names().map(str::parse).try_collect()?,
+        [] => COMPARED.into_iter().map(str::parse).try_collect()?,
         names => names.iter().map(|name| name.parse()).try_collect()?,
     };
     context.if_outdated("the comparison stopped, since you changed what is compiled");

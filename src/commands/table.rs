@@ -231,7 +231,7 @@ pub static COMMANDS: &[Command] = &[
     Command {
         name: "compare",
         arguments: &[AnyNumber("DEVICE")],
-        summary: "Compile for each device, and list the figures side by side",
+        summary: "Compile for each device, or for the CPU, an A100 and an H100, and list the figures side by side",
         complete: completers::devices,
         run: devices::compare,
         ..PLAIN

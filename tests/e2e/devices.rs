@@ -220,3 +220,17 @@ fn a_card_has_its_headroom_and_jax_its_share() {
     assert_eq!([&floor["estimate"], &floor["rows"][0]["bound"]], [&json!(true), &json!("memory")]);
     assert!((20_400_000..20_600_000).contains(&floor["nanos"].as_u64().unwrap()), "{floor}");
 }
+
+#[test]
+fn each_card_compiles_for_its_own_architecture() {
+    let home = Home::with_plugins();
+    home.write("m.hlo", "HloModule m\nENTRY e {\n  a = f32[64] parameter(0)\n  ROOT b = f32[64] add(a, a)\n}\n");
+    let cards = "p100:60 v100:70 a100_sxm_40:80 a100_sxm_80:80 a100_pcie_80:80 a6000:86 h100_sxm:90 h100_pcie:90 h200:90 \
+                 b200:100 gb200:100 b300:103 gb300:103 rtx6000pro:120";
+    let cards = cards.split(' ').map(|each| each.split_once(':').unwrap());
+    let script: String = cards.clone().map(|(card, _)| format!(":device cuda:{card}\n:stage ptx\n")).collect();
+    let ptx = home.pipe(&["explore", "m.hlo"], script).ok();
+    let targets =
+        ptx.lines().filter_map(|line| line.strip_prefix(".target sm_")).map(|name| name.trim_end_matches(['a', 'f']));
+    assert_eq!(targets.collect::<Vec<_>>(), cards.map(|(_, architecture)| architecture).collect::<Vec<_>>());
+}

@@ -16,10 +16,31 @@ pub use self::rates::Rates;
 
 const MESSAGE: &str = "stream_executor.GpuTargetConfigProto";
 
-const CARDS: [(&str, &str); 2] = [
-    ("cuda:a100", include_str!("../../../assets/devices/a100.txtpb")),
-    ("cuda:h100", include_str!("../../../assets/devices/h100.txtpb")),
+/// Each card's name, with its description.
+macro_rules! cards {
+    ($($name:literal),*) => {
+        [$((concat!("cuda:", $name), include_str!(concat!("../../../assets/devices/", $name, ".txtpb")))),*]
+    };
+}
+const CARDS: [(&str, &str); 14] = cards![
+    "p100",
+    "v100",
+    "a100",
+    "a100_sxm_80",
+    "a100_pcie_80",
+    "a6000",
+    "h100",
+    "h100_pcie",
+    "h200",
+    "b200",
+    "b300",
+    "gb200",
+    "gb300",
+    "rtx6000pro"
 ];
+
+/// XLA's own names for the two that have short ones here.
+const LONG_NAMES: [(&str, &str); 2] = [("cuda:a100_sxm_40", "cuda:a100"), ("cuda:h100_sxm", "cuda:h100")];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Device {
@@ -94,6 +115,7 @@ impl FromStr for Device {
     type Err = Diagnostic;
 
     fn from_str(name: &str) -> Result<Self, Diagnostic> {
+        let name = LONG_NAMES.iter().find(|(long, _)| long.eq_ignore_ascii_case(name)).map_or(name, |(_, short)| short);
         if let Some((name, description)) = CARDS.iter().find(|(card, _)| card.eq_ignore_ascii_case(name)) {
             return Self::card(name, description);
         }

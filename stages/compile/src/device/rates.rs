@@ -102,6 +102,16 @@ mod tests {
     }
 
     #[test]
+    fn the_newer_cards_have_the_rates_of_their_descriptions() {
+        // NVIDIA states 989 and 2,250 dense teraflops of bf16.
+        for (card, teraflops) in [("cuda:h200", 989.0), ("cuda:b200", 2250.0)] {
+            let seconds =
+                card.parse::<Device>().unwrap().rates().unwrap().nanos_to_multiply(teraflops * 1e12, "bf16") / 1e9;
+            assert!((seconds - 1.0).abs() < 0.02, "{card}: {seconds}");
+        }
+    }
+
+    #[test]
     fn a_description_gives_its_own_rates_or_none() {
         let card = |units: &str| {
             let info = "device_memory_size: 1 memory_bandwidth: 1 core_count: 10 cuda_compute_capability { major: 7 }";
