@@ -120,7 +120,7 @@ impl<'t> Context<'t> {
 
     pub fn with_json<J: Serialize>(&self, body: Body, json: impl FnOnce() -> J) -> Result<Report> {
         let json = (self.output == Output::Json).then(|| serde_json::to_string(&json())).transpose()?;
-        Ok(Report { body, json: json.map(Arc::new), is_finding: false })
+        Ok(Report { json: json.map(Arc::new), ..body.into() })
     }
 
     pub fn note(&self, text: impl Into<String>, json: impl Serialize) -> Result<Report> {

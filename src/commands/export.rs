@@ -1,5 +1,7 @@
 //! `:export`.
 
+mod baseline;
+
 use std::path::Path;
 use std::{fs, io};
 
@@ -33,18 +35,24 @@ struct FileJson<'a> {
 pub fn export(context: &mut Context, call: &Call) -> Result<Report> {
     let name = call.required();
     let path = expand_home(name);
-    if name.ends_with('/') {
-        return export_dump(context, &path);
+    let is_baseline = call.get(1) == Some("baseline");
+    if name.ends_with('/') || is_baseline {
+        return export_dump(context, &path, is_baseline);
     }
     let stage = call.get(1).map_or(Ok(context.stage()), str::parse)?;
     export_stage(context, stage, &OutputFile::path_in(context, call)?)
 }
 
 /// The files are those of the compile that dumps each pass, and the times those of the one that does not.
-fn export_dump(context: &Context, folder: &Path) -> Result<Report> {
+fn export_dump(context: &Context, folder: &Path, is_baseline: bool) -> Result<Report> {
     let (shown, target) = (folder.display().to_string(), context.target());
     let has_files = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
     ensure!(!has_files, "{shown} is not empty. Name a new folder");
+    if is_baseline {
+        context.if_outdated(format!("{shown} was not written, since you changed what is compiled"));
+        baseline::write(context, folder)?;
+        return context.note(format!("wrote the baseline to {shown}"), FolderJson { path: &shown });
+    }
     let name = &context.choices.opened.name;
     let cannot_write = |error: io::Error| anyhow!("cannot write {shown}: {}", error.kind());
     if let Some(recording) = context.choices.input().recording().filter(|_| !target.is_compiled()) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tfx_ir::Versioned;
+use tfx_ir::{Diagnostic, Versioned};
 use tfx_session::Content;
 use tfx_views::{Link, Page};
 
@@ -13,6 +13,8 @@ pub struct Report {
     pub json: Option<Arc<String>>,
     /// Whether it reports something wrong with the program, so that a script is to exit with 1.
     pub is_finding: bool,
+    /// What the command fails with, once this has been printed.
+    pub failure: Option<Diagnostic>,
 }
 
 #[derive(Clone)]
@@ -35,7 +37,7 @@ pub enum Body {
 
 impl From<Body> for Report {
     fn from(body: Body) -> Self {
-        Self { body, json: None, is_finding: false }
+        Self { body, json: None, is_finding: false, failure: None }
     }
 }
 

@@ -38,10 +38,12 @@ pub fn recompiles(function: Option<String>) -> Job {
     })
 }
 
-pub fn diff(other: String, stage: Option<Stage>, split: bool, all: bool, _max: Vec<String>) -> Job {
+pub fn diff(other: String, stage: Option<Stage>, split: bool, all: bool, max: Vec<String>) -> Job {
     // A file called `hlo` is no stage.
     let other = if other.parse::<Stage>().is_ok() { format!("./{other}") } else { other };
-    let arguments: Vec<String> = [other].into_iter().chain(stage.map(|stage| stage.name.into())).collect();
+    let budgets = max.into_iter().map(|budget| format!("--max={budget}"));
+    let arguments: Vec<String> =
+        [other].into_iter().chain(stage.map(|stage| stage.name.into())).chain(budgets).collect();
     Job::new("running diff", Order::Blocking, move |context| {
         if split {
             line::call(context, "split", &[])?;

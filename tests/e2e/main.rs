@@ -14,6 +14,7 @@ mod engines;
 mod explain;
 mod findings;
 mod formats;
+mod gate;
 mod grappler;
 mod hlo;
 mod kernels;

@@ -3,45 +3,66 @@
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use tfx_compile::{Device, Goal};
+use tfx_ir::{Diagnostic, Kind};
 use tfx_session::{ComparedUnit, DumpedModuleRef, Input, Opened, Origin, RunMode, Stage, Target, dump_of};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
+use crate::commands::hlo::diff_report::budget::Budget;
 use crate::commands::hlo::diff_report::{Side, report};
 use crate::commands::report::Report;
 use crate::places::expand_home;
 
 pub fn diff(context: &mut Context, call: &Call) -> Result<Report> {
     context.if_outdated("the comparison stopped, since you changed what is compiled");
+    let (budgets, arguments) = Budget::take_from(call.arguments)?;
+    ensure!(arguments.len() <= 2, "too many arguments. Write `:diff PATH STAGE --max peak=+5%`, or a part of that");
+    let (call, is_gate) = (&Call { arguments: &arguments, ..*call }, !budgets.is_empty());
+    let pairs = pairs(context, call, is_gate).map_err(|error| match error.downcast_ref::<Diagnostic>() {
+        // A gate's only finding is a budget that is exceeded.
+        Some(found) if is_gate && found.kind == Kind::Finding => {
+            Diagnostic { kind: Kind::BadInput, ..found.clone() }.into()
+        }
+        _ => error,
+    })?;
+    report(context, &pairs, &budgets, call.forced)
+}
+
+fn pairs(context: &Context, call: &Call, is_gate: bool) -> Result<Vec<[Side; 2]>> {
     let named = call.get(1).map(|name| hlo_stage(name.parse()?)).transpose()?;
     let stage = named.or(context.view.chosen_stage.map(Stage::base_stage).filter(|stage| stage.is_hlo));
     let ours = |label: String| side(context, label, Some(&context.target()), stage);
     let name = context.choices.opened.name.clone();
-    let pairs = match call.get(0) {
+    Ok(match call.get(0) {
         None => {
             let now = ours("now".into())?;
+            if let Some(refusal) = now.refusal {
+                return Err(refusal.into());
+            }
             let (label, dump) = earlier_compile(context, &now).context(
                 "this function has no other compile yet. Change a flag, a shape or the file, or name another: `:diff PATH`",
             )?;
-            vec![[Side { label, input: None, dump: Some(dump), stage }, now]]
+            vec![[Side { label, input: None, dump: Some(dump), refusal: None, stage }, now]]
         }
         Some(other) if let Ok(first) = other.parse::<Stage>() => {
             let stages = [(first.name, hlo_stage(first)?), second_stage(context, call, named)];
             let both = ours(name)?;
             vec![stages.map(|(label, stage)| Side { label: label.into(), stage: Some(stage), ..both.clone() })]
         }
-        Some(other) if expand_home(other).exists() => against_path(context, other, stage)?,
+        Some(other) if expand_home(other).exists() => against_path(context, other, stage, is_gate)?,
         Some(other) if Device::is_name(other) => {
             let theirs = context.choices.target_on(other.parse()?);
             let ours = ours(context.choices.backend.device().to_string())?;
             vec![[ours, side(context, other.into(), Some(&theirs), stage)?]]
         }
         Some(other) if let Some(module) = context.choices.dumped_unit(other) => {
-            vec![[ours(name)?, Side { label: other.into(), input: None, dump: Some(module.clone()), stage }]]
+            vec![[
+                ours(name)?,
+                Side { label: other.into(), input: None, dump: Some(module.clone()), refusal: None, stage },
+            ]]
         }
-        Some(other) => against_path(context, other, stage)?,
-    };
-    report(context, &pairs, call.forced)
+        Some(other) => against_path(context, other, stage, is_gate)?,
+    })
 }
 
 fn hlo_stage(stage: Stage) -> Result<Stage> {
@@ -56,8 +77,11 @@ fn second_stage<'a>(context: &Context, call: &'a Call, named: Option<Stage>) -> 
 }
 
 fn side(context: &Context, label: String, target: Option<&Target>, stage: Option<Stage>) -> Result<Side> {
-    let dump = target.map(|target| dump_of(context.task, target, Goal::Compiled)).transpose()?;
-    Ok(Side { label, input: None, dump, stage })
+    let (dump, refusal) = match target.map(|target| dump_of(context.task, target, Goal::Compiled)).transpose() {
+        Err(refusal) if refusal.kind == Kind::Finding => (None, Some(refusal)),
+        dump => (dump?, None),
+    };
+    Ok(Side { label, input: None, dump, refusal, stage })
 }
 
 pub fn read_other(context: &Context, path: &str) -> Result<Opened> {
@@ -68,7 +92,7 @@ pub fn read_other(context: &Context, path: &str) -> Result<Opened> {
     Ok(Opened::read_like(context.task, &origin, &context.choices.opened)?)
 }
 
-fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<Vec<[Side; 2]>> {
+fn against_path(context: &Context, path: &str, stage: Option<Stage>, is_gate: bool) -> Result<Vec<[Side; 2]>> {
     let other = read_other(context, path)?;
     ensure!(
         !matches!(*other.input, Input::Tflite(_)),
@@ -80,7 +104,7 @@ fn against_path(context: &Context, path: &str, stage: Option<Stage>) -> Result<V
         let input = Some(input.to_owned()).filter(|input| *input != unit.label);
         Ok(Side { input, ..side(context, unit.label, unit.target.as_ref(), stage)? })
     };
-    let pairs = context.choices.pair_with(context.task, other, path)?.into_iter();
+    let pairs = context.choices.pair_with(context.task, other, path, is_gate)?.into_iter();
     pairs.map(|[old, new]| Ok([side(old, &context.choices.opened.name)?, side(new, path)?])).try_collect()
 }
 

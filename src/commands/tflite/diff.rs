@@ -41,6 +41,11 @@ struct DiffJson<'a> {
 }
 
 pub fn diff(context: &mut Context, call: &Call, subgraph: &SubgraphRef) -> Result<Report> {
+    ensure!(
+        !call.arguments.iter().any(|word| word.starts_with("--max")),
+        "budgets are for what XLA compiles. Open the model that this was converted from, or leave out `--max`"
+    );
+    ensure!(call.arguments.len() <= 2, "too many arguments. Write `:diff PATH`");
     let path =
         call.get(0).context("there is nothing to compare with. Name another TensorFlow Lite model: `:diff PATH`")?;
     if let Some(stage) = call.get(1).map(str::parse::<Stage>).transpose()? {

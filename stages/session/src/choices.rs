@@ -270,7 +270,14 @@ impl Choices {
     /// What is compared with what in a diff with another input, which gets the same choices.
     ///
     /// Two dumps are compared whole, unless the user has chosen a module or a device.
-    pub fn pair_with(&self, task: &Task, other: Opened, other_label: &str) -> Result<Vec<[ComparedUnit; 2]>> {
+    /// For a gate, a chosen device compiles each side that has a source, and a baseline, which has none, stays as it is.
+    pub fn pair_with(
+        &self,
+        task: &Task,
+        other: Opened,
+        other_label: &str,
+        is_gate: bool,
+    ) -> Result<Vec<[ComparedUnit; 2]>> {
         let plain = self.without_gradient();
         let (mut theirs, _) = plain.carried_to(other);
         theirs.backend = self.backend_with(|backend| backend.joins_history = false);
@@ -283,7 +290,7 @@ impl Choices {
             (Input::Hlo(ours), Input::Hlo(other)) => {
                 let missing = || no_module_of(ours.dump.modules[self.unit_index()].function());
                 let unit = ours.dump.partner(self.unit_index(), &other.dump).ok_or_else(missing)?;
-                if !other.modules[unit].has_source() || other.modules[unit].has(Artifact::OptimizedText) {
+                if !other.modules[unit].has_source() || !is_gate && other.modules[unit].has(Artifact::OptimizedText) {
                     theirs.show_as_dumped();
                 }
                 unit
@@ -307,8 +314,12 @@ impl Choices {
         if self.gradient().is_some() && theirs.input().as_hlo().is_none() {
             theirs = theirs.with_gradient_like(task, self)?;
         }
+        let mut ours = self.clone();
+        if is_gate && our_target.own_files().is_some_and(|module| !module.has_source()) {
+            ours.show_as_dumped();
+        }
         Ok(vec![[
-            ComparedUnit { label: self.opened.name.clone(), target: Some(our_target) },
+            ComparedUnit { label: self.opened.name.clone(), target: Some(ours.target()) },
             ComparedUnit { label: other_label.into(), target: Some(theirs.target()) },
         ]])
     }

@@ -10,6 +10,8 @@ use tfx_hlo::{Source, moved_lines};
 use tfx_ir::SourceLoc;
 use tfx_session::{LineWork, Measure, SourceCosts, Work, file_name};
 
+use super::totals::Figure;
+
 /// The old and the new. A figure that one side lacks is `None`.
 #[derive(Clone, Copy, Serialize)]
 pub struct Figures {
@@ -28,6 +30,19 @@ pub struct LineChange {
     pub scope: Option<String>,
     #[serde(flatten)]
     pub figures: Figures,
+    #[serde(skip)]
+    pub code: String,
+}
+
+/// A line of which one figure has grown.
+#[derive(Serialize)]
+pub struct Growth {
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub old_line: Option<u32>,
+    pub scope: Option<String>,
+    pub old: u64,
+    pub new: u64,
     #[serde(skip)]
     pub code: String,
 }
@@ -178,12 +193,54 @@ impl Sides {
         }
     }
 
+    /// `None` if the lines cannot be matched.
+    pub fn grown(&self, figure: Figure) -> Option<Vec<Growth>> {
+        self.matched_by()?;
+        let all = match figure.measure() {
+            Some(measure) => {
+                let each = self.changes().lines.into_iter().filter_map(|change| {
+                    let LineChange { file, line, old_line, scope, figures, code } = change;
+                    figures.get(measure).map(|[old, new]| Growth { file, line, old_line, scope, old, new, code })
+                });
+                each.collect()
+            }
+            None => self.counts(figure),
+        };
+        Some(all.into_iter().filter(|each| each.new > each.old).collect())
+    }
+
+    /// The instructions of each line that has some on the new side. Where there is no line, a layer stands for it.
+    fn counts(&self, figure: Figure) -> Vec<Growth> {
+        let mut by_spot = IndexMap::<_, [(Option<&SourceLoc>, u64); 2]>::new();
+        for (side, SourceCosts { module, attribution, .. }) in self.costs.iter().enumerate() {
+            for each in module.instructions().filter(|each| figure.counts(*each)) {
+                let place = attribution.place(each);
+                let (line, scope) = (place.line.as_ref(), &place.scope);
+                let scope = (line.is_none() && !scope.is_empty()).then_some(scope);
+                let found = &mut by_spot.entry((line.map(|line| self.spot(side, line)), scope)).or_default()[side];
+                *found = (line, found.1 + 1);
+            }
+        }
+        let each = by_spot.into_iter().map(|((_, scope), [(old_line, old), (line, new)])| Growth {
+            file: line.map(|line| line.file.clone()),
+            line: line.map(|line| line.line),
+            old_line: old_line.map(|line| line.line),
+            scope: scope.cloned(),
+            old,
+            new,
+            code: self.code(1, line).unwrap_or_default().trim().into(),
+        });
+        each.collect()
+    }
+
+    fn code(&self, side: usize, line: Option<&SourceLoc>) -> Option<&str> {
+        self.texts[side].get(&line?.file)?.lines().nth((line?.line as usize).checked_sub(1)?)
+    }
+
     /// One for the line or, where both sides divide it into layers, one for each of those.
     fn rows(&self, sides: [Option<&LineWork>; 2]) -> Vec<LineChange> {
         let [old, new] = sides.map(|side| side?.line.as_ref());
-        let code = [(1, new), (0, old)].into_iter().find_map(|(side, line)| {
-            self.texts[side].get(&line?.file)?.lines().nth((line?.line as usize).checked_sub(1)?)
-        });
+        let code = self.code(1, new).or_else(|| self.code(0, old));
         let moved_to = old.and_then(|old| match self.spot(0, old) {
             Spot::Now(line) => Some(line),
             Spot::Gone(_) => None,

@@ -6,6 +6,8 @@ use serde::Serialize;
 use tfx_hlo::{Diff, Module};
 
 use super::by_line::Changes;
+use super::gate::Check;
+use super::totals::Totals;
 
 #[derive(Serialize)]
 pub struct Comparison<'a> {
@@ -14,6 +16,10 @@ pub struct Comparison<'a> {
     /// What `old` and `new` are in, where those are modules.
     pub inputs: [Option<&'a str>; 2],
     pub first_divergence: Option<String>,
+    /// Only for JSON and for budgets.
+    pub totals: Option<Totals>,
+    #[serde(skip)]
+    pub checks: Vec<Check<'a>>,
     #[serde(flatten)]
     pub outcome: Outcome,
 }

@@ -13,7 +13,7 @@ use tfx_session::{Measure, file_name};
 use tfx_views::text::table;
 use tfx_views::{Page, highlight, theme};
 
-use super::by_line::{Changes, LineChange, Match};
+use super::by_line::{Changes, Match};
 use super::comparison::{Comparison, Outcome};
 use crate::commands::context::Context;
 use crate::commands::hlo::passes::list_skipped;
@@ -67,7 +67,7 @@ pub(super) fn page(modules: &[Comparison], form: &Form) -> Page {
     page
 }
 
-fn heading(&Comparison { old, new, inputs, .. }: &Comparison) -> String {
+pub(super) fn heading(&Comparison { old, new, inputs, .. }: &Comparison) -> String {
     match inputs {
         [Some(before), Some(after)] if old == new => format!("{before} → {after}: {old}"),
         [Some(before), Some(after)] => format!("{before} → {after}: {old} → {new}"),
@@ -147,9 +147,8 @@ fn difference([old, new]: [u64; 2], text: impl Fn(u64) -> String) -> String {
     if old == new { String::new() } else { format!("{}{}", if new > old { '+' } else { '-' }, text(old.abs_diff(new))) }
 }
 
-fn name_of(change: &LineChange) -> String {
-    let file = change.file.as_deref().map(|file| elide(file_name(file), 20));
-    match (&change.scope, file, change.line, change.old_line) {
+pub(super) fn line_name(scope: Option<&str>, file: Option<&str>, line: Option<u32>, old_line: Option<u32>) -> String {
+    match (scope, file.map(|file| elide(file_name(file), 20)), line, old_line) {
         (Some(scope), ..) => elide(scope, 40).into(),
         (_, Some(file), Some(line), _) => format!("{file}:{line}"),
         (_, Some(file), _, Some(line)) => format!("was {file}:{line}"),
@@ -163,7 +162,7 @@ fn by_line(page: &mut Page, changes: &Changes, form: &Form) {
         let cells = listed().map(|each| {
             let cell = |measure: Measure| Some(difference(each.figures.get(measure)?, |figure| measure.text(figure)));
             let [flops, bytes, time, peak] = MEASURES.map(|(measure, _)| cell(measure).unwrap_or_default());
-            [flops, bytes, time, peak, name_of(each)]
+            [flops, bytes, time, peak, line_name(each.scope.as_deref(), each.file.as_deref(), each.line, each.old_line)]
         });
         let [flops, bytes, time, peak] =
             MEASURES.map(|(measure, name)| changes.per_run.get(measure).map_or(String::new(), |_| name.into()));
