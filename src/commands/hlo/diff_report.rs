@@ -4,6 +4,7 @@ pub mod budget;
 mod by_line;
 mod comparison;
 mod gate;
+mod gate_page;
 pub mod page;
 mod totals;
 
@@ -96,7 +97,7 @@ pub fn report(context: &Context, pairs: &[[Side; 2]], budgets: &[Budget], is_who
     };
     let checked = modules.iter().filter(|module| !module.checks.is_empty());
     let checked = checked.map(|module| (heading(module), module.checks.as_slice())).collect_vec();
-    let report = context.report(|| gate::page(&checked, &form), json)?.finding_if(verdict == Verdict::Exceeded);
+    let report = context.report(|| gate_page::page(&checked, &form), json)?.finding_if(verdict == Verdict::Exceeded);
     let problem = checks.iter().find_map(|check| check.problem()).filter(|_| verdict == Verdict::Unknown);
     Ok(Report { failure: problem.map(Diagnostic::from), ..report })
 }
