@@ -7,7 +7,7 @@ use tfx_compile::{Argument, Device, Measured, Plan, Role, Trial};
 use tfx_ir::Diagnostic;
 use tfx_ir::text::{count, elide};
 use tfx_model::{DType, Shape, Value, some_of};
-use tfx_session::{DumpedModuleRef, FunctionRef, Program, SubgraphOf, module_plan, plan_of};
+use tfx_session::{DumpedModuleRef, FunctionRef, Program, SubgraphOf, Task, module_plan, plan_of};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
@@ -98,8 +98,12 @@ pub fn begin(context: &Context) -> Result<()> {
 }
 
 pub fn function_trial(context: &Context, function: &FunctionRef) -> Result<Trial<Plan>, Diagnostic> {
-    let subgraph = context.task.need(&SubgraphOf(function.clone()))?;
-    Ok(Trial::new(plan_of(context.task, function)?, function.function(), &subgraph)?)
+    trial_of(context.task, function)
+}
+
+pub fn trial_of(task: &Task, function: &FunctionRef) -> Result<Trial<Plan>, Diagnostic> {
+    let subgraph = task.need(&SubgraphOf(function.clone()))?;
+    Ok(Trial::new(plan_of(task, function)?, function.function(), &subgraph)?)
 }
 
 /// Such as "`x`, 3 variables that no checkpoint has".
@@ -143,7 +147,7 @@ fn numbers(value: &Value) -> Option<serde_json::Value> {
 }
 
 /// Infinite where only one side is a number. `None` if they cannot be compared.
-fn difference(xla: &Value, plain: &Value) -> Option<f64> {
+pub fn difference(xla: &Value, plain: &Value) -> Option<f64> {
     let apart = |(a, b): (f64, f64)| match (a - b).abs() {
         _ if a == b || a.is_nan() && b.is_nan() => 0.0,
         gap if gap.is_nan() => f64::INFINITY,

@@ -2,6 +2,7 @@
 
 mod advice;
 mod bad_input;
+mod bisect;
 mod cache;
 mod compile;
 mod cost;

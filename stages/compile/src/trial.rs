@@ -13,6 +13,8 @@ pub struct Trial<Program> {
     pub plan: Program,
     /// The arguments that got random values.
     pub random: Vec<Argument>,
+    /// Whether plain TensorFlow runs a function too.
+    pub with_plain: bool,
     pub(crate) contents: Vec<Vec<u8>>,
 }
 
@@ -70,7 +72,7 @@ impl<Program> Trial<Program> {
                 },
             );
         }
-        Ok(Self { plan, random, contents })
+        Ok(Self { plan, random, with_plain: true, contents })
     }
 }
 

@@ -1,0 +1,171 @@
+//! Runs with some passes off. The store keeps them, so a search that was cancelled goes on where it stopped.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::Serialize;
+use tfx_compile::{Argument, Device, Error, Measured, Trial};
+use tfx_ir::Diagnostic;
+use tfx_ir::text::count;
+use tfx_model::{DType, Value};
+use tfx_session::{Key, Program, Target, Task, module_plan};
+
+use crate::commands::run::{difference, trial_of};
+
+/// XLA adds up the uses of this flag, so the user's own still holds.
+pub fn flag<'a>(passes: impl IntoIterator<Item = &'a String>) -> String {
+    format!("--xla_disable_hlo_passes={}", passes.into_iter().join(","))
+}
+
+#[derive(Clone, Hash)]
+pub struct Run {
+    pub target: Target,
+    pub off: BTreeSet<String>,
+    /// Whether it repeats another, to see if the results are the same each time.
+    pub is_repeat: bool,
+}
+
+pub struct Ran {
+    /// The error is that of a program which XLA refused, crashed on or did not finish.
+    pub measured: Result<Measured, Error>,
+    pub random: Vec<Argument>,
+    pub assumed: Vec<String>,
+}
+
+impl Run {
+    pub fn new(target: &Target, off: &[String]) -> Self {
+        Self { target: target.clone(), off: off.iter().cloned().collect(), is_repeat: false }
+    }
+}
+
+impl Key for Run {
+    type Value = Arc<Ran>;
+
+    fn label(&self) -> String {
+        match self.off.len() {
+            0 => "running with all passes".into(),
+            off => format!("running without {}", count(off, "pass")),
+        }
+    }
+
+    fn produce(&self, task: &Task) -> Result<Self::Value, Diagnostic> {
+        let (engine, mut flags) = (&self.target.backend.engine, self.target.backend.xla_flags.clone());
+        if !self.off.is_empty() {
+            flags = format!("{flags} {}", flag(&self.off));
+        }
+        let verdict = |measured| match measured {
+            Err(error @ (Error::Cancelled | Error::ModelChanged | Error::NoEngine(_) | Error::Io(_))) => Err(error),
+            // With all passes on, a second try may succeed, so the failure is not kept.
+            Err(error) if self.off.is_empty() => Err(error),
+            measured => Ok(measured),
+        };
+        Ok(Arc::new(match &self.target.program {
+            Program::Function(function) => {
+                let mut trial = trial_of(task, function)?;
+                trial.with_plain = self.off.is_empty() && !self.is_repeat;
+                let (random, assumed) = (trial.random.clone(), trial.plan.assumed.clone());
+                let measured =
+                    engine.ask(task, |compiler, progress| verdict(compiler.measure(trial, &flags, progress)))?;
+                Ran { measured, random, assumed }
+            }
+            Program::Module(module) => {
+                let trial = Trial::of_module(module_plan(task, engine, module, &Device::Cpu)?)?;
+                let (random, assumed) = (trial.random.clone(), trial.plan.assumed());
+                let measured =
+                    engine.ask(task, |compiler, progress| verdict(compiler.measure_module(trial, &flags, progress)))?;
+                Ran { measured, random, assumed }
+            }
+            Program::Subgraph(_) => return Err(tfx_session::not_for_xla()),
+        }))
+    }
+}
+
+/// How far a run is from another. Unlike their results, many of these can be kept.
+#[derive(Clone, Hash)]
+pub struct Comparison {
+    pub run: Run,
+    pub reference: Run,
+}
+
+impl Key for Comparison {
+    /// `None` if either gave no results.
+    type Value = Option<Gap>;
+
+    const KEPT: usize = 256;
+
+    fn label(&self) -> String {
+        self.run.label()
+    }
+
+    fn produce(&self, task: &Task) -> Result<Self::Value, Diagnostic> {
+        let (reference, ran) = (task.need(&self.reference)?, task.need(&self.run)?);
+        let (Ok(reference), Ok(ran)) = (&reference.measured, &ran.measured) else { return Ok(None) };
+        let pairs = ran.results.iter().zip(&reference.results);
+        let gap = Gap::largest(pairs.map(|((name, value, _), (_, expected, _))| (name, value, expected)));
+        Ok((ran.results.len() == reference.results.len()).then_some(gap))
+    }
+}
+
+/// The element that is furthest from the reference.
+#[derive(Clone, Default, Serialize)]
+pub struct Gap {
+    /// For floats, it is divided by the size of the reference's element where that is above 1.
+    pub difference: f64,
+    pub output: String,
+    /// In row-major order. Only floats have it.
+    pub element: Option<Element>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Element {
+    pub index: usize,
+    pub value: f64,
+    pub reference: f64,
+}
+
+impl Gap {
+    /// From plain TensorFlow, if that ran.
+    pub fn from_plain(measured: &Measured) -> Option<Self> {
+        let results = measured.results.iter().map(|(name, xla, plain)| Some((name, xla, plain.as_ref()?)));
+        Some(Self::largest(results.collect::<Option<Vec<_>>>()?))
+    }
+
+    fn largest<'a>(results: impl IntoIterator<Item = (&'a String, &'a Value, &'a Value)>) -> Self {
+        let gaps = results.into_iter().map(|(name, value, reference)| {
+            let (difference, element) = apart(value, reference);
+            Self { difference, output: name.clone(), element }
+        });
+        gaps.max_by(|a, b| a.difference.total_cmp(&b.difference)).unwrap_or_default()
+    }
+}
+
+fn apart(value: &Value, reference: &Value) -> (f64, Option<Element>) {
+    if value == reference {
+        return (0.0, None);
+    }
+    let Some((values, references)) = floats(value).zip(floats(reference)).filter(|_| value.dims == reference.dims)
+    else {
+        return (difference(value, reference).unwrap_or(f64::INFINITY), None);
+    };
+    let parts = if [DType::C64, DType::C128].contains(&value.dtype) { 2 } else { 1 };
+    let gaps = values.into_iter().zip(references).enumerate().map(|(place, (value, reference))| {
+        let gap = match (value - reference).abs() / reference.abs().max(1.0) {
+            _ if value == reference || value.is_nan() && reference.is_nan() => 0.0,
+            gap if gap.is_nan() => f64::INFINITY,
+            gap => gap,
+        };
+        (gap, Some(Element { index: place / parts, value, reference }))
+    });
+    gaps.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
+}
+
+/// A complex number counts as its two parts.
+fn floats(value: &Value) -> Option<Vec<f64>> {
+    let dtype = match value.dtype {
+        DType::C64 => DType::F32,
+        DType::C128 => DType::F64,
+        _ => return value.floats(),
+    };
+    Value { dtype, dims: [&value.dims[..], &[2]].concat(), bytes: value.bytes.clone() }.floats()
+}
