@@ -67,7 +67,7 @@ pub fn page(context: &Context, verdict: &Verdict, ran: &Ran) -> Page {
     let mut page = Page::new("Bisect");
     let reference = match verdict.reference {
         Reference::Tensorflow => "plain TensorFlow's, op by op".into(),
-        Reference::PassesOff => format!("those of a run without {}", count(verdict.tested.len(), "pass")),
+        Reference::PassesOff => format!("those with {} of the passes off", verdict.tested.len()),
     };
     let mut lines = vec![match gap.difference {
         0.0 => format!("They are the same as {reference}."),

@@ -7,7 +7,6 @@ use itertools::Itertools;
 use serde::Serialize;
 use tfx_compile::{Argument, Device, Error, Measured, Trial};
 use tfx_ir::Diagnostic;
-use tfx_ir::text::count;
 use tfx_model::{DType, Value};
 use tfx_session::{Key, Program, Target, Task, module_plan};
 
@@ -45,7 +44,7 @@ impl Key for Run {
     fn label(&self) -> String {
         match self.off.len() {
             0 => "running with all passes".into(),
-            off => format!("running without {}", count(off, "pass")),
+            off => format!("running with {off} of the passes off"),
         }
     }
 

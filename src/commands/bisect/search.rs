@@ -12,7 +12,7 @@ pub fn turn_off(
     passes: &[String],
     works: &mut dyn FnMut(&[String]) -> Result<bool>,
 ) -> Result<()> {
-    if passes.is_empty() || works(&[off, passes].concat())? {
+    if passes.is_empty() || works(&[off.as_slice(), passes].concat())? {
         off.extend_from_slice(passes);
     } else if passes.len() > 1 {
         let (early, late) = passes.split_at(passes.len() / 2);
