@@ -37,6 +37,10 @@ const STAY_ON: [&str; 8] = [
     "reshape-decomposer",
 ];
 
+/// These keep the arithmetic as it is written, but they clear the way for passes that do not. They are turned on first,
+/// so that one is blamed only for what it does alone.
+const ENABLERS: [&str; 5] = ["call-inliner", "constant_folding", "cse", "dce", "tuple-simplifier"];
+
 /// What `tfx bisect` takes besides the program.
 #[derive(Clone, clap::Args)]
 pub struct BisectOptions {
@@ -98,7 +102,8 @@ fn find(context: &Context, verdict: &mut Verdict) -> Result<()> {
     // A step such as `back end` is no pass.
     let names = steps.iter().filter(|step| step.known).filter_map(|step| step.pass.clone());
     let names = names.filter(|name| !name.contains(' ')).unique().collect_vec();
-    let optional = names.iter().filter(|name| !STAY_ON.contains(&name.as_str())).cloned().collect_vec();
+    let optional = names.iter().filter(|name| !STAY_ON.contains(&name.as_str())).cloned();
+    let optional = optional.sorted_by_key(|name| !ENABLERS.contains(&name.as_str())).collect_vec();
 
     let whole = Run::new(&target, &[]);
     let mut tried = BTreeSet::from([BTreeSet::new()]);
@@ -125,10 +130,11 @@ fn find(context: &Context, verdict: &mut Verdict) -> Result<()> {
         again.filter(|gap| gap.difference <= tolerance).ok_or_else(unsteady)?;
         verdict.runs += 1;
 
-        let culprits = search::culprits(&off, &mut |off, suspects| {
+        let mut culprits = search::culprits(&off, &mut |off, suspects| {
             let aim = format!("the suspects are {}", tfx_model::some_of(suspects));
             Ok(compare(off, &reference, &aim)?.map(|gap| gap.difference <= tolerance))
         })?;
+        culprits.sort_by_key(|culprit| names.iter().position(|name| name == culprit));
         verdict.difference_with_flag = compare(&culprits, &reference, "trying the flag")?.map(|gap| gap.difference);
         verdict.flag = Some(runs::flag(&culprits));
         verdict.pass = culprits.first().cloned();

@@ -79,8 +79,11 @@ pub fn page(context: &Context, verdict: &Verdict, ran: &Ran) -> Page {
             lines.push(match gap.element {
                 Some(at) => {
                     format!(
-                        "Element {} of `{}` is {:.6e}, and not {:.6e}.",
-                        at.index, gap.output, at.value, at.reference
+                        "Element {} of `{}` is {}, and not {}.",
+                        at.index,
+                        gap.output,
+                        shortest(at.value),
+                        shortest(at.reference)
                     )
                 }
                 None => format!("`{}` differs most.", gap.output),
@@ -124,6 +127,12 @@ pub fn page(context: &Context, verdict: &Verdict, ran: &Ran) -> Page {
     notes.extend((!ran.assumed.is_empty()).then(|| format!("tfx assumed {}.", ran.assumed.join(", "))));
     page.remark(notes.join(" "));
     page
+}
+
+/// An `f32` is written without the digits that widening gave it.
+fn shortest(number: f64) -> String {
+    let narrow = number as f32;
+    if f64::from(narrow) == number { format!("{narrow:?}") } else { format!("{number:?}") }
 }
 
 fn add_diff(page: &mut Page, verdict: &Verdict, Change { number, diff }: &Change) {
