@@ -96,9 +96,9 @@ pub fn page(context: &Context, verdict: &Verdict, ran: &Ran) -> Page {
                 0.0 => "tfx tried it, and the difference was gone.".into(),
                 left => format!("tfx tried it, and the difference fell to {left:.1e}."),
             });
-            format!("`{pass}` is the first pass that changes the results by more than {tolerance:e}")
+            format!("`{pass}` is the first pass that changes the results by more than {tolerance:?}")
         }
-        None => format!("No pass changes the results by more than {tolerance:e}"),
+        None => format!("No pass changes the results by more than {tolerance:?}"),
     };
     page.section(heading, lines.into_iter().map(|line| Line::from(format!("  {line}"))).collect());
 
