@@ -96,7 +96,7 @@ fn find(context: &Context, verdict: &mut Verdict) -> Result<()> {
     let (task, target, tolerance) = (context.task, context.target(), verdict.tolerance);
     let on_cpu = compiled_for_cpu(context);
     verdict.is_shown = on_cpu == target;
-    task.set_label("listing the passes");
+    task.set_label("bisecting");
     let steps = pipeline(task, &on_cpu)?;
     let steps = steps.iter().flat_map(|steps| steps.passes().map(|step| &steps.steps[step])).collect_vec();
     // A step such as `back end` is no pass.
@@ -108,9 +108,9 @@ fn find(context: &Context, verdict: &mut Verdict) -> Result<()> {
     let whole = Run::new(&target, &[]);
     let mut tried = BTreeSet::from([BTreeSet::new()]);
     let mut compare = |off: &[String], reference: &Run, aim: &str| {
-        let run = Run::new(&target, off);
+        let mut run = Run::new(&target, off);
         tried.insert(run.off.clone());
-        task.set_label(format!("run {}: {aim}", tried.len()));
+        run.label = format!("run {}: {aim}", tried.len());
         task.need(&Comparison { run, reference: reference.clone() })
     };
     let mut off = Vec::new();
@@ -125,8 +125,9 @@ fn find(context: &Context, verdict: &mut Verdict) -> Result<()> {
     };
     verdict.gap = compare(&[], &reference, "comparing")?.ok_or_else(unsteady)?;
     if verdict.gap.difference > tolerance {
-        task.set_label("running again, to see that the results repeat");
-        let again = task.need(&Comparison { run: Run { is_repeat: true, ..whole.clone() }, reference: whole })?;
+        let label = "running again, to see that the results repeat".into();
+        let again =
+            task.need(&Comparison { run: Run { is_repeat: true, label, ..whole.clone() }, reference: whole })?;
         again.filter(|gap| gap.difference <= tolerance).ok_or_else(unsteady)?;
         verdict.runs += 1;
 

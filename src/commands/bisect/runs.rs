@@ -1,6 +1,7 @@
 //! Runs with some passes off. The store keeps them, so a search that was cancelled goes on where it stopped.
 
 use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -17,12 +18,20 @@ pub fn flag<'a>(passes: impl IntoIterator<Item = &'a String>) -> String {
     format!("--xla_disable_hlo_passes={}", passes.into_iter().join(","))
 }
 
-#[derive(Clone, Hash)]
+#[derive(Clone)]
 pub struct Run {
     pub target: Target,
     pub off: BTreeSet<String>,
     /// Whether it repeats another, to see if the results are the same each time.
     pub is_repeat: bool,
+    /// Where the search stands, on which the result does not depend.
+    pub label: String,
+}
+
+impl Hash for Run {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.target, &self.off, self.is_repeat).hash(hasher);
+    }
 }
 
 pub struct Ran {
@@ -34,7 +43,7 @@ pub struct Ran {
 
 impl Run {
     pub fn new(target: &Target, off: &[String]) -> Self {
-        Self { target: target.clone(), off: off.iter().cloned().collect(), is_repeat: false }
+        Self { target: target.clone(), off: off.iter().cloned().collect(), is_repeat: false, label: "running".into() }
     }
 }
 
@@ -42,10 +51,7 @@ impl Key for Run {
     type Value = Arc<Ran>;
 
     fn label(&self) -> String {
-        match self.off.len() {
-            0 => "running with all passes".into(),
-            off => format!("running with {off} of the passes off"),
-        }
+        self.label.clone()
     }
 
     fn produce(&self, task: &Task) -> Result<Self::Value, Diagnostic> {
