@@ -340,7 +340,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "diff",
-        arguments: &[Optional("PATH|MODULE|DEVICE|STAGE"), Optional("STAGE")],
+        arguments: &[Optional("PATH|MODULE|DEVICE|STAGE"), Optional("STAGE"), AnyNumber("--max BUDGET")],
         summary: "Compare with the last compile, or with what is named",
         forced: Some("shows all of a large change"),
         complete: completers::paths,
@@ -483,7 +483,7 @@ pub static COMMANDS: &[Command] = &[
     Command {
         name: "export",
         aliases: &["w"],
-        arguments: &[Required("FILE"), Optional("STAGE")],
+        arguments: &[Required("FILE"), Optional("STAGE|baseline")],
         summary: "Write a stage, its .svg, .png or .pdf, or to FOLDER/ the whole dump",
         forced: Some("replaces a file that exists"),
         complete: completers::paths,

@@ -83,13 +83,18 @@ impl<'s> Console<'s> {
     }
 
     pub fn run(&mut self, job: Job) -> Result<()> {
-        let report = self.finish(job)?;
+        let mut report = self.finish(job)?;
+        let failure = report.failure.take();
         self.has_finding |= report.is_finding;
         self.has_quit |= matches!(report.body, Body::Quit);
         let mode = self.startup.engine.mode;
         let printing =
             self.startup.store.spawn("printing", move |task| Ok(print::report(task, &report, mode).map_err(Arc::new)));
-        self.wait(&printing)?.map_err(|error| io::Error::new(error.kind(), error).into())
+        let printed = self.wait(&printing)?;
+        failure.map_or_else(
+            || printed.map_err(|error| io::Error::new(error.kind(), error).into()),
+            |failure| Err(failure.into()),
+        )
     }
 
     pub fn verdict(&self) -> Result<()> {
