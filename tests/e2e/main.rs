@@ -36,5 +36,6 @@ mod surroundings;
 mod tflite_graphs;
 mod training;
 mod tui;
+mod tune;
 mod views;
 mod waiting;

@@ -70,6 +70,14 @@ impl Cache {
         });
     }
 
+    /// Replaces a file beside the entries, in which a long search leaves what it has found so far.
+    pub fn keep_report(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let scratch = self.scratch()?;
+        let draft = scratch.dump().with_file_name(name);
+        fs::write(&draft, bytes)?;
+        fs::rename(draft, self.folder.join(name))
+    }
+
     pub(crate) fn remove(&self, key: &Hash) {
         self.discard(&self.entries().join(key.to_string()));
     }

@@ -96,6 +96,10 @@ impl Flags {
         self.without(&HIDES_THE_DUMP)
     }
 
+    pub fn each(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
     pub fn text(&self) -> String {
         self.0.join(" ")
     }

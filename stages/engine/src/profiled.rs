@@ -50,7 +50,7 @@ fn trace(
     mut call: impl FnMut() -> Result<Duration, String>,
 ) -> Result<Trace, String> {
     heap::keep_freed_memory();
-    timed::repeat::<()>(is_xla, || Ok((Vec::new(), call()?)), |()| Ok(Argument::default()))?;
+    timed::repeat::<()>(is_xla, false, || Ok((Vec::new(), call()?)), |()| Ok(Argument::default()))?;
     let events = if is_xla { Events::XlaInstructions } else { Events::TensorFlowOps };
     let (time, one) = profiler.trace(events, &mut call)?;
     let most = (MOST_BYTES / one.len().max(1)).min(MOST_CALLS);

@@ -10,6 +10,7 @@ use crate::eager::{Context, Handle};
 use crate::plain;
 
 const BUDGET: Duration = Duration::from_secs(1);
+const BRIEF_BUDGET: Duration = Duration::from_millis(100);
 const FEWEST_CALLS: usize = 5;
 pub const MOST_CALLS: usize = 2000;
 
@@ -17,9 +18,9 @@ pub const MOST_CALLS: usize = 2000;
 pub fn run(api: &'static Api, request: &Execute) -> Result<Outputs, String> {
     let function = request.function.as_ref().ok_or("there is no function to run")?;
     // Plain TensorFlow gets the function only once XLA has taken it.
-    let xla = calls(api, function, true)?;
+    let xla = calls(api, function, true, request.is_brief)?;
     let plain = || {
-        calls(api, &plain::without_xla(function, None)?, false)?;
+        calls(api, &plain::without_xla(function, None)?, false, request.is_brief)?;
         op_by_op(api, function)
     };
     let plain = request.with_plain.then(plain).transpose();
@@ -28,10 +29,10 @@ pub fn run(api: &'static Api, request: &Execute) -> Result<Outputs, String> {
 }
 
 /// Gives the first call's results.
-fn calls(api: &'static Api, function: &Compile, is_xla: bool) -> Result<Vec<Argument>, String> {
+fn calls(api: &'static Api, function: &Compile, is_xla: bool, is_brief: bool) -> Result<Vec<Argument>, String> {
     let context = Context::new(api)?;
     let call = Call::new(&context, function)?;
-    repeat(is_xla, || once(|| if is_xla { call.with_xla() } else { call.without_xla(&[]) }), Handle::read)
+    repeat(is_xla, is_brief, || once(|| if is_xla { call.with_xla() } else { call.without_xla(&[]) }), Handle::read)
 }
 
 pub fn once<T>(call: impl FnOnce() -> Result<T, String>) -> Result<(T, Duration), String> {
@@ -42,12 +43,13 @@ pub fn once<T>(call: impl FnOnce() -> Result<T, String>) -> Result<(T, Duration)
 /// `call` gives its results and its time. Those of the first call are read.
 pub fn repeat<T>(
     is_xla: bool,
+    is_brief: bool,
     mut call: impl FnMut() -> Result<(Vec<T>, Duration), String>,
     read: impl Fn(&T) -> Result<Argument, String>,
 ) -> Result<Vec<Argument>, String> {
     let mut logged = || call().inspect(|(_, time)| log(is_xla, *time));
     let first = logged()?.0.iter().map(read).collect();
-    turns(MOST_CALLS).try_for_each(|_| logged().map(drop))?;
+    turns_within(if is_brief { BRIEF_BUDGET } else { BUDGET }, MOST_CALLS).try_for_each(|_| logged().map(drop))?;
     first
 }
 
@@ -57,8 +59,12 @@ pub fn log(is_xla: bool, time: Duration) {
 
 /// Goes on for about a second, and for a few turns at least.
 pub fn turns(most: usize) -> impl Iterator<Item = usize> {
+    turns_within(BUDGET, most)
+}
+
+fn turns_within(budget: Duration, most: usize) -> impl Iterator<Item = usize> {
     let start = Instant::now();
-    (0..most).take_while(move |&done| done < FEWEST_CALLS || start.elapsed() < BUDGET)
+    (0..most).take_while(move |&done| done < FEWEST_CALLS || start.elapsed() < budget)
 }
 
 /// The timed calls are no reference, since Grappler makes some of the same rewrites as XLA.

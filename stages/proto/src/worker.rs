@@ -191,6 +191,9 @@ pub struct PjrtExecute {
     pub program: Option<PjrtCompile>,
     #[prost(message, repeated, tag = "2")]
     pub arguments: Vec<Argument>,
+    /// As in [`Execute`].
+    #[prost(bool, tag = "3")]
+    pub is_brief: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -200,6 +203,9 @@ pub struct Execute {
     pub function: Option<Compile>,
     #[prost(bool, tag = "2")]
     pub with_plain: bool,
+    /// Whether it is one of many runs, and so has fewer calls.
+    #[prost(bool, tag = "3")]
+    pub is_brief: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -68,15 +68,14 @@ impl Plugin {
         let client = self.client(1)?;
         let start = Instant::now();
         let executable = self.load_program(&client, request.program.as_ref().ok_or("there is no program to run")?)?;
-        self.time(&client, &executable, &request.arguments, start.elapsed())
-            .map_err(|error| format!("{RUN_FAILED}{error}"))
+        self.time(&client, &executable, request, start.elapsed()).map_err(|error| format!("{RUN_FAILED}{error}"))
     }
 
     fn time(
         &self,
         client: &Owned,
         executable: &Owned,
-        arguments: &[Argument],
+        PjrtExecute { arguments, is_brief, .. }: &PjrtExecute,
         mut compile_time: Duration,
     ) -> Result<Vec<Argument>, String> {
         let result_count = self.result_count(executable)?;
@@ -94,7 +93,7 @@ impl Plugin {
             let results = self.launch(executable, &inputs, result_count)?;
             Ok((results, start.elapsed() + std::mem::take(&mut compile_time)))
         };
-        timed::repeat(true, call, |result| self.download(result))
+        timed::repeat(true, *is_brief, call, |result| self.download(result))
     }
 
     fn result_count(&self, loaded: &Owned) -> Result<usize, String> {
