@@ -20,7 +20,7 @@ PROGRAM = """func.func @main(%x: tensor<16384xf32>) -> tensor<16384xf32> {
 }"""
 SLOWING = "--xla_backend_optimization_level=0"
 # Only a GPU's compiler reads this flag.
-EQUAL = [f"--try=--xla_gpu_autotune_level={level}" for level in range(3)]
+EQUAL = [f"--try=--xla_gpu_autotune_level={level}" for level in range(2)]
 TRIES = 10
 
 
@@ -33,7 +33,7 @@ def main(tfx: str) -> int:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "program.mlir"
         program.write_text(PROGRAM)
-        slowed = tune(tfx, program, f"--xla-flags={SLOWING}")
+        slowed = tune(tfx, program, "--rounds=2", f"--xla-flags={SLOWING}")
         is_found = slowed["best"] is not None and SLOWING not in slowed["best"]["flags"]
         print(f"slowed baseline: {'found' if is_found else 'NOT FOUND'}, {slowed['contest']}", flush=True)
         equal = [tune(tfx, program, "--only", "--rounds=2", *EQUAL) for _ in range(TRIES)]

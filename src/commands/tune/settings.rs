@@ -11,7 +11,7 @@ const BUILT_IN: [&str; 7] = [
     "--xla_cpu_multi_thread_eigen=false",
     "--xla_cpu_experimental_ynn_fusion_type=",
     "--xla_cpu_use_onednn=true",
-    "--xla_cpu_scheduler_type=CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "--xla_cpu_enable_concurrency_optimized_scheduler=false",
     "--xla_cpu_copy_insertion_use_region_analysis=true",
     "--xla_cpu_enable_fast_math=true",
 ];
