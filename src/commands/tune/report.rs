@@ -136,7 +136,7 @@ fn verdict(context: &Context, search: &Search) -> String {
     let next_step = match (leader.setting.flags.as_str(), context.wording()) {
         ("", tfx_ir::Wording::Commands) => "`:flags!` clears your flags".into(),
         ("", _) => "Leave out `--xla-flags`".into(),
-        (flags, _) => format!("Add `{flags}` to your program's XLA_FLAGS, in place of the baseline's flags"),
+        (flags, _) => format!("Give your program `{flags}` in XLA_FLAGS"),
     };
     let gain = contest.gain().unwrap_or(0.0) * 100.0;
     format!("Winner: `{change}` takes {gain:.0}% less time, and beat the baseline in {score}. {results}. {next_step}.")

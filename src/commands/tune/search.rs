@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use tfx_compile::{Argument, Device, Error, Measured, Trial};
+use tfx_compile::{Argument, Compiler, Device, Error, Measured, Progress, TaskContext, Trial};
 use tfx_ir::Diagnostic;
 use tfx_model::Value;
 use tfx_session::{Program, module_plan};
@@ -132,25 +132,19 @@ impl Search {
 /// A brief run in a new process, so that no setting keeps the luck of one compile or one layout in memory.
 /// The inner error is one that a flag can cause.
 fn sample(context: &Context, flags: &str) -> Result<Result<Sample, Error>> {
-    let (task, engine) = (context.task, context.engine());
-    let blamed = |outcome: Result<Measured, Error>| match outcome {
-        Err(error @ (Error::Cancelled | Error::ModelChanged | Error::Io(_))) => Err(error),
-        outcome => Ok(outcome),
-    };
     let (random, assumed, measured) = match &context.target().program {
         Program::Function(function) => {
             let mut trial = function_trial(context, function)?;
             trial.is_brief = true;
             let (random, assumed) = (trial.random.clone(), trial.plan.assumed.clone());
-            (random, assumed, engine.ask(task, |compiler, progress| blamed(compiler.measure(trial, flags, progress)))?)
+            (random, assumed, measure(context, |compiler, progress| compiler.measure(trial, flags, progress))?)
         }
         Program::Module(module) => {
-            let plan = module_plan(task, engine, module, &Device::Cpu)?;
+            let plan = module_plan(context.task, context.engine(), module, &Device::Cpu)?;
             let mut trial = Trial::of_module(plan).map_err(Diagnostic::from)?;
             trial.is_brief = true;
             let (random, assumed) = (trial.random.clone(), trial.plan.assumed());
-            let measured =
-                engine.ask(task, |compiler, progress| blamed(compiler.measure_module(trial, flags, progress)));
+            let measured = measure(context, |compiler, progress| compiler.measure_module(trial, flags, progress));
             (random, assumed, measured?)
         }
         Program::Subgraph(_) => return Err(tfx_session::not_for_xla().into()),
@@ -161,4 +155,22 @@ fn sample(context: &Context, flags: &str) -> Result<Result<Sample, Error>> {
         random,
         assumed,
     }))
+}
+
+fn measure(
+    context: &Context,
+    job: impl FnOnce(&mut Compiler, TaskContext) -> Result<Measured, Error>,
+) -> Result<Result<Measured, Error>, Diagnostic> {
+    context.engine().ask(context.task, |compiler, TaskContext { cancelled, report }| {
+        // The histogram of each brief run would flash over the progress of the search.
+        let report = &mut |progress: Progress| {
+            if !matches!(progress, Progress::Calls(_)) {
+                report(progress);
+            }
+        };
+        match job(compiler, TaskContext { cancelled, report }) {
+            Err(error @ (Error::Cancelled | Error::ModelChanged | Error::Io(_))) => Err(error),
+            outcome => Ok(outcome),
+        }
+    })
 }
