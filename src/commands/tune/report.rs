@@ -47,7 +47,8 @@ struct ContestJson<'a> {
 fn trial(search: &Search, index: usize) -> TrialJson<'_> {
     let entrant = &search.entrants[index];
     let (status, error) = match &entrant.out {
-        None => (if index == BASELINE { "baseline" } else { "timed" }, None),
+        None if index == BASELINE => ("baseline", None),
+        None => (if entrant.times.is_empty() { "waiting" } else { "timed" }, None),
         Some(Out::ChangesResults) => ("rejected", None),
         Some(Out::Refused(error)) => ("refused", Some(error.as_str())),
     };
