@@ -155,7 +155,9 @@ pub enum Command {
         #[arg(long, value_name = "FIGURE=LIMIT")]
         max: Vec<String>,
     },
-    /// Find the largest batch, or other dimension, that fits a card or a given size
+    /// Find the largest batch, or other dimension, that fits a card or a given size. This runs what follows `--`
+    #[command(mut_arg("path", |path| path.index(1).required(false).required_unless_present("program")))]
+    #[command(override_usage = "tfx fit [OPTIONS] <PATH>\n       tfx fit [OPTIONS] -- <COMMAND>...")]
     Fit {
         #[command(flatten)]
         target: TargetOptions,

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use tfx::cli::{Cli, Command, TargetOptions};
+use tfx::commands::fit::{FitOptions, cut_first_run_short};
 use tfx::commands::job::Job;
 use tfx::commands::subcommands::{self, named};
 use tfx::commands::tflite::convert;
@@ -71,7 +72,7 @@ fn run(command: Command) -> Result<()> {
         Command::Diff { target, other, stage, split, all, max } => {
             once(&target, subcommands::diff(other, stage, split, all, max))
         }
-        Command::Fit { target, options } => once(&target, options.job()),
+        Command::Fit { target, options } => fit(&target, options),
         Command::Bisect { target, options } => once(&target, options.job()),
         Command::Tune { target, options } => once(&target, options.job()),
         Command::Extract { target, options } => once(&target, options.job()),
@@ -87,7 +88,18 @@ fn run(command: Command) -> Result<()> {
 
 fn once(target: &TargetOptions, job: Job) -> Result<()> {
     let startup = start(target, Subject::of(target.path.as_deref(), &[], Extras::default())?, RunMode::OneShot, false)?;
-    let mut console = open(&startup)?;
+    finish(&startup, job)
+}
+
+fn fit(target: &TargetOptions, options: FitOptions) -> Result<()> {
+    let Some(program) = options.first_program()? else { return once(target, options.job()) };
+    let startup = start(target, Subject::Program(program), RunMode::OneShot, false)?;
+    cut_first_run_short(&startup.origin, target.function.clone());
+    finish(&startup, options.job())
+}
+
+fn finish(startup: &Startup, job: Job) -> Result<()> {
+    let mut console = open(startup)?;
     console.run(job)?;
     console.verdict()
 }

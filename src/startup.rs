@@ -26,7 +26,7 @@ pub struct Startup {
     pub events: Events,
     pub(crate) store: Store,
     pub(crate) engine: Arc<Engine>,
-    pub(crate) origin: Origin,
+    pub origin: Origin,
     pub(crate) options: TargetOptions,
     /// Whether it is to watch a folder that is still empty.
     pub(crate) awaits_first_module: bool,

@@ -45,11 +45,15 @@ impl Headroom {
     }
 
     pub fn warning(self) -> Option<String> {
-        let (fraction, share) =
-            (self.jax_mem_fraction?, size((u128::from(self.card_bytes) * JAX_PERCENT / 100) as u64));
+        let (fraction, share) = (self.jax_mem_fraction?, size(self.jax_bytes()));
         Some(format!(
             "JAX takes only {JAX_PERCENT}% of the card, which is {share}. Set XLA_CLIENT_MEM_FRACTION={fraction:.2} or more"
         ))
+    }
+
+    /// What JAX takes of the card unless it is told otherwise.
+    pub fn jax_bytes(self) -> u64 {
+        (u128::from(self.card_bytes) * JAX_PERCENT / 100) as u64
     }
 
     fn gap(self) -> String {

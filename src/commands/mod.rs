@@ -15,7 +15,7 @@ pub(crate) mod draw;
 mod export;
 pub(crate) mod extract;
 mod find;
-pub(crate) mod fit;
+pub mod fit;
 mod fusion;
 pub mod gradient;
 mod graphviz;

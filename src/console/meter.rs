@@ -5,6 +5,7 @@ use tfx_compile::engine::Installing;
 use tfx_ir::text::{duration, printable};
 use tfx_session::{Activity, Engine, Status};
 
+use crate::commands::fit::TRYING;
 use crate::console::print;
 use crate::progress::{activity, install_notice};
 
@@ -17,9 +18,13 @@ pub struct Meter {
 impl Meter {
     /// Shows what the engine is doing, or else the status of a task.
     pub fn update(&mut self, engine: &Engine, status: Option<Status>) {
+        let search = status.as_ref().filter(|status| status.label.starts_with(TRYING));
         match engine.running().map(|running| running.activity) {
             Some(Activity::Installing(progress)) => self.installing(progress),
             Some(calling @ Activity::Calling(_)) => self.show(activity(&calling)),
+            Some(ref compiling @ Activity::Compiling(_)) if let Some(search) = search => {
+                self.show(format!("{} · {}", printable(&search.label), activity(compiling)));
+            }
             Some(ref compiling @ Activity::Compiling(ref timeline)) => {
                 let slowest = timeline
                     .passes

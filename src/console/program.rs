@@ -22,10 +22,12 @@ pub fn wait_for_end(startup: &Startup, live: &Live) -> Result<()> {
         let end = if ending.is_some() { output.range().end } else { output.ended_lines() };
         let lines: Vec<String> = (next.max(output.range().start)..end).map(|number| output.line(number)).collect();
         drop(output);
-        lines.iter().for_each(|line| print::note(line));
+        // A subcommand stops the program once it has what it needs, and the traceback from that is no news.
+        let is_cut_short = startup.engine.mode == RunMode::OneShot && run.was_stopped();
+        lines.iter().filter(|_| !is_cut_short).for_each(|line| print::note(line));
         next = end;
         if let Some(ending) = ending {
-            if ending.status != 0 {
+            if ending.status != 0 && !is_cut_short {
                 print::note(&format!("{} {ending}", startup.origin));
             }
             return Ok(());

@@ -13,6 +13,7 @@ mod drawing;
 mod engines;
 mod explain;
 mod findings;
+mod fit;
 mod formats;
 mod grappler;
 mod hlo;

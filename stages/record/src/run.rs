@@ -110,7 +110,7 @@ impl Run {
             }
             thread::sleep(POLL);
         };
-        let was_stopped = self.state.lock().interrupted.is_some();
+        let was_stopped = self.was_stopped();
         if was_stopped {
             self.signal(Stop::AtOnce);
         }
@@ -156,6 +156,10 @@ impl Run {
             thread::spawn(move || run.signal(Stop::Politely));
         }
         state.leader.is_some()
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        self.state.lock().interrupted.is_some()
     }
 
     pub fn is_stopping(&self) -> bool {

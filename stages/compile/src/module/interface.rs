@@ -75,6 +75,12 @@ impl Interface {
         found.ok_or_else(|| format!("there is no parameter `{name}`. {}", did_you_mean(bare, names())))
     }
 
+    /// Whether its constraints can hold with these sizes.
+    pub fn allows(&self, dims: &BTreeMap<String, i64>) -> bool {
+        let sizes = self.bind(dims, &BTreeMap::new()).into_iter().map(|(name, binding)| (name, binding.size)).collect();
+        self.constraints.iter().all(|constraint| constraint.holds(&sizes))
+    }
+
     /// A dimension that is not in `dims` gets the least size that the values and the module's constraints allow.
     pub(super) fn bind(&self, dims: &Sizes, values: &BTreeMap<usize, &InputValue>) -> BTreeMap<String, Binding> {
         let start = |name: String| {
