@@ -95,7 +95,10 @@ fn fit(target: &TargetOptions, options: FitOptions) -> Result<()> {
     let Some(program) = options.first_program()? else { return once(target, options.job()) };
     let startup = start(target, Subject::Program(program), RunMode::OneShot, false)?;
     cut_first_run_short(&startup.origin, target.function.clone());
-    finish(&startup, options.job())
+    let outcome = finish(&startup, options.clone().job());
+    drop(startup);
+    options.latest_run.close();
+    outcome
 }
 
 fn finish(startup: &Startup, job: Job) -> Result<()> {

@@ -17,7 +17,7 @@ use tfx_ir::{Diagnostic, Kind, Versioned, Wording};
 use tfx_session::{Choices, Compile, Origin, Poll, Program, Record, module_plan, not_for_xla};
 
 use self::page::Answer;
-use self::script::Script;
+use self::script::{LatestRun, Script};
 use self::search::{LARGEST, Search, Sizes, Step};
 use crate::commands::command::Call;
 use crate::commands::context::Context;
@@ -33,7 +33,7 @@ pub const TRYING: &str = "trying ";
 const MAX_MODULUS: i64 = 4096;
 
 /// What `tfx fit` takes besides the program.
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct FitOptions {
     /// The dimension to vary; in a command, its name in braces stands for the size
     #[arg(long, value_name = "DIM", default_value = "batch")]
@@ -47,6 +47,8 @@ pub struct FitOptions {
     /// A program to run on this machine at each size, such as `python train.py --batch {batch}`
     #[arg(index = 2, last = true, value_name = "COMMAND", conflicts_with = "path")]
     program: Vec<OsString>,
+    #[arg(skip)]
+    pub latest_run: LatestRun,
 }
 
 impl FitOptions {
@@ -78,7 +80,7 @@ fn memory(text: &str) -> Result<u64, String> {
 
 pub fn fit(context: &mut Context, call: &Call) -> Result<Report> {
     let memory = call.get(1).map(memory).transpose().map_err(|error| anyhow!(error))?;
-    find(context, &FitOptions { vary: call.required().into(), memory, step: None, program: Vec::new() })
+    find(context, &FitOptions { vary: call.required().into(), memory, ..FitOptions::default() })
 }
 
 fn find(context: &Context, options: &FitOptions) -> Result<Report> {
@@ -97,9 +99,9 @@ fn find(context: &Context, options: &FitOptions) -> Result<Report> {
             Step::Done(found, bound) => break (found, bound),
         };
         context.task.set_label(format!("{TRYING}{dim}={size}{}", so_far(&search)));
-        let choices = match script.as_ref().zip(context.choices.opened.origin.live()) {
+        let choices = match &script {
             Some(_) if search.trials.is_empty() => Ok(context.choices.clone()),
-            Some((script, live)) => script.record(context, live, size)?.map_err(Diagnostic::from),
+            Some(script) => script.record(context, &options.latest_run, size)?.map_err(Diagnostic::from),
             None => Ok(with_size(&context.choices, dim, Some(size))),
         };
         match choices.and_then(|choices| compile(context, &choices)) {

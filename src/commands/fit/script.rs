@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
+use parking_lot::Mutex;
 use tfx_hlo::Artifact;
 use tfx_record::{Extras, Live, Program, Run};
 use tfx_session::{Choices, Opened, Origin, ReadOptions};
@@ -22,6 +23,24 @@ const QUIET: Duration = Duration::from_secs(20);
 pub struct Script {
     words: Vec<OsString>,
     placeholder: String,
+}
+
+/// The run at the latest size. It is apart from the session's own, whose next run would restart the search.
+#[derive(Clone, Default)]
+pub struct LatestRun(Arc<Mutex<Option<Arc<Live>>>>);
+
+impl LatestRun {
+    fn start(&self, context: &Context, program: Program) -> Result<Arc<Live>> {
+        self.close();
+        let mut latest = self.0.lock();
+        context.task.check()?;
+        Ok(latest.insert(Live::start(program, false)?).clone())
+    }
+
+    /// Ends the program and deletes its recording. tfx does not wait for a cancelled task to do that.
+    pub fn close(&self) {
+        self.0.lock().take().inspect(|live| live.close());
+    }
 }
 
 impl Script {
@@ -44,12 +63,12 @@ impl Script {
     }
 
     /// Runs it until it has dumped the current module again. The inner error says why it never did.
-    pub fn record(&self, context: &Context, live: &Arc<Live>, size: i64) -> Result<Result<Choices, String>> {
+    pub fn record(&self, context: &Context, latest: &LatestRun, size: i64) -> Result<Result<Choices, String>> {
         let (name, first) = (&context.choices.unit().lasting_name, &context.choices.opened);
-        live.run_as(&self.at(size)?)?;
-        stop_at_module(live, Some(name), || context.task.check().is_err());
+        let live = latest.start(context, self.at(size)?)?;
+        stop_at_module(&live, Some(name), || context.task.check().is_err());
         context.task.check()?;
-        let found = Opened::read(context.task, &first.origin, &first.options).ok();
+        let found = Opened::read(context.task, &Origin::Command(live.clone()), &first.options).ok();
         let Some((unit, opened)) = found.and_then(|opened| Some((opened.input.find_unit(name).ok()?, opened))) else {
             let name = &context.choices.unit().short_name;
             return Ok(Err(format!("the command did not compile `{name}`: it {}", last_words(&live.current()))));
