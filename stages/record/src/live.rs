@@ -54,18 +54,14 @@ impl Live {
         self.is_watching.store(is_watching, Ordering::Relaxed);
     }
 
+    /// Waits until the current run has ended, since two runs may not fit on one device.
     pub fn run_again(&self) -> Result<(), Error> {
-        self.run_as(&self.program)
-    }
-
-    /// Makes this the next run. It waits until the current one has ended, since two runs may not fit on one device.
-    pub fn run_as(&self, program: &Program) -> Result<(), Error> {
         let folder = self.folder.lock();
         let Some(folder) = folder.as_ref() else { return Ok(()) };
         let old = self.current();
         end(&old, Duration::from_secs(5));
         let number = old.number + 1;
-        let new = Run::start(program, number, &folder.path().join(number.to_string()))?;
+        let new = Run::start(&self.program, number, &folder.path().join(number.to_string()))?;
         *self.current.lock() = new;
         Ok(())
     }
