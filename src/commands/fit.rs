@@ -202,5 +202,5 @@ fn so_far(search: &Search) -> String {
 
 fn notes(context: &Context, record: &Record) -> Vec<String> {
     let assumed = record.assumed.iter().map(|assumed| format!("{assumed} was assumed"));
-    assumed.chain(record.notes(context.wording())).map(|note| format!("Note: {note}.")).collect()
+    assumed.chain(record.notes(context.wording())).collect()
 }

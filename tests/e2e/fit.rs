@@ -31,7 +31,7 @@ fn the_size_fits_the_card_and_the_next_does_not() {
 fn a_tensorflow_model_fits_a_given_amount_or_says_why_not() {
     let home = Home::new();
     home.write("m.pbtxt", unary("Neg"));
-    // Each row is 16 bytes in and 16 out. The result's tuple takes a few more.
+    // Each row is 16 bytes in and 16 out.
     assert_eq!(home.json(&["explore", "m.pbtxt", "-c", ":fit batch 1020B"])["size"], 31);
     assert_eq!(home.json(&["fit", "m.pbtxt", "--memory", "1020B", "--step", "8"])["size"], 24);
     let ran = home.run(&["fit", "m.pbtxt", "--memory", "10B"]);
@@ -46,11 +46,9 @@ fn a_command_is_run_at_each_size_and_stopped_at_its_module() {
     let home = Home::with_plugins();
     // It replays one real module whatever the size, and would then never end.
     let to = r#""$TFX_RECORDING/process_1""#;
-    let modules = format!("{}/process_*/module_*", sample("recording"));
-    let copy = format!("first=$(ls -d {modules} | head -1); cp -r \"${{first%%.jit_*}}\".* new");
+    let copy = format!("cp -r {}/process_*/module_0000.* new", sample("recording"));
     home.write("main.sh", format!("echo $1 >> sizes; mkdir -p {to} new; {copy}; mv new/* {to}; exec sleep 600"));
-    let function = home.json(&["recompiles", &sample("recording")])["functions"][0]["function"].take();
-    let options = ["fit", "--memory", "1GB", "--json", "--fn", function.as_str().unwrap()];
+    let options = ["fit", "--memory", "1GB", "--json", "--fn", "jit_recur"];
     let ran = home.run(&[&options[..], &["--", "sh", "main.sh", "n={batch}"]].concat());
     let found: Value = serde_json::from_str(&ran.out).expect(&ran.err);
     assert_eq!((ran.status, &found["size"], &found["bound"]), (1, &Value::Null, &json!("unknown")));

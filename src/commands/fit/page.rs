@@ -78,7 +78,8 @@ impl Answer<'_> {
         let mut page = Page::new("Fit");
         page.section(format!("{name} on {device}"), vec![Line::styled(format!("  {}", self.verdict()), theme::STRONG)]);
         page.section(count(trials.len(), "compile"), lines);
-        for remark in self.next_step(context).into_iter().chain(self.jax_share(context)).chain(self.notes.clone()) {
+        let notes = self.notes.iter().map(|note| format!("Note: {note}."));
+        for remark in self.next_step(context).into_iter().chain(self.jax_share(context)).chain(notes) {
             page.remark(remark);
         }
         page

@@ -12,7 +12,7 @@ const MAX_GROWTH: i64 = 64;
 /// After so many compiles the peak is no smooth curve, so every other one halves what is left.
 const TRUSTED_TRIALS: usize = 8;
 /// Of two sizes within this share of each other, the model takes one, or else padding would set its slope.
-const NEIGHBOURS: f64 = 0.05;
+const NEIGHBOURS: f64 = 0.001;
 /// So many equal peaks mean that memory does not depend on the dimension.
 const FLAT_TRIALS: usize = 3;
 
@@ -128,11 +128,13 @@ impl Search {
         Step::Try(self.sizes.round_down(size).clamp(low + step, high))
     }
 
-    /// The last size from `low` to `high` that takes at most `bytes`, by a curve through the peaks nearest to that.
+    /// The last size from `low` to `high` that takes at most `bytes`, by a curve through the peaks near the latest.
     pub fn estimate(&self, bytes: u64, low: i64, high: i64) -> i64 {
         let measured = self.trials.iter().filter_map(|trial| Some((trial.size, trial.peak_bytes?)));
         let mut points: Vec<(f64, f64)> = Vec::new();
-        for (size, peak) in measured.sorted_by_key(|&(size, peak)| (peak.abs_diff(bytes), -size)) {
+        let latest = self.trials.last().map_or(1, |trial| trial.size);
+        let distance = |size: i64| (size as f64 / latest as f64).ln().abs();
+        for (size, peak) in measured.sorted_by(|a, b| distance(a.0).total_cmp(&distance(b.0))) {
             if points.iter().all(|(other, _)| (size as f64 - other).abs() > other * NEIGHBOURS) {
                 points.push((size as f64, peak as f64));
             }
