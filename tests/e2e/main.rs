@@ -14,6 +14,7 @@ mod drawing;
 mod engines;
 mod explain;
 mod findings;
+mod fit;
 mod formats;
 mod gate;
 mod grappler;
