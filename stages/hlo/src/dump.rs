@@ -125,6 +125,11 @@ impl DumpedModule {
         Self::all(folder).into_iter().rfind(|module| module.has(Artifact::Text)).unwrap_or_default()
     }
 
+    /// One that is in no file.
+    pub fn of_text(artifact: Artifact, text: &str) -> Self {
+        Self { held_text: Some((artifact, Arc::new(text.into()))), ..Self::default() }
+    }
+
     /// One of a profile, which need not have its HLO.
     pub fn profiled(name: &str, hlo_proto: Option<Vec<u8>>, times: Option<crate::Times>) -> Self {
         let held_proto = hlo_proto.map(|proto| (Artifact::OptimizedProto, Arc::new(proto)));
