@@ -187,7 +187,7 @@ fn notes(extract: &Extract, is_stripped: bool, without_inputs: Option<&String>) 
     let notes = [
         (!constants.is_empty()).then(|| {
             let (many, names) = (count(constants.len(), "long constant"), some_of(constants.iter().copied()));
-            format!("parameters stand for {many} whose values are left out ({names})")
+            format!("the values of {many} are left out, and are taken as parameters ({names})")
         }),
         has_calls.then(|| format!("it calls {calls}, so it works only where XLA has that code")),
         (has_calls && is_stripped).then(|| {

@@ -72,7 +72,9 @@ def in_jaxlib(folder):
 def follow(binary, command, folder):
     """The results of a command that tfx has given."""
     environment = {**os.environ, "PATH": f"{Path(binary).parent}:{os.environ['PATH']}"}
-    ran = subprocess.run(f"{command} --json", shell=True, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True)
+    ran = subprocess.run(
+        f"{command} --json", shell=True, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True
+    )
     report = json.loads(ran.stdout)
     assert report["random"] == []
     return [output["values"] for output in report["outputs"]]
@@ -80,11 +82,13 @@ def follow(binary, command, folder):
 
 @pytest.mark.parametrize("name", ["cnn", "mlp.pb", "loop", "transformer", "layer.jax", "jax_dump", "recording"])
 def test_jaxlib_compiles_the_ten_costliest_instructions(tfx, models, tmp_path, name):
-    cost = json.loads(tfx("explore", models(name), "-c", ":cost", "--json"))
+    # An export has optimized HLO only once a device is chosen.
+    opened = [models(name), *(["--device=cpu"] if name == "layer.jax" else [])]
+    cost = json.loads(tfx("explore", *opened, "-c", ":cost", "--json"))
     costliest = [row["name"] for row in cost["rows"][:10]]
     assert costliest and cost["stage"] == "optimized_hlo"
     commands = [f"--command=:extract {each} {tmp_path / each}" for each in costliest]
-    tfx("explore", models(name), *commands)
+    tfx("explore", *opened, *commands)
     for each in costliest:
         assert in_jaxlib(tmp_path / each)
         assert f"%{each} = " in _hlo.hlo_module_from_text((tmp_path / each / "optimized.hlo").read_text()).to_string()

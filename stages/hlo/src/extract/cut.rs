@@ -83,7 +83,7 @@ fn lacks_value(instruction: Instruction, is_stripped: bool) -> bool {
 fn is_whole(instruction: Instruction) -> bool {
     !instruction.shape().is_empty()
         && instruction.operand_shapes().len() == instruction.operands().len()
-        && (instruction.opcode() == "constant" || !instruction.arguments().contains('#'))
+        && !instruction.operand_shapes().contains(&"")
         && instruction.callees().count() == instruction.callee_names().count()
 }
 

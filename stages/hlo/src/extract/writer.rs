@@ -35,13 +35,15 @@ pub(super) struct Writer<'c, 'm> {
     lines: String,
     /// What stands for each instruction there.
     values: FxHashMap<usize, Value>,
+    /// The same for a part of a tuple, which an operand names as in `state#1`.
+    parts: FxHashMap<(usize, String), Value>,
 }
 
 impl<'c, 'm> Writer<'c, 'm> {
     pub fn new(cut: &'c Cut<'m>, form: ExtractForm) -> Self {
-        let (callees, values) = Default::default();
+        let (callees, values, parts) = Default::default();
         let is_exact = form == ExtractForm::Exact;
-        Self { cut, is_exact, named: 0, callees, parameters: Vec::new(), lines: String::new(), values }
+        Self { cut, is_exact, named: 0, callees, parameters: Vec::new(), lines: String::new(), values, parts }
     }
 
     pub fn module(mut self, is_collective: bool) -> Result<(String, Vec<ExtractedParameter>), ExtractError> {
@@ -79,6 +81,7 @@ impl<'c, 'm> Writer<'c, 'm> {
     /// Ends the computation that is being written.
     fn body(&mut self, root: &Value) -> String {
         self.values.clear();
+        self.parts.clear();
         let (lines, start) = (format!("{{\n{}}}\n", std::mem::take(&mut self.lines)), format!("{} = ", root.name));
         lines.replacen(&format!("\n  {start}"), &format!("\n  ROOT {start}"), 1)
     }
@@ -120,11 +123,44 @@ impl<'c, 'm> Writer<'c, 'm> {
         self.values.get(&index).cloned().ok_or_else(|| ExtractError::Incomplete(user.name().into()))
     }
 
+    /// `path` is empty, or such as `#1#0`.
+    fn operand(&mut self, index: usize, path: &str, user: Instruction) -> Result<Value, ExtractError> {
+        if path.is_empty() {
+            return self.value(index, user);
+        }
+        if let Some(part) = self.parts.get(&(index, path.into())) {
+            return Ok(part.clone());
+        }
+        let mut value = self.value(index, user)?;
+        for place in path.split('#').skip(1) {
+            let part = place.parse().ok().and_then(|place| Some((place, tuple_elements(&value.shape)?.nth(place)?)));
+            let (place, shape) = part.ok_or_else(|| ExtractError::Incomplete(user.name().into()))?;
+            value = self.element(&value, place, shape.into());
+        }
+        self.parts.insert((index, path.into()), value.clone());
+        Ok(value)
+    }
+
     fn entry(&mut self) -> Result<Value, ExtractError> {
         let (cut, module) = (self.cut, self.cut.root.module());
         let inner = cut.kept.iter().flat_map(|each| cut.lacking_below(*each)).unique();
         let must_copy = self.is_exact && cut.all().any(|each| IN_PLACE.contains(&each.opcode()));
-        let own_names = cut.inputs.iter().map(|each| (*each, true));
+        let reads = cut.kept.iter().flat_map(|each| each.operands().zip(each.tuple_reads()).zip(each.operand_shapes()));
+        let reads = reads.map(|((operand, path), shape)| (operand.index, (path, shape))).unique().into_group_map();
+        let mut whole = Vec::new();
+        for input in &cut.inputs {
+            // Of a loop's state, only the parts that are read become parameters.
+            let Some(parts) = reads.get(&input.index).filter(|parts| parts.iter().all(|(path, _)| !path.is_empty()))
+            else {
+                whole.push(*input);
+                continue;
+            };
+            for &(path, shape) in parts {
+                let value = self.input(None, shape, (input.opcode() == "constant", must_copy), 0);
+                self.parts.insert((input.index, path.into()), value);
+            }
+        }
+        let own_names = whole.iter().map(|each| (*each, true));
         for (input, keeps_name) in own_names.chain(inner.filter_map(|index| Some((module.instruction(index)?, false))))
         {
             let name = (keeps_name && !cut.is_stripped).then(|| format!("%{}", input.name()));
@@ -214,8 +250,9 @@ impl<'c, 'm> Writer<'c, 'm> {
     }
 
     fn instruction(&mut self, original: Instruction) -> Result<(), ExtractError> {
+        let reads = original.operands().zip(original.tuple_reads());
         let mut operands: Vec<Value> =
-            original.operands().map(|each| self.value(each.index, original)).try_collect()?;
+            reads.map(|(each, path)| self.operand(each.index, path, original)).try_collect()?;
         let constants = self.cut.lacking_below(original).into_iter().collect_vec();
         let (mut opcode, own_shape) = (original.opcode(), self.shape(original.shape()));
         let (mut shape, mut attributes) = (own_shape.clone(), self.attributes(original)?);
