@@ -99,6 +99,9 @@ fn write(context: &Context, options: &ExtractOptions) -> Result<Report> {
     let inputs = seeded_inputs(&portable.text).map_err(|error| Diagnostic::from(error).message);
     let mut notes = notes(&portable, options.strip, inputs.as_ref().err());
     notes.extend(origin.notes.clone());
+    if exact.as_ref().is_some_and(|exact| exact.text.contains("__ynn_fusion")) {
+        notes.push(format!("`tfx run` cannot run the YNNPACK fusion in `{EXACT}`. It runs `{PORTABLE}`"));
+    }
     let arrays = inputs.iter().flatten().enumerate();
     let arrays = arrays.map(|(number, value)| (repeat::input_file(number), npy::bytes(value))).collect_vec();
     let repeat = Repeat::new(&origin, &portable, inputs.is_ok(), has_exact);

@@ -82,9 +82,8 @@ def follow(binary, command, folder):
 
 @pytest.mark.parametrize("name", ["cnn", "mlp.pb", "loop", "transformer", "layer.jax", "jax_dump", "recording"])
 def test_jaxlib_compiles_the_ten_costliest_instructions(tfx, models, tmp_path, name):
-    # An export has optimized HLO only once a device is chosen.
-    opened = [models(name), *(["--device=cpu"] if name == "layer.jax" else [])]
-    cost = json.loads(tfx("explore", *opened, "-c", ":cost", "--json"))
+    opened = [models(name), "-c", ":stage optimized_hlo"]
+    cost = json.loads(tfx("explore", *opened, "-c", ":cost", "--json").splitlines()[-1])
     costliest = [row["name"] for row in cost["rows"][:10]]
     assert costliest and cost["stage"] == "optimized_hlo"
     commands = [f"--command=:extract {each} {tmp_path / each}" for each in costliest]
