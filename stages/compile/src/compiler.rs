@@ -75,6 +75,10 @@ impl Compiler {
         Self { config, idle: Vec::new(), uncached: Vec::new() }
     }
 
+    pub fn cache(&self) -> Option<&Cache> {
+        self.config.cache.as_ref()
+    }
+
     pub fn run(&mut self, job: &Job, mut context: TaskContext) -> Result<Compilation, Error> {
         let mut compilation = self.compile(job, context.reborrow())?;
         if job.goal == Goal::Compiled {

@@ -15,6 +15,8 @@ pub struct Trial<Program> {
     pub random: Vec<Argument>,
     /// Whether plain TensorFlow runs a function too.
     pub with_plain: bool,
+    /// Whether it is one of many runs, and so has fewer calls, and none without XLA.
+    pub is_brief: bool,
     pub(crate) contents: Vec<Vec<u8>>,
 }
 
@@ -72,7 +74,7 @@ impl<Program> Trial<Program> {
                 },
             );
         }
-        Ok(Self { plan, random, with_plain: true, contents })
+        Ok(Self { plan, random, with_plain: true, is_brief: false, contents })
     }
 }
 

@@ -85,7 +85,12 @@ impl Compiler {
         for (argument, content) in function.arguments.iter_mut().zip(trial.contents) {
             argument.content = content;
         }
-        let request = Execute { function: Some(function), with_plain: trial.with_plain && skipped.is_none() };
+        let is_brief = trial.is_brief;
+        let request = Execute {
+            function: Some(function),
+            with_plain: trial.with_plain && skipped.is_none() && !is_brief,
+            is_brief,
+        };
         let reply = run.ask(&mut worker, job(request))?.map_err(|error| match run.latencies.xla.is_empty() {
             _ if error.starts_with(NO_EXPORT) => Error::no_export("a profile", &error),
             true => refusal::explain(&error, plan),

@@ -65,12 +65,12 @@ impl Compiler {
         flags: &str,
         mut context: TaskContext,
     ) -> Result<Measured, Error> {
-        let Trial { plan, contents, .. } = trial;
+        let Trial { plan, contents, is_brief, .. } = trial;
         let interface = plan.source.interface()?;
         let engine = self.engine(&PJRT_CPU, &mut context)?;
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
         let program = self.program(&plan, &Device::Cpu, &mut run)?.in_row_major(&plan.source);
-        let request = program.run_request(&plan, contents, interface.is_tupled)?;
+        let request = PjrtExecute { is_brief, ..program.run_request(&plan, contents, interface.is_tupled)? };
         let mut setup = setup(&engine, &Device::Cpu, flags, Goal::Compiled);
         setup.xla_flags += NO_DUMP;
         let mut worker = self.worker(setup, &mut run)?;
@@ -193,7 +193,8 @@ impl Program {
             content,
             is_variable: false,
         });
-        Ok(PjrtExecute { program: Some(self.request(&Device::Cpu, is_tupled)), arguments: arguments.collect() })
+        let program = Some(self.request(&Device::Cpu, is_tupled));
+        Ok(PjrtExecute { program, arguments: arguments.collect(), is_brief: false })
     }
 
     /// With `is_tupled`, a run passes the elements of the one parameter.
