@@ -194,7 +194,7 @@ fn notes(extract: &Extract, is_stripped: bool, without_inputs: Option<&String>) 
         }),
         has_calls.then(|| format!("it calls {calls}, so it works only where XLA has that code")),
         (has_calls && is_stripped).then(|| {
-            "a custom call keeps its target and its `backend_config`. Read those before you publish it".into()
+            "a custom call keeps its target, its `literal` and its `backend_config`. Read those before you publish it".into()
         }),
         extract
             .has_loop

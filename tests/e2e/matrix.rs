@@ -14,7 +14,7 @@ const DEVICES: [&str; 2] = ["cpu", "cuda:h100"];
 const SCRIPT: &str = "info; fn; help; shapes; node NODE; find a; draw; fold; unfold; around NODE; path NODE NODE; colour op
     colour blocker; colour cluster; why NODE; run; compare DEVICE; compile; cancel; timing; signature; recompiles; check; clusters; pass
     pass 1; history INSTRUCTION; split; diff hlo optimized_hlo; diff DEVICE; cost; memory; export out.txt; export OUT/; stage
-    STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; source; rerun; outline; colour flops; advise; collectives; fusion; kernel; grad off; quantization; quantize none; convert OUT.tflite;
+    STAGES; watch off; sweep batch=1,2; diff; input; value; dim; output; config config.pbtxt; device; source; rerun; outline; colour flops; advise; collectives; fusion; kernel; grad off; quantization; quantize none; convert OUT.tflite
     fit nothing; bisect; tune --only; extract INSTRUCTION OUT-part; profile; time; open; quit";
 
 /// These always work, so that refusing everything is no way to pass.

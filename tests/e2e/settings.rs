@@ -63,7 +63,7 @@ fn bash_completes_subcommands_and_stages() {
         );
         String::from_utf8(home.process("bash", &["-c", &script]).output().unwrap().stdout).unwrap()
     };
-    assert_eq!(offered("tfx e"), "explore engine\n");
+    assert_eq!(offered("tfx e"), "explore extract engine\n");
     assert_eq!(offered("tfx _"), "\n");
     assert_eq!(offered("tfx ir m.pb --stage p"), "passes ptx\n");
 }

@@ -74,6 +74,7 @@ impl Origin {
 /// Whether a flag's value may be a path, or a pattern for the user's names.
 fn may_name(flag: &str, value: &str) -> bool {
     let is_switch = ["true", "false"].contains(&value) || value.parse::<f64>().is_ok();
-    let takes_name = flag.split('_').any(|word| ["dump", "file", "path", "dir", "from", "to", "re"].contains(&word));
+    let takes_name =
+        flag.split('_').any(|word| ["dump", "file", "path", "dir", "from", "to", "re", "options"].contains(&word));
     !is_switch && (takes_name || value.contains(['/', '\\', '.', '~']))
 }

@@ -10,7 +10,7 @@ use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
 use crate::commands::context::Context;
-use crate::commands::fit::search::{Bound, Search, Trial};
+use crate::commands::fit::search::{Bound, LARGEST, Search, Trial};
 use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
@@ -96,6 +96,7 @@ impl Answer<'_> {
         let next = found + self.search.sizes.step;
         match self.bound {
             Bound::Error => format!("{dim}={found} fits in {memory}, and {dim}={next} does not compile."),
+            Bound::Range if next > LARGEST => format!("{dim}={found} fits in {memory}, and tfx tries no larger size."),
             Bound::Range => format!("{dim}={found} fits in {memory}, and the program allows no more."),
             Bound::Memory | Bound::Unknown => format!("{dim}={found} fits in {memory}, and {dim}={next} does not."),
         }

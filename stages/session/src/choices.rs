@@ -288,6 +288,13 @@ impl Choices {
                 return Ok(pairs.map(|[old, new]| [self.compared(old), theirs.compared(new)]).collect());
             }
             (Input::Hlo(ours), Input::Hlo(other)) => {
+                if is_gate && self.chosen_unit.is_none() && ours.units.iter().filter(|unit| !unit.is_small).count() > 1
+                {
+                    let hint =
+                        Hint::new("Name it with {}, or leave the device out", [Suggestion::option("fn", "NAME")]);
+                    let message = "with a device, a budget is checked for one module, and this has several";
+                    return Err(Diagnostic::from(message).with_hint(hint));
+                }
                 let missing = || no_module_of(ours.dump.modules[self.unit_index()].function());
                 let unit = ours.dump.partner(self.unit_index(), &other.dump).ok_or_else(missing)?;
                 if !other.modules[unit].has_source() || !is_gate && other.modules[unit].has(Artifact::OptimizedText) {

@@ -318,7 +318,7 @@ impl<'c, 'm> Writer<'c, 'm> {
                     format!("{{{names}}}")
                 }
                 "sharding" | "parameter_replication" | "origin" | "statistics" => continue,
-                "metadata" | "is_composite" if is_stripped => continue,
+                "metadata" | "is_composite" | "infeed_config" | "outfeed_config" if is_stripped => continue,
                 "frontend_attributes" if written.contains("xla_cpu_small_call") => match self.is_exact {
                     true => r#"{xla_cpu_small_call="true"}"#.into(),
                     false => continue,
