@@ -17,7 +17,7 @@ fn a_file_opens_by_its_content_and_its_graph_is_its_stage_tflite() {
     assert_eq!(text(&["--stage", "graph"]), text(&[]));
     assert!(text(&["--stage", "tflite_dot"]).contains("MAX_POOL_2D"));
     assert_eq!(text(&["--stage", "graph_dot"]), text(&["--stage", "tflite_dot"]));
-    home.run(&["ir", "model.pb", "--stage", "hlo"]).fails(2, &["has the stages `tflite`"]);
+    home.run(&["ir", "model.pb", "--stage", "hlo"]).fails(2, &["has the stage `tflite`"]);
 }
 
 #[test]

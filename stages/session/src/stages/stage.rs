@@ -106,7 +106,7 @@ impl Stage {
     /// The error for a target that does not have it.
     pub fn missing_from(self, target: &Target) -> Diagnostic {
         let advice = match target.subgraph() {
-            Some(_) => "A TensorFlow Lite model has the stages `tflite` and `tflite_dot`".into(),
+            Some(_) => "A TensorFlow Lite model has the stage `tflite`, so choose that".into(),
             None => (self.advice)(target),
         };
         Diagnostic::from(format!("`{}` has no stage `{self}`", target.name())).with_hint(advice)
