@@ -21,6 +21,10 @@ use tfx_ir::{Diagnostic, Kind};
 use tfx_record::Extras;
 use tfx_session::{Origin, RunMode};
 
+/// Opening a model is mostly small allocations, and first touches of their pages. The engines keep the C library's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     #[cfg(unix)]
     if let Some(worker) = tfx::cli::Worker::from_arguments() {
