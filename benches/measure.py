@@ -45,15 +45,15 @@ def run(command: Command, cache: str) -> Cost:
     return Cost(time.perf_counter() - start, usage.ru_maxrss / 1000)
 
 
-def medians(*commands: Command) -> list[Cost]:
+def medians(*commands: Command, rounds: int = ROUNDS) -> list[Cost]:
     """Takes the commands in turn. Each round starts with an empty compile cache, and the first only warms the disk."""
-    rounds = []
-    for _ in range(ROUNDS + 1):
+    taken = []
+    for _ in range(rounds + 1):
         with tempfile.TemporaryDirectory() as cache:
-            rounds.append([run(command, cache) for command in commands])
+            taken.append([run(command, cache) for command in commands])
     return [
         Cost(statistics.median(cost.seconds for cost in costs), statistics.median(cost.megabytes for cost in costs))
-        for costs in zip(*rounds[1:], strict=True)
+        for costs in zip(*taken[1:], strict=True)
     ]
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 from jaxlib import _hlo
 from tensorflow.lite.python import schema_py_generated as lite
+from tensorflow.python.framework import graph_to_function_def
 
 tf1 = tf.compat.v1
 
@@ -76,6 +77,17 @@ def write_dense(path: Path) -> None:
     path.write_bytes(graph.as_graph_def().SerializeToString())
 
 
+def write_function(path: Path) -> None:
+    """The chain of `write_dense` with as many layers, as the `FunctionDef` that `library.py` compiles."""
+    source = path.with_name(path.name.replace("function", "dense"))
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(tf1.GraphDef.FromString(source.read_bytes()), name="")
+    ops = graph.get_operations()
+    function = graph_to_function_def.graph_to_function_def(graph, ops, ops[0].outputs, ops[-1].outputs)
+    function.signature.name = "main"
+    path.write_bytes(function.SerializeToString())
+
+
 def write_mobilenet(path: Path) -> None:
     """MobileNetV2 as TensorFlow Lite, with random weights, for images as wide as the file's name says."""
     width = int(path.stem.split("_")[1])
@@ -108,6 +120,7 @@ TASKS: dict[str, Callable[[Path], None]] = {
     "parse": time_parse,
     "blocks": write_blocks,
     "dense": write_dense,
+    "function": write_function,
     "mobilenet": write_mobilenet,
     "layers": write_layers,
 }

@@ -14,7 +14,27 @@ import inputs
 import interactive
 import profiles
 import recording
-from measure import MODELS, PEERS, ROOT, STEPS, TFX, Command, duration, medians, probe, row, run, speedup, table
+from measure import (
+    MODELS,
+    PEERS,
+    ROOT,
+    STEPS,
+    TFX,
+    Command,
+    duration,
+    environment,
+    medians,
+    probe,
+    row,
+    run,
+    speedup,
+    table,
+)
+
+
+def active_engine(kind: str) -> str:
+    engines = json.loads(subprocess.check_output([TFX, "engine", "list", "--json"], env=environment("")))["engines"]
+    return str(next(engine["library"] for engine in engines if engine["kind"] == kind and engine["active"]))
 
 
 def stage_row(name: str, model: Path, stage: str) -> None:
@@ -68,18 +88,24 @@ def inference() -> None:
 
 def scaling() -> None:
     table("Command", "At a tenth", "At full size", "Time ratio", "Memory ratio")
-    blocks, dense = (
-        [inputs.graph("blocks", size) for size in (1_000, 10_000)],
-        [inputs.graph("dense", size) for size in (24, 240)],
-    )
-    for name, graphs, command in [
-        ("110,000 nodes", blocks, ":shapes"),
-        ("110,000 nodes", blocks, ":unfold"),
-        ("1 GB of weights", dense, ":compile"),
-    ]:
+    graphs = [inputs.graph("blocks", size) for size in (1_000, 10_000)]
+    for command in [":shapes", ":unfold"]:
         small, large = medians([TFX, "explore", graphs[0], "-c", command], [TFX, "explore", graphs[1], "-c", command])
         ratios = large.seconds / small.seconds, large.megabytes / small.megabytes
-        row(f"`{command}` of {name}", small, large, *(f"{ratio:.1f}x" for ratio in ratios))
+        row(f"`{command}` of 110,000 nodes", small, large, *(f"{ratio:.1f}x" for ratio in ratios))
+
+
+def weights() -> None:
+    """The peer makes the same calls of the same library, on a function that is already in the form that it takes."""
+    model, function = inputs.graph("dense", 240), inputs.graph("function", 240)
+    peer, ours = medians(
+        [sys.executable, ROOT / "benches/library.py", active_engine("cpu"), function],
+        [TFX, "explore", model, "-c", ":compile"],
+        rounds=3,
+    )
+    table("Frozen graph", "The library alone", "`:compile`", "Time ratio", "Memory ratio")
+    ratios = ours.seconds / peer.seconds, ours.megabytes / peer.megabytes
+    row(f"{model.stat().st_size / 1e9:.1f} GB", peer, ours, *(f"{ratio:.2f}x" for ratio in ratios))
 
 
 def check() -> None:
@@ -123,9 +149,8 @@ def card() -> None:
     module = MODELS / "resnet50.hlo.pb"
     run([TFX, "ir", MODELS / "resnet50", "--stage", "hlo_serialized", "-o", module], str(MODELS / "cache"))
     run([TFX, "engine", "install", "cuda"], "")
-    engines = json.loads(subprocess.check_output([TFX, "engine", "list", "--json"]))["engines"]
-    plugin = next(engine["library"] for engine in engines if engine["kind"] == "cuda" and engine["active"])
-    peer = probe(sys.executable, ROOT / "benches/plugin.py", plugin, ROOT / "assets/devices/h100.txtpb", module)
+    description = ROOT / "assets/devices/h100.txtpb"
+    peer = probe(sys.executable, ROOT / "benches/plugin.py", active_engine("cuda"), description, module)
     [ours] = medians([TFX, "compile", module, "--device", "cuda:h100"])
     table("Model", "The plugin alone", "`tfx compile`", "Added")
     row("ResNet-50", duration(peer["seconds"]), duration(ours.seconds), f"{ours.seconds / peer['seconds'] - 1:.0%}")
@@ -154,6 +179,7 @@ BENCHMARKS: list[Callable[[], None]] = [
     interactive.size,
     responsiveness,
     scaling,
+    weights,
     recording.overhead,
     recording.live,
     profiles.profile,

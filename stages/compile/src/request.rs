@@ -167,12 +167,12 @@ impl<'p> Program<'p> {
         let signatures = self.functions.iter().flat_map(|function| &function.signature);
         let results = signatures.filter(|op| op.name == *entry).flat_map(|op| &op.output_arg);
         worker::Compile {
-            functions: self.functions.iter().map(Message::encode_to_vec).collect(),
+            results: results.map(|result| result.r#type).collect(),
+            functions: self.functions.into_iter().map(|function| function.encode_to_vec().into()).collect(),
             entry: entry.clone(),
             arguments: each.collect(),
             as_call: self.plan.as_call,
             constants: arguments.iter().filter(|argument| argument.role == Role::Constant).count() as u64,
-            results: results.map(|result| result.r#type).collect(),
         }
     }
 }

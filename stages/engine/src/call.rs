@@ -16,9 +16,7 @@ pub struct Call<'c> {
 
 impl<'c> Call<'c> {
     pub fn new(context: &'c Context, request: &'c Compile) -> Result<Self, String> {
-        for function in &request.functions {
-            context.add_function(function)?;
-        }
+        context.add_functions(&request.functions)?;
         let inputs = request.arguments.iter().enumerate().map(|(index, argument)| match argument.is_variable {
             true => variable(context, index, argument),
             false => context.tensor(argument),
@@ -27,6 +25,12 @@ impl<'c> Call<'c> {
             |argument: &Argument| if argument.is_variable { DataType::DtResource.into() } else { argument.dtype };
         let dtypes = request.arguments.iter().map(dtype).collect();
         Ok(Self { context, request, inputs: inputs.collect::<Result<_, _>>()?, dtypes })
+    }
+
+    /// Takes the functions out of the request, so that their weights are freed once TensorFlow has its own copy.
+    pub fn taking_functions(context: &'c Context, request: &'c mut Compile) -> Result<Self, String> {
+        context.add_functions(&std::mem::take(&mut request.functions))?;
+        Self::new(context, request)
     }
 
     /// With an op that cannot run the function, and that aliases nothing.

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_int};
 use std::ptr;
 
+use prost::bytes::Bytes;
 use tfx_proto::worker::Argument;
 
 use crate::api::{self, Api};
@@ -58,10 +59,12 @@ impl Context {
         self.raw
     }
 
-    pub fn add_function(&self, function: &[u8]) -> Result<(), String> {
-        // SAFETY: the context is live, and the bytes are parsed during the call.
-        self.api.checked(|status| unsafe {
-            (self.api.TFE_ContextAddFunctionDef)(self.raw, function.as_ptr().cast(), function.len(), status)
+    pub fn add_functions(&self, functions: &[Bytes]) -> Result<(), String> {
+        functions.iter().try_for_each(|function| {
+            // SAFETY: the context is live, and the bytes are parsed during the call.
+            self.api.checked(|status| unsafe {
+                (self.api.TFE_ContextAddFunctionDef)(self.raw, function.as_ptr().cast(), function.len(), status)
+            })
         })
     }
 

@@ -17,8 +17,7 @@ pub fn optimize(api: &'static Api, request: &Compile) -> Result<(), String> {
     // TensorFlow drops the stored shapes when it loads a graph. They would keep Grappler from merging some nodes.
     let mut request = plain::unmarked(request, |node| drop(node.attr.remove("_output_shapes")))?;
     if request.results.is_empty() {
-        // The entry comes last, and to append a message is to merge it.
-        request.functions.last_mut().ok_or("there is no function")?.extend(one_result().encode_to_vec());
+        request.merge_into_entry(&one_result().encode_to_vec());
     }
     let context = Context::new(api)?;
     Call::new(&context, &request)?.by_name_with(&plain::always_rewriting(), 0).map(drop)

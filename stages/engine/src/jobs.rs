@@ -25,7 +25,7 @@ pub fn start(api: &'static Api, op_libraries: &[PathBuf]) -> Result<(), String> 
     Context::new(api).map(drop)
 }
 
-pub fn run(api: &'static Api, stop: &Stop, job: &Job) -> Result<Reply, String> {
+pub fn run(api: &'static Api, stop: &Stop, job: &mut Job) -> Result<Reply, String> {
     let with_data = |data| Reply { data, ..Reply::default() };
     match job {
         Job::Compile(request) if request.as_call => stop.compile(api, request).map(|()| Reply::default()),
@@ -73,13 +73,13 @@ fn compile_op(api: &'static Api, op: &str) -> Result<(), String> {
     let arguments = vec![Argument { dtype: DT_FLOAT, dims: vec![8], bytes: 32, ..Argument::default() }];
     compile(
         api,
-        &Compile { functions: vec![function.encode_to_vec()], entry: "f".into(), arguments, ..Compile::default() },
+        &mut Compile { functions: vec![function.encode_to_vec().into()], entry: "f".into(), arguments, ..Compile::default() },
     )
 }
 
 /// Compiles without running. XLA leaves the results in its dump folder.
-fn compile(api: &'static Api, request: &Compile) -> Result<(), String> {
+fn compile(api: &'static Api, request: &mut Compile) -> Result<(), String> {
     // A context remembers executables by function name, so each compile gets a new one.
     let context = Context::new(api)?;
-    Call::new(&context, request)?.compile()
+    Call::taking_functions(&context, request)?.compile()
 }

@@ -33,7 +33,7 @@ use crate::litert::LiteRt;
 use crate::pjrt::Plugin;
 use crate::stop::Stop;
 
-type Engine = Box<dyn Fn(&Job) -> Result<Reply, String>>;
+type Engine = Box<dyn Fn(&mut Job) -> Result<Reply, String>>;
 
 /// Loads TensorFlow, a plugin or LiteRT from `library`, then answers requests until standard input closes.
 pub fn serve(library: &Path, is_plugin: bool, op_libraries: &[PathBuf]) -> io::Result<()> {
@@ -81,7 +81,7 @@ pub fn serve(library: &Path, is_plugin: bool, op_libraries: &[PathBuf]) -> io::R
         Box::new(move |job| jobs::run(api, &stop, job))
     };
     for request in requests {
-        answer(request.job.ok_or_else(|| "the worker does not know this job".into()).and_then(|job| run(&job)))?;
+        answer(request.job.ok_or_else(|| "the worker does not know this job".into()).and_then(|mut job| run(&mut job)))?;
     }
     Ok(())
 }

@@ -26,13 +26,13 @@ pub fn without_xla(request: &Compile, config: Option<&[u8]>) -> Result<Compile, 
 pub fn unmarked(request: &Compile, change: impl Fn(&mut NodeDef)) -> Result<Compile, String> {
     let mut request = request.clone();
     for bytes in &mut request.functions {
-        let mut function = FunctionDef::decode(bytes.as_slice()).map_err(|error| error.to_string())?;
+        let mut function = FunctionDef::decode(&bytes[..]).map_err(|error| error.to_string())?;
         function.attr.retain(|name, _| !XLA_MARKS.contains(&name.as_str()));
         for node in &mut function.node_def {
             node.attr.retain(|name, _| !XLA_MARKS.contains(&name.as_str()));
             change(node);
         }
-        *bytes = function.encode_to_vec();
+        *bytes = function.encode_to_vec().into();
     }
     Ok(request)
 }

@@ -42,12 +42,12 @@ impl Stop {
         Ok(())
     }
 
-    pub fn compile(&self, api: &'static Api, request: &Compile) -> Result<(), String> {
+    pub fn compile(&self, api: &'static Api, request: &mut Compile) -> Result<(), String> {
         if !self.is_proven.get() {
             return Err("the worker has not shown that a call stops before it runs".into());
         }
         // A context remembers executables by function name, so each compile gets a new one.
-        stopped(&Call::new(&Context::new(api)?, request)?)
+        stopped(&Call::taking_functions(&Context::new(api)?, request)?)
     }
 }
 
@@ -88,7 +88,7 @@ fn assignment() -> Compile {
         is_variable,
     };
     Compile {
-        functions: vec![function.encode_to_vec()],
+        functions: vec![function.encode_to_vec().into()],
         entry: "f".into(),
         arguments: vec![scalar(0.0, true), scalar(1.0, false)],
         as_call: true,

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 
 use prost::Message;
+use prost::bytes::Bytes;
 
 /// What the worker writes to its log after a job, so that tfx knows it has read all the job's lines.
 pub const END_OF_JOB: &str = "tfx: end of job";
@@ -255,9 +256,10 @@ pub struct DryRun {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Compile {
-    /// Serialized `FunctionDef`s: the entry and all that it calls.
-    #[prost(bytes = "vec", repeated, tag = "1")]
-    pub functions: Vec<Vec<u8>>,
+    /// Serialized `FunctionDef`s: all that the entry calls, then the entry. They hold a frozen model's weights, so they
+    /// stay in the buffer that received them.
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    pub functions: Vec<Bytes>,
     #[prost(string, tag = "2")]
     pub entry: String,
     #[prost(message, repeated, tag = "3")]
@@ -272,6 +274,15 @@ pub struct Compile {
     /// Their dtypes.
     #[prost(int32, repeated, tag = "6")]
     pub results: Vec<i32>,
+}
+
+impl Compile {
+    /// `more` is a serialized `FunctionDef`. To append a message is to merge it.
+    pub fn merge_into_entry(&mut self, more: &[u8]) {
+        if let Some(entry) = self.functions.last_mut() {
+            *entry = [entry, more].concat().into();
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -315,8 +326,9 @@ pub fn receive<M: Message + Default>(mut pipe: impl Read) -> io::Result<M> {
     pipe.read_exact(&mut header)?;
     let length = u64::from_le_bytes(header);
     let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length as usize)?;
     if pipe.take(length).read_to_end(&mut bytes)? as u64 != length {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    Ok(M::decode(bytes.as_slice())?)
+    Ok(M::decode(Bytes::from(bytes))?)
 }

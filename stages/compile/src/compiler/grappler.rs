@@ -82,9 +82,7 @@ impl Compiler {
         let mut worker = self.worker(setup, &mut run)?;
         run.link_custom_ops(&mut worker, plan, &mut program)?;
         let mut request = program.request();
-        if let Some(entry) = request.functions.last_mut() {
-            entry.extend(grappler::stated_shapes(plan));
-        }
+        request.merge_into_entry(&grappler::stated_shapes(plan));
         run.grappler = follower;
         // The job always ends in an error, which matters only if it came before Grappler's end.
         let error = run.ask(&mut worker, Job::Grappler(request))?.err().unwrap_or_default();

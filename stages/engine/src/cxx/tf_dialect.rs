@@ -38,7 +38,7 @@ impl Text {
 pub fn import(api: &'static Api, request: &Compile) -> Result<Vec<u8>, String> {
     let tensorflow = Importer::bind(api)?;
     let context = Context::new(api)?;
-    request.functions.iter().try_for_each(|function| context.add_function(function))?;
+    context.add_functions(&request.functions)?;
     // The importer reads only the name, and takes that function from the context.
     let signature = Some(OpDef { name: request.entry.clone(), ..OpDef::default() });
     let named = [FunctionDef { signature, ..FunctionDef::default() }.encode_to_vec(), vec![0]].concat();
