@@ -26,11 +26,17 @@ BUSY = "Ctrl-c cancels"
 class Terminal:
     """pyte is slower than tfx. So a frame is timed as it is read, and put on the screen only when that is looked at."""
 
-    def __init__(self, *arguments: str | Path, variables: Mapping[str, str] | None = None, binary: Path = TFX) -> None:
+    def __init__(
+        self,
+        *arguments: str | Path,
+        variables: Mapping[str, str] | None = None,
+        binary: Path = TFX,
+        screen: pyte.Screen | None = None,
+    ) -> None:
         self.binary = binary
         self.controller, terminal = pty.openpty()
-        termios.tcsetwinsize(terminal, (50, 160))
-        self.screen, self.cache = pyte.Screen(160, 50), tempfile.TemporaryDirectory()
+        self.screen, self.cache = screen or pyte.Screen(160, 50), tempfile.TemporaryDirectory()
+        termios.tcsetwinsize(terminal, (self.screen.lines, self.screen.columns))
         self.stream = pyte.ByteStream(self.screen)
         # The frames that are not on the screen yet, each with the time at which it came, and the start of the next.
         self.frames, self.partial = deque[tuple[float, bytes]](), b""

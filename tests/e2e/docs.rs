@@ -1,10 +1,10 @@
-//! Runs the examples of the README and the manual.
+//! Tries the manual's example of settings. tests/parity/test_docs.py runs its commands, since some need JAX.
 
 use std::fs::{self, File};
 use std::path::Path;
 
 use crate::support::pty::Pty;
-use crate::support::{BINARY, Home, sample};
+use crate::support::{Home, sample};
 
 /// The blocks of one kind, less their fences.
 fn blocks(kind: &str) -> Vec<String> {
@@ -12,30 +12,6 @@ fn blocks(kind: &str) -> Vec<String> {
     let pages = fs::read_dir(root.join("docs")).unwrap().map(|page| page.unwrap().path());
     let text: String = pages.chain([root.join("README.md")]).map(|page| fs::read_to_string(page).unwrap()).collect();
     text.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(kind)).map(Into::into).collect()
-}
-
-/// In a `console` block, `$ ` leads a command. The lines after it are in its output, where `…` stands for anything.
-/// It exits with 0, unless it ends with the comment `# exits with 1`.
-#[test]
-fn each_example_prints_what_the_docs_show() {
-    let mut home = Home::with_plugins();
-    std::os::unix::fs::symlink(sample(""), home.path("samples")).unwrap();
-    let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
-    home.env.push(("PATH", path.into()));
-    let text = format!("\n{}", blocks("console\n").concat());
-    let examples: Vec<&str> = text.split("\n$ ").skip(1).collect();
-    assert!(examples.len() > 10);
-    for example in examples {
-        let (command, shown) = example.split_once('\n').unwrap_or((example, ""));
-        let output = home.process("sh", &["-c", &format!("exec 2>&1; {command}")]).output().unwrap();
-        let printed = String::from_utf8(output.stdout).unwrap();
-        let status = i32::from(command.ends_with("# exits with 1"));
-        assert_eq!(output.status.code(), Some(status), "{command}\n{printed}");
-        let mut rest = printed.as_str();
-        for part in shown.split(['\n', '…']).map(str::trim).filter(|part| !part.is_empty()) {
-            rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} from {command}\n{printed}")).1;
-        }
-    }
 }
 
 #[test]

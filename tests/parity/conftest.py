@@ -37,3 +37,10 @@ def binary(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tfx(binary):
     return lambda *arguments: subprocess.run([binary, *arguments], check=True, stdout=subprocess.PIPE).stdout
+
+
+@pytest.fixture
+def shared_engines(tfx, monkeypatch):
+    """The Rust tests' engines, so that they are fetched once. tfx installs the others when it needs them."""
+    monkeypatch.setenv("TFX_ENGINE_DIR", str(ROOT / "target/tmp/engines"))
+    tfx("engine", "install", "cuda")

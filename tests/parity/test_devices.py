@@ -12,10 +12,7 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def plugin(tfx, monkeypatch):
-    # The Rust tests' engines, so that they are fetched once.
-    monkeypatch.setenv("TFX_ENGINE_DIR", str(ROOT / "target/tmp/engines"))
-    tfx("engine", "install", "cuda")
+def plugin(tfx, shared_engines):
     engines = json.loads(tfx("engine", "list", "--json"))["engines"]
     return next(Path(engine["library"]) for engine in engines if engine["kind"] == "cuda" and engine["active"])
 

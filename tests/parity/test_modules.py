@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +10,7 @@ import pytest
 from jax import export
 
 RANDOM = np.random.default_rng(0)
-
-
-@pytest.fixture(autouse=True)
-def engines(binary, monkeypatch):
-    # The Rust tests' engines, so that they are fetched once.
-    monkeypatch.setenv("TFX_ENGINE_DIR", str(Path(__file__).parents[2] / "target/tmp/engines"))
+pytestmark = pytest.mark.usefixtures("shared_engines")
 
 
 def floats(*shape):
@@ -91,7 +85,6 @@ def test_each_device_gets_its_own_platform(tfx, tmp_path):
     path, x = tmp_path / "program", floats(3)
     path.write_bytes(export.export(function, platforms=["tpu", "cuda", "cpu"])(x).serialize())
     assert_gives(run(tfx, path, {"x": x}), jnp.sin(x))
-    tfx("engine", "install", "cuda")
     hlo = tfx("ir", path, "--device", "cuda:h100")
     assert [opcode for opcode in [b" sine(", b" cosine(", b" exponential("] if opcode in hlo] == [b" cosine("]
 
