@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use tfx_compile::{Argument, Device, Goal, Profiled, Trial};
-use tfx_hlo::{Artifact, Attribution, Costs, DumpedModule, LayerTime, Module, Place, Times};
+use tfx_hlo::{Artifact, Attribution, Costs, LayerTime, Module, Place, Times};
 use tfx_session::{Program, dump_of, dumped_module, module_plan};
 
 use crate::commands::context::Context;
@@ -24,7 +24,7 @@ pub fn measure(context: &mut Context) -> Result<Times> {
     let mut notes = Vec::new();
     let target = context.target();
     let is_for_the_cpu =
-        target.as_dumped().map_or(*target.backend.device() == Device::Cpu, |dump| was_for_the_cpu(dump));
+        target.as_dumped().map_or(*target.backend.device() == Device::Cpu, |dump| dump.optimized_for() == Some("cpu"));
     if !is_for_the_cpu {
         let backend = context.choices.backend_with(|backend| backend.chosen_device = Some(Device::Cpu));
         context.change_choices(move |choices| choices.backend = backend.clone());
@@ -62,11 +62,6 @@ pub fn measure(context: &mut Context) -> Result<Times> {
     notes.extend(profiled.notes);
     let unprofiled_nanos = Some(Steady::of(&profiled.unprofiled.xla).mean());
     Ok(Times { layers, notes, unprofiled_nanos, ..profiled.times })
-}
-
-fn was_for_the_cpu(dump: &DumpedModule) -> bool {
-    let files = [Artifact::OptimizedText, Artifact::OptimizedProto].into_iter().filter_map(|each| dump.file(each));
-    files.filter_map(|file| file.file_name()?.to_str()).any(|name| name.contains("cpu_after_optimizations"))
 }
 
 pub fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {

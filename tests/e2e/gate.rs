@@ -108,3 +108,17 @@ fn the_baseline_of_a_recording_keeps_its_modules_and_its_source() {
     let (status, json) = diff(&home, &["base", &recording, "--max", "peak=+0"]);
     assert_eq!((status, &json["status"], json["budgets"].as_array().unwrap().len()), (0, &json!("equal"), 2));
 }
+
+#[test]
+fn growth_from_a_baseline_of_another_device_is_refused() {
+    let home = Home::without_engine();
+    for (folder, device) in [("cpu", "cpu"), ("h100", "sm_9.0a_gpu"), ("a100", "sm_8.0_gpu")] {
+        home.write(&format!("{folder}/module_0000.m.{device}_after_optimizations.txt"), copies(2));
+    }
+    home.run(&["diff", "h100", "cpu", "--max", "copies=+0"]).fails(2, &["sm_9.0a", "for cpu", "--device"]);
+    home.run(&["diff", "h100", "a100", "--max", "copies=+0"]).fails(2, &["sm_9.0a", "sm_8.0"]);
+    home.run(&["diff", "h100", "h100", "--max", "copies=+0"]).ok();
+    // Neither a ceiling nor a plain diff rests on the baseline's figures.
+    home.run(&["diff", "h100", "cpu", "--max", "copies=2"]).ok();
+    home.run(&["diff", "h100", "cpu"]).ok();
+}

@@ -3,6 +3,7 @@
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use tfx_compile::{Device, Goal};
+use tfx_ir::text::printable;
 use tfx_ir::{Diagnostic, Kind};
 use tfx_session::{ComparedUnit, DumpedModuleRef, Input, Opened, Origin, RunMode, Stage, Target, dump_of};
 
@@ -18,7 +19,7 @@ pub fn diff(context: &mut Context, call: &Call) -> Result<Report> {
     let (budgets, arguments) = Budget::take_from(call.arguments)?;
     ensure!(arguments.len() <= 2, "too many arguments. Write `:diff PATH STAGE --max peak=+5%`, or a part of that");
     let (call, is_gate) = (&Call { arguments: &arguments, ..*call }, !budgets.is_empty());
-    let pairs = pairs(context, call, is_gate).map_err(|error| match error.downcast_ref::<Diagnostic>() {
+    let pairs = pairs(context, call, &budgets).map_err(|error| match error.downcast_ref::<Diagnostic>() {
         // A gate's only finding is a budget that is exceeded.
         Some(found) if is_gate && found.kind == Kind::Finding => {
             Diagnostic { kind: Kind::BadInput, ..found.clone() }.into()
@@ -28,7 +29,7 @@ pub fn diff(context: &mut Context, call: &Call) -> Result<Report> {
     report(context, &pairs, &budgets, call.forced)
 }
 
-fn pairs(context: &Context, call: &Call, is_gate: bool) -> Result<Vec<[Side; 2]>> {
+fn pairs(context: &Context, call: &Call, budgets: &[Budget]) -> Result<Vec<[Side; 2]>> {
     let named = call.get(1).map(|name| hlo_stage(name.parse()?)).transpose()?;
     let stage = named.or(context.view.chosen_stage.map(Stage::base_stage).filter(|stage| stage.is_hlo));
     let ours = |label: String| side(context, label, Some(&context.target()), stage);
@@ -49,7 +50,7 @@ fn pairs(context: &Context, call: &Call, is_gate: bool) -> Result<Vec<[Side; 2]>
             let both = ours(name)?;
             vec![stages.map(|(label, stage)| Side { label: label.into(), stage: Some(stage), ..both.clone() })]
         }
-        Some(other) if expand_home(other).exists() => against_path(context, other, stage, is_gate)?,
+        Some(other) if expand_home(other).exists() => against_path(context, other, stage, budgets)?,
         Some(other) if Device::is_name(other) => {
             let theirs = context.choices.target_on(other.parse()?);
             let ours = ours(context.choices.backend.device().to_string())?;
@@ -61,7 +62,7 @@ fn pairs(context: &Context, call: &Call, is_gate: bool) -> Result<Vec<[Side; 2]>
                 Side { label: other.into(), input: None, dump: Some(module.clone()), refusal: None, stage },
             ]]
         }
-        Some(other) => against_path(context, other, stage, is_gate)?,
+        Some(other) => against_path(context, other, stage, budgets)?,
     })
 }
 
@@ -92,7 +93,7 @@ pub fn read_other(context: &Context, path: &str) -> Result<Opened> {
     Ok(Opened::read_like(context.task, &origin, &context.choices.opened)?)
 }
 
-fn against_path(context: &Context, path: &str, stage: Option<Stage>, is_gate: bool) -> Result<Vec<[Side; 2]>> {
+fn against_path(context: &Context, path: &str, stage: Option<Stage>, budgets: &[Budget]) -> Result<Vec<[Side; 2]>> {
     let other = read_other(context, path)?;
     ensure!(
         !matches!(*other.input, Input::Tflite(_)),
@@ -104,8 +105,26 @@ fn against_path(context: &Context, path: &str, stage: Option<Stage>, is_gate: bo
         let input = Some(input.to_owned()).filter(|input| *input != unit.label);
         Ok(Side { input, ..side(context, unit.label, unit.target.as_ref(), stage)? })
     };
-    let pairs = context.choices.pair_with(context.task, other, path, is_gate)?.into_iter();
-    pairs.map(|[old, new]| Ok([side(old, &context.choices.opened.name)?, side(new, path)?])).try_collect()
+    let pairs = context.choices.pair_with(context.task, other, path, !budgets.is_empty())?.into_iter();
+    let name = &context.choices.opened.name;
+    let pairs: Vec<_> = pairs.map(|[old, new]| anyhow::Ok([side(old, name)?, side(new, path)?])).try_collect()?;
+    if budgets.iter().any(Budget::needs_old) && stage.is_none_or(|stage| stage == Stage::OPTIMIZED_HLO) {
+        pairs.iter().try_for_each(|pair| ensure_same_device(context, pair, [name, path]))?;
+    }
+    Ok(pairs)
+}
+
+fn ensure_same_device(context: &Context, pair: &[Side; 2], [old_name, new_name]: [&str; 2]) -> Result<()> {
+    let [Some(old), Some(new)] = pair.each_ref().map(|side| side.dump.as_ref()?.optimized_for()) else { return Ok(()) };
+    ensure!(
+        old == new,
+        "{old_name} is compiled for {} and {new_name} for {}, so growth would mean nothing. Choose the baseline's \
+         device with {}, or export the baseline again",
+        printable(old),
+        printable(new),
+        context.option("device", "NAME")
+    );
+    Ok(())
 }
 
 /// The last compile of the same function before this one, with its label.

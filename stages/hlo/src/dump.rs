@@ -1,5 +1,6 @@
 //! The files that `--xla_dump_to` leaves. Their names are no stable API, so only this module knows them.
 
+mod device;
 mod listing;
 mod names;
 mod pass_files;
