@@ -122,3 +122,15 @@ fn growth_from_a_baseline_of_another_device_is_refused() {
     home.run(&["diff", "h100", "cpu", "--max", "copies=2"]).ok();
     home.run(&["diff", "h100", "cpu"]).ok();
 }
+
+#[test]
+fn a_figure_from_before_optimization_has_a_note() {
+    let home = Home::without_engine();
+    home.write("optimized.hlo", copies(1));
+    home.write("lowered.hlo", copies(1).replace(", is_scheduled=true", ""));
+    for (file, has_note) in [("lowered.hlo", true), ("optimized.hlo", false)] {
+        let arguments = [file, file, "--max", "flops=4"];
+        assert_eq!(diff(&home, &arguments).1["budgets"][0]["unoptimized"], has_note);
+        assert_eq!(home.run(&[&["diff"], &arguments[..]].concat()).ok().contains("before optimization"), has_note);
+    }
+}

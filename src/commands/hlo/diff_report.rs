@@ -97,7 +97,8 @@ pub fn report(context: &Context, pairs: &[[Side; 2]], budgets: &[Budget], is_who
     };
     let checked = modules.iter().filter(|module| !module.checks.is_empty());
     let checked = checked.map(|module| (heading(module), module.checks.as_slice())).collect_vec();
-    let report = context.report(|| gate_page::page(&checked, &form), json)?.finding_if(verdict == Verdict::Exceeded);
+    let page = || gate_page::page(&checked, &form, &context.option("device", "cpu"));
+    let report = context.report(page, json)?.finding_if(verdict == Verdict::Exceeded);
     let problem = checks.iter().find_map(|check| check.problem()).filter(|_| verdict == Verdict::Unknown);
     Ok(Report { failure: problem.map(Diagnostic::from), ..report })
 }

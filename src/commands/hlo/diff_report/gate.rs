@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::budget::Budget;
 use super::by_line::{Growth, Sides};
-use super::totals::{Figure, Totals};
+use super::totals::{Figure, Lack, Totals};
 
 /// The worst comes last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -30,6 +30,10 @@ pub struct Check<'a> {
     pub verdict: Verdict,
     /// Why the verdict is unknown.
     pub reason: Option<String>,
+    #[serde(skip)]
+    lack: Option<Lack>,
+    /// Whether the new figure is counted on HLO from before XLA's passes, and so need not be that of what runs.
+    pub unoptimized: bool,
     /// Those that grew, the most first. `None` if the lines of the sides cannot be matched.
     pub lines: Option<Vec<Growth>>,
 }
@@ -49,14 +53,16 @@ impl<'a> Check<'a> {
             .map_or(Some(Vec::new()), |sides| sides.grown(budget.figure))
             .map(|lines| lines.into_iter().sorted_by_key(|line| Reverse(line.new.saturating_sub(line.old))).collect());
         let (figure, limit) = (budget.figure, budget.typed.as_str());
-        Self { module, figure, limit, old: old.ok(), new: new.ok(), allowed: allowed.ok(), verdict, reason, lines }
+        let (lack, unoptimized) = (new.and(allowed).err(), new.is_ok() && totals.new_is_unoptimized);
+        let (old, new, allowed) = (old.ok(), new.ok(), allowed.ok());
+        Self { module, figure, limit, old, new, allowed, verdict, reason, lack, unoptimized, lines }
     }
 
     /// What to tell the user, if the figure is not known.
     pub fn problem(&self) -> Option<String> {
         let reason = self.reason.as_ref()?;
         let next_step = match self.figure {
-            _ if reason.ends_with("module") => "Name one function with `--fn`, or export the baseline again",
+            _ if self.lack == Some(Lack::Module) => "Name one function with `--fn`, or export the baseline again",
             Figure::Flops | Figure::Bytes => "Name another figure, or see what is left out with `:cost`",
             _ => "Name a model, a recording or what `:export FOLDER/ baseline` writes, and no stage",
         };

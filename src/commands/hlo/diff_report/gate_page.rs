@@ -48,7 +48,7 @@ impl Check<'_> {
 }
 
 /// `pairs` has the heading and the checks of each pair of modules.
-pub fn page(pairs: &[(String, &[Check])], form: &Form) -> Page {
+pub fn page(pairs: &[(String, &[Check])], form: &Form, compile_option: &str) -> Page {
     let mut page = Page::new("Budgets");
     let is_quiet = |checks: &[Check]| checks.iter().all(|each| each.verdict == Verdict::Passed && each.old == each.new);
     let (quiet, shown): (Vec<_>, Vec<_>) = pairs.iter().partition(|(_, checks)| pairs.len() > 1 && is_quiet(checks));
@@ -65,6 +65,12 @@ pub fn page(pairs: &[(String, &[Check])], form: &Form) -> Page {
         page.remark(format!("{} passed with no change in these figures.", count(quiet.len(), "module")));
     }
     let all = || pairs.iter().flat_map(|(_, checks)| *checks);
+    if all().any(|each| each.unoptimized) {
+        page.remark(format!(
+            "Note: this is HLO from before optimization, and XLA's passes can change its figures. With {compile_option} \
+             and no stage, the budgets are for what runs."
+        ));
+    }
     let with = |verdict| all().filter(|each| each.verdict == verdict).count();
     page.remark(match (with(Verdict::Exceeded), with(Verdict::Unknown)) {
         (0, 0) => "Every budget is kept.".into(),

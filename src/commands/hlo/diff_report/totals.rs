@@ -16,10 +16,30 @@ pub enum Figure {
 }
 
 /// One figure of one side, or why it is not known.
-pub type Total = Result<u64, &'static str>;
+pub type Total = Result<u64, Lack>;
 
-/// The old and the new of each figure, in the order of [`Figure::ALL`].
-pub struct Totals([[Total; 2]; 6]);
+/// Each reads as the rest of a sentence that begins with the side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Lack {
+    #[error("has no such module")]
+    Module,
+    #[error("has a loop of unknown length")]
+    LoopLength,
+    #[error("has instructions that cannot be counted")]
+    Count,
+    #[error("has a custom call of unknown arithmetic")]
+    Arithmetic,
+    #[error("is HLO from before optimization")]
+    Optimization,
+    #[error("has no buffer assignment")]
+    Buffers,
+}
+
+pub struct Totals {
+    /// The old and the new of each figure, in the order of [`Figure::ALL`].
+    figures: [[Total; 2]; 6],
+    pub new_is_unoptimized: bool,
+}
 
 impl Figure {
     pub const ALL: [Self; 6] = [Self::Peak, Self::Flops, Self::Bytes, Self::Fusions, Self::Copies, Self::Collectives];
@@ -49,16 +69,14 @@ impl Figure {
     fn total(self, costs: &SourceCosts) -> Total {
         let cost = costs.total.cost();
         match self {
-            Self::Flops | Self::Bytes if costs.total.is_in_open_loop => Err("has a loop of unknown length"),
-            Self::Flops | Self::Bytes if cost.uncounted > 0 || cost.has_overflowed() => {
-                Err("has instructions that cannot be counted")
-            }
-            Self::Flops if cost.opaque_calls > 0 => Err("has a custom call of unknown arithmetic"),
+            Self::Flops | Self::Bytes if costs.total.is_in_open_loop => Err(Lack::LoopLength),
+            Self::Flops | Self::Bytes if cost.uncounted > 0 || cost.has_overflowed() => Err(Lack::Count),
+            Self::Flops if cost.opaque_calls > 0 => Err(Lack::Arithmetic),
             Self::Flops => Ok(cost.flops),
             Self::Bytes => Ok(cost.bytes),
-            _ if costs.stage != Stage::OPTIMIZED_HLO => Err("is HLO from before optimization"),
+            _ if costs.stage != Stage::OPTIMIZED_HLO => Err(Lack::Optimization),
             // An empty or damaged file adds up to zero.
-            Self::Peak => costs.dump.peak_bytes().filter(|&bytes| bytes > 0).ok_or("has no buffer assignment"),
+            Self::Peak => costs.dump.peak_bytes().filter(|&bytes| bytes > 0).ok_or(Lack::Buffers),
             _ => Ok(costs.module.instructions().filter(|each| self.counts(*each)).count() as u64),
         }
     }
@@ -66,11 +84,14 @@ impl Figure {
 
 impl Totals {
     pub fn of(sides: [Option<&SourceCosts>; 2]) -> Self {
-        Self(Figure::ALL.map(|figure| sides.map(|side| figure.total(side.ok_or("has no such module")?))))
+        Self {
+            figures: Figure::ALL.map(|figure| sides.map(|side| figure.total(side.ok_or(Lack::Module)?))),
+            new_is_unoptimized: sides[1].is_some_and(|new| new.stage != Stage::OPTIMIZED_HLO),
+        }
     }
 
     pub fn get(&self, figure: Figure) -> [Total; 2] {
-        self.0[figure as usize]
+        self.figures[figure as usize]
     }
 }
 
