@@ -382,10 +382,6 @@ impl TargetOptions {
         })
     }
 
-    pub fn has_no_values(&self) -> bool {
-        self.value.is_empty()
-    }
-
     /// The commands that the options stand for, in the order in which they depend on each other.
     pub fn as_commands(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
         // The clusters that are meant are the gradient's.

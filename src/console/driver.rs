@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tfx_ir::{Diagnostic, Kind, Wording};
-use tfx_python::Quantize;
 use tfx_session::{Handle, Hold, Poll, Record, RunMode, Stage, StageText, Status};
 
 use crate::commands::context::{Output, wording};
@@ -15,6 +14,7 @@ use crate::commands::gradient;
 use crate::commands::job::Job;
 use crate::commands::report::{Body, Report};
 use crate::commands::runner::{News, Runner};
+use crate::commands::tflite::convert::warn_of_random_calibration;
 use crate::console::meter::Meter;
 use crate::console::{print, program};
 use crate::event::Event;
@@ -71,15 +71,13 @@ impl<'s> Console<'s> {
         if let Some(gradient) = state.choices.gradient().filter(|_| !startup.options.json) {
             print::note(&capitalised(&gradient::describe(gradient)));
         }
-        if state.choices.backend.quantize == Some(Quantize::Int8)
-            && startup.options.has_no_values()
-            && !startup.options.json
-        {
-            print::note("int8 is calibrated on random data, so the result is unfit to ship. `--value` gives samples");
-        }
         let runner =
             Runner::new(startup.store.clone(), state, if startup.options.json { Output::Json } else { Output::Text });
-        Ok(Self { startup, runner, lines: VecDeque::new(), has_quit: false, has_finding: false })
+        let mut console = Self { startup, runner, lines: VecDeque::new(), has_quit: false, has_finding: false };
+        if startup.options.quantize.is_some() && !startup.options.json {
+            console.run(warn_of_random_calibration())?;
+        }
+        Ok(console)
     }
 
     pub fn run(&mut self, job: Job) -> Result<()> {

@@ -45,3 +45,21 @@ fn the_runtime_counts_what_xnnpack_takes() {
         (&json!("runtime"), &json!(6), &json!(6))
     );
 }
+
+#[test]
+fn int8_warns_of_each_input_that_has_no_samples() {
+    let home = Home::without_engine();
+    let input = |name: &str| {
+        format!(
+            r#"node {{ name: "{name}" op: "Placeholder" attr {{ key: "dtype" value {{ type: DT_FLOAT }} }}
+                 attr {{ key: "shape" value {{ shape {{ dim {{ size: 2 }} }} }} }} }}"#
+        )
+    };
+    let sum = r#"node { name: "y" op: "AddV2" input: "a" input: "b" attr { key: "T" value { type: DT_FLOAT } } }"#;
+    home.write("m.pbtxt", input("a") + &input("b") + sum);
+    let warning = |options: &[&str]| home.run(&[&["info", "m.pbtxt", "--value", "a=1,2"], options].concat()).err;
+    let partly = warning(&["--quantize", "int8"]);
+    assert!(partly.contains("unfit to ship") && partly.contains("--value b=@FILE.npy"), "{partly}");
+    assert_eq!(warning(&["--quantize", "int8", "--value", "b=3,4"]), "");
+    assert_eq!(warning(&["--quantize", "float16"]), "");
+}

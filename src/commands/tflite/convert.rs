@@ -17,7 +17,7 @@ use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::job::{Job, Order};
 use crate::commands::output_file::OutputFile;
-use crate::commands::report::Report;
+use crate::commands::report::{Body, Report};
 
 #[derive(Serialize)]
 struct QuantizeJson {
@@ -73,18 +73,34 @@ pub fn quantize(context: &mut Context, call: &Call) -> Result<Report> {
     }
     let quantize = context.choices.backend.quantize.unwrap_or_default();
     let mut message = format!("the stage tflite has {}", quantize.description());
-    let mut random = Vec::new();
+    let random = uncalibrated(context);
     if quantize == Quantize::Int8 {
-        let subgraph = context.task.need(&SubgraphOf(context.function(call.name)?)).ok();
-        let inputs = subgraph.iter().flat_map(|subgraph| &subgraph.inputs);
-        let unset = inputs.filter(|input| !input.is_variable && input.value.is_none() && input.samples.is_none());
-        random.extend(unset.map(|input| input.name.clone()));
         message += ", and runs the model to calibrate";
-        if let Some(warning) = unfit(context, quantize, &random) {
-            message = format!("{message}. {warning}");
-        }
+    }
+    if let Some(warning) = unfit(context, quantize, &random) {
+        message = format!("{message}. {warning}");
     }
     context.note(message, QuantizeJson { quantize, unfit_to_ship: !random.is_empty(), random })
+}
+
+/// For after the options, since `--value` is applied later than `--quantize`.
+pub fn warn_of_random_calibration() -> Job {
+    Job::new("looking at the samples", Order::Blocking, |context| {
+        let warning = unfit(context, Quantize::Int8, &uncalibrated(context));
+        Ok(warning
+            .map_or(Body::Nothing, |warning| Body::Warning(format!("int8 is calibrated by a run. {warning}")))
+            .into())
+    })
+}
+
+/// The inputs that int8 would be calibrated on random data for.
+fn uncalibrated(context: &Context) -> Vec<String> {
+    let target = context.target();
+    let function = target.function().filter(|_| target.backend.quantize == Some(Quantize::Int8));
+    let subgraph = function.and_then(|function| context.task.need(&SubgraphOf(function.clone())).ok());
+    let inputs = subgraph.iter().flat_map(|subgraph| &subgraph.inputs);
+    let unset = inputs.filter(|input| !input.is_variable && input.value.is_none() && input.samples.is_none());
+    unset.map(|input| input.name.clone()).collect()
 }
 
 pub fn quantizations(_: &Context, _: &str) -> Vec<String> {
