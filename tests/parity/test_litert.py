@@ -88,6 +88,15 @@ def test_options_set_the_open_sizes(tfx, binary, model):
     assert "at these sizes" in refusal(binary, "run", model, "--fn", "mix", *misfit)
 
 
+@pytest.mark.parametrize("command", [":cost", ":memory"])
+def test_the_figures_of_a_file_say_that_they_take_no_size(tfx, model, command):
+    # The file starts with a batch of 1.
+    for dim, is_unused in [("batch=8", True), ("batch=1", False)]:
+        arguments = ["explore", model, "--fn", "flatten", "--dim", dim, "-c", command]
+        assert json.loads(tfx(*arguments, "--json"))["sizes_unused"] == is_unused
+        assert (b"take `x` as [1,2,2]" in tfx(*arguments)) == is_unused
+
+
 def test_a_profile_counts_the_turns_of_a_loop(tfx, model):
     profile = json.loads(tfx("profile", model, "--fn", "double", "--value", "x=3", "--json"))
     # 3 is doubled six times, to 192.

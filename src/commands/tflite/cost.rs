@@ -16,6 +16,7 @@ use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
 use super::places::{Place, Places};
+use super::sizes;
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::hlo::cost::GROUPINGS;
@@ -25,7 +26,7 @@ use crate::commands::report::Report;
 /// The page explains no more differences from the converter's count than these. The JSON has all.
 const DIFFERENCES_LISTED: usize = 3;
 
-/// The fields are those of `:cost` for HLO, and `converter`.
+/// The fields are those of `:cost` for HLO, and the last two.
 #[derive(Serialize)]
 struct CostTable<'a> {
     stage: Stage,
@@ -37,6 +38,7 @@ struct CostTable<'a> {
     rows: Vec<Row>,
     per_run: PerRun,
     converter: Converter,
+    sizes_unused: bool,
 }
 
 #[derive(Serialize)]
@@ -101,6 +103,7 @@ pub fn cost(context: &mut Context, call: &Call, shown: &SubgraphRef) -> Result<R
     let unknown_loops = calls.open_loops.iter().map(|&place| places.name(place)).collect();
     let per_run = PerRun { cost: parts.iter().map(Part::per_run).sum(), unknown_loops };
     let missing = missing(model, &parts, &places);
+    let on_sizes = sizes::if_unused(shown);
     let table = CostTable {
         stage: Stage::TFLITE,
         by: listing.by,
@@ -111,8 +114,9 @@ pub fn cost(context: &mut Context, call: &Call, shown: &SubgraphRef) -> Result<R
         rows: rows(model, &parts, &places, &listing),
         converter: converter(model, &parts, per_run.cost),
         per_run,
+        sizes_unused: !on_sizes.is_empty(),
     };
-    context.report(|| page(&table, &shown.name, calls.has_branches, &places, &listing), || &table)
+    context.report(|| page(&table, &shown.name, calls.has_branches, &places, &listing, on_sizes), || &table)
 }
 
 fn parts(model: &Model, calls: &Calls) -> Vec<Part> {
@@ -223,7 +227,14 @@ fn converter_lines(Converter { count, differences }: &Converter) -> Lines {
     lines.map(|line| (line, None)).collect()
 }
 
-fn page(costs: &CostTable, name: &str, has_branches: bool, places: &Places, listing: &Listing) -> Page {
+fn page(
+    costs: &CostTable,
+    name: &str,
+    has_branches: bool,
+    places: &Places,
+    listing: &Listing,
+    on_sizes: Vec<Line<'static>>,
+) -> Page {
     let listed = |row: &Row| Listed {
         runs: row.runs,
         name: row.name.clone(),
@@ -234,7 +245,9 @@ fn page(costs: &CostTable, name: &str, has_branches: bool, places: &Places, list
         link: places.link(row.costliest),
     };
     let total = costs.per_run.cost;
-    let lines = [converter_lines(&costs.converter), listing.lines(&costs.rows, |row| row.per_run, listed, total)];
+    let on_sizes = on_sizes.into_iter().map(|line| (line, None)).collect();
+    let lines =
+        [on_sizes, converter_lines(&costs.converter), listing.lines(&costs.rows, |row| row.per_run, listed, total)];
     let mut page = listing.page(name, costs.partial, total, lines.concat());
     let missing = costs.missing.iter();
     let missing = missing.map(|each| (format!("  {}", printable(&each.message)).into(), Some(places.link(each.first))));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
+use ratatui::text::Line;
 use serde::Serialize;
 use tfx_ir::text::{count, elide, size};
 use tfx_session::{Key, SubgraphRef, Task, figure_text};
@@ -12,6 +13,7 @@ use tfx_tflite::{Arena, Buffer, Precision};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
+use super::sizes;
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::hlo::memory::page::{Grouping, Shown, ended};
@@ -44,6 +46,7 @@ struct Usage<'a> {
     kept_bytes: u64,
     weight_bytes: u64,
     open_sizes: usize,
+    sizes_unused: bool,
     unsized_tensors: usize,
     live_bytes: &'a [u64],
     peak_step: usize,
@@ -74,12 +77,14 @@ pub fn memory(context: &mut Context, call: &Call, subgraph: &SubgraphRef) -> Res
     let step = shown.step.unwrap_or(peak_step);
     let alive =
         arena.buffers.iter().filter(|each| each.is_alive_at(step)).map(|each| live_buffer(subgraph, each, step));
+    let on_sizes = sizes::if_unused(subgraph);
     let usage = Usage {
         estimated_arena_bytes: arena.bytes,
         estimated_without_scratch: arena.bytes_without_scratch,
         kept_bytes: arena.kept_bytes,
         weight_bytes: *weight_bytes,
         open_sizes: arena.open_sizes,
+        sizes_unused: !on_sizes.is_empty(),
         unsized_tensors: arena.unsized_tensors,
         live_bytes: &arena.live_bytes,
         peak_step,
@@ -87,7 +92,7 @@ pub fn memory(context: &mut Context, call: &Call, subgraph: &SubgraphRef) -> Res
         step,
         buffers: alive.sorted_by_key(|each| Reverse(each.bytes)).collect(),
     };
-    context.report(|| page(subgraph, &usage, &shown), || &usage)
+    context.report(|| page(subgraph, &usage, &shown, on_sizes), || &usage)
 }
 
 /// It goes by the tensor that was last written into it.
@@ -114,7 +119,7 @@ fn live_buffer<'a>(subgraph: &'a SubgraphRef, buffer: &Buffer, step: usize) -> L
     }
 }
 
-fn page(subgraph: &SubgraphRef, usage: &Usage, shown: &Shown) -> Page {
+fn page(subgraph: &SubgraphRef, usage: &Usage, shown: &Shown, on_sizes: Vec<Line<'static>>) -> Page {
     let mut page = Page::new("Memory");
     let is_partial = usage.open_sizes + usage.unsized_tensors > 0;
     let arena = usage.estimated_arena_bytes.map_or("The arena has too many tensors for an estimate".into(), |bytes| {
@@ -127,7 +132,7 @@ fn page(subgraph: &SubgraphRef, usage: &Usage, shown: &Shown) -> Page {
     let bare = bare.map(|bytes| (bytes, "would do without the scratch memory of kernels"));
     let beside = bare.into_iter().chain(kept).chain([(usage.weight_bytes, "of weights stay in the file")]);
     let beside = beside.map(|(bytes, what)| [size(bytes), what.into()]);
-    page.section(arena, table([('>', theme::PLAIN), ('<', theme::FAINT)], beside));
+    page.section(arena, [on_sizes, table([('>', theme::PLAIN), ('<', theme::FAINT)], beside)].concat());
 
     let ops = &subgraph.subgraph().ops;
     let op = if ops.is_empty() { "no op".into() } else { subgraph.subgraph().op_name(usage.step) };

@@ -11,3 +11,4 @@ pub mod profile;
 pub mod quantization;
 pub mod run;
 pub mod shapes;
+mod sizes;
