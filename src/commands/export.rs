@@ -5,11 +5,11 @@ mod baseline;
 use std::path::Path;
 use std::{fs, io};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
 use tfx_compile::{Compilation, Goal};
 use tfx_ir::text::size;
-use tfx_session::{Stage, compiled, dump_of};
+use tfx_session::{Stage, compiled, dump_of, grappler_graph};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
@@ -75,14 +75,23 @@ pub fn export_stage(context: &Context, stage: Stage, path: &Path) -> Result<Repo
     let shown = path.display().to_string();
     ensure!(!path.is_dir(), "{shown} is a folder. Name a file in it, or end a new folder's name with `/`");
     let file = OutputFile::new(context, path)?;
-    let format = path
-        .extension()
-        .and_then(|extension| PICTURES.into_iter().find(|format| extension.eq_ignore_ascii_case(format)));
-    let stage = if format.is_some() { stage.dot_stage() } else { stage };
-    let content = context.view.whole_text(context.task, &context.target(), stage)?;
-    let picture = format.map(|format| graphviz::render(context.task, content.bytes(), format)).transpose()?;
-    let bytes = picture.as_deref().unwrap_or(content.bytes());
-    file.write(context, bytes)?;
-    let message = format!("wrote {stage} to {shown} ({})", size(bytes.len() as u64));
-    context.note(message, FileJson { path: &shown, stage, bytes: bytes.len() })
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_picture = PICTURES.contains(&extension.as_str());
+    let stage = if is_picture { stage.dot_stage() } else { stage };
+    let text = || context.view.whole_text(context.task, &context.target(), stage);
+    let write = |bytes: &[u8]| {
+        file.write(context, bytes)?;
+        let message = format!("wrote {stage} to {shown} ({})", size(bytes.len() as u64));
+        context.note(message, FileJson { path: &shown, stage, bytes: bytes.len() })
+    };
+    // The text of these stages is a listing, which is not what a file of such a name should hold.
+    match (stage, extension.as_str()) {
+        (Stage::GRAPPLER, "pb") => write(&grappler_graph(context.task, &context.target())?),
+        (Stage::GRAPH | Stage::GRAPPLER | Stage::TFLITE, "pb" | "pbtxt" | "tflite") => bail!(
+            "{shown} would hold a listing of `{stage}`, and not a model. Name a .txt file, or write `:export FILE.pb \
+             grappler` or `:convert FILE.tflite`"
+        ),
+        _ if is_picture => write(&graphviz::render(context.task, text()?.bytes(), &extension)?),
+        _ => write(text()?.bytes()),
+    }
 }

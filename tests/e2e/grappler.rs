@@ -1,6 +1,8 @@
 //! The graph as Grappler leaves it, and its optimizers.
 
+use prost::Message;
 use serde_json::Value;
+use tfx_proto::tensorflow::GraphDef;
 
 use crate::support::pty::Pty;
 use crate::support::{Home, sample};
@@ -73,4 +75,17 @@ fn the_selection_follows_a_node_into_its_fusion_and_the_keys_step() {
     pty.send("[").sees("[graph]").sees("Relu f32[batch,32]");
     pty.send("]>").sees("pass 1 of").send("\x0f").sees("These changed no node");
     pty.send("q").exits(0);
+}
+
+#[test]
+fn a_pb_file_gets_the_graph_and_never_a_listing() {
+    let (home, model) = (Home::new(), sample("mlp.pb"));
+    for options in [&[][..], &["--no-cache"]] {
+        home.run(&[&["explore", &model, "-c", ":export g.pb grappler"], options].concat()).ok();
+        let graph = GraphDef::decode(std::fs::read(home.path("g.pb")).unwrap().as_slice()).unwrap();
+        assert_eq!(graph.node.iter().find(|node| node.name == "activation").unwrap().op, "_FusedMatMul");
+    }
+    for command in [":export g.pbtxt grappler", ":export h.pb graph", ":export m.tflite tflite"] {
+        home.run(&["explore", &model, "-c", command]).fails(2, &["a listing", ".txt"]);
+    }
 }

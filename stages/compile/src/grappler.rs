@@ -3,10 +3,11 @@
 mod steps;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use prost::Message;
-use tfx_model::{DType, Function, Model, Node, OpenOptions, Shape, Tensor};
+use tfx_model::{DType, Function, Model, Node, OpenOptions, Shape, Source, Tensor};
 use tfx_proto::tensorflow::attr_value::{ListValue, Value};
 use tfx_proto::tensorflow::function_def::ArgAttrs;
 use tfx_proto::tensorflow::{AttrValue, FunctionDef};
@@ -29,11 +30,14 @@ pub struct Optimized {
     pub model: Model,
     /// What is known of each input there.
     pub inputs: Vec<(Tensor, TensorInfo)>,
+    /// The GraphDef that TensorFlow wrote.
+    pub file: Arc<Source>,
 }
 
 impl Optimized {
     pub(crate) fn read(plan: &Plan, file: &Path) -> Option<Self> {
-        let mut model = open(file)?;
+        let file = Arc::new(Source::open(file).ok()?);
+        let mut model = open(&file)?;
         let infos = argument_infos(plan);
         let function = model.functions.first_mut()?;
         function.name.clone_from(&plan.model.functions[plan.within.0].name);
@@ -46,13 +50,13 @@ impl Optimized {
         }
         let known = |tensor| Some((tensor, infos.get(index_of(tensor)?)?.clone()?));
         let inputs = function.inputs.iter().filter_map(|port| known(port.tensor)).collect();
-        Some(Self { model, inputs })
+        Some(Self { model, inputs, file })
     }
 }
 
 /// One of Grappler's dumps, less the result that the worker gives a function that has none.
-fn open(file: &Path) -> Option<Model> {
-    let mut model = Model::open(file, &OpenOptions::default()).ok()?;
+fn open(file: &Arc<Source>) -> Option<Model> {
+    let mut model = Model::read(file, &OpenOptions::default()).ok()?;
     let function = model.functions.first_mut()?;
     let is_added = |node: &Node| node.name().starts_with(ADDED_RESULT);
     function.nodes.retain(|&id| !is_added(&function.graph[id]));

@@ -70,7 +70,7 @@ pub use overlays::{OVERLAYS, OverlayDef};
 pub use record::{Compiled, Record};
 pub use session::{Notice, Session};
 pub use source_costs::{LineWork, SourceCosts, SourceCostsOf, Work};
-pub use stages::grappler::grappler_analysis;
+pub use stages::grappler::{grappler_analysis, grappler_graph};
 pub use stages::mlir::holds_module;
 pub use stages::passes::{PassRow, Passes, passes_of, pipeline};
 pub use stages::request::Variant;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tfx_ir::text::printable;
-use tfx_model::{Function, Node, describe_attr};
+use tfx_model::{Function, Node, Source, describe_attr};
 
 use crate::log::Grappler;
 
@@ -40,7 +40,7 @@ pub struct GraphText(pub Vec<(String, Vec<(String, String)>)>);
 impl GraphText {
     fn read(file: &Path) -> Option<Self> {
         let nodes = |function: &Function| function.iter().map(|(_, node)| (node.name().into(), text(node))).collect();
-        let functions = super::open(file)?.functions;
+        let functions = super::open(&Source::open(file).ok()?.into())?.functions;
         Some(Self(functions.iter().map(|function| (function.name.clone(), nodes(function))).collect()))
     }
 

@@ -14,6 +14,7 @@ use crate::compile::plan_of;
 use crate::content::Graphs;
 use crate::engine::Engine;
 use crate::stages::request::{Produced, Request};
+use crate::stages::stage::Stage;
 use crate::stages::{graph, passes as stepper};
 use crate::store::{Key, Result, Task};
 use crate::target::{FunctionRef, Target};
@@ -47,6 +48,16 @@ pub(super) fn advice(target: &Target) -> Hint {
 /// The function as Grappler leaves it, with its shapes, or `None` if the target has no such stage.
 pub fn grappler_analysis(task: &Task, target: &Target) -> Result<Option<Arc<Analysis>>> {
     Subject::of(target).map(|subject| task.need(&OptimizedOf(subject))).transpose()
+}
+
+/// The GraphDef that Grappler leaves, with its constants.
+pub fn grappler_graph(task: &Task, target: &Target) -> Result<Vec<u8>> {
+    let Subject { function, engine } = Subject::of(target).ok_or_else(|| Stage::GRAPPLER.missing_from(target))?;
+    let plan = plan_of(task, &function)?;
+    engine.ask(task, |compiler, context| {
+        let Optimized { file, .. } = compiler.grappler(&plan, context)?;
+        Ok(file.read_at(0, file.length)?)
+    })
 }
 
 /// What Grappler works on. XLA's flags play no part.
@@ -84,7 +95,8 @@ impl Key for OptimizedOf {
     fn produce(&self, task: &Task) -> Result<Self::Value> {
         let Subject { function, engine } = &self.0;
         let plan = plan_of(task, function)?;
-        let Optimized { model, inputs } = engine.ask(task, |compiler, context| compiler.grappler(&plan, context))?;
+        let Optimized { model, inputs, .. } =
+            engine.ask(task, |compiler, context| compiler.grappler(&plan, context))?;
         let source = task.need(&AnalysisOf(function.clone()))?;
         Ok(Arc::new(Analysis::rewritten(source, model, inputs)))
     }
