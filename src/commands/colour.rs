@@ -21,7 +21,7 @@ pub fn names() -> impl Iterator<Item = &'static str> + Clone {
 
 /// With no argument, it goes on to the next colouring.
 pub fn colour(context: &mut Context, call: &Call) -> Result<Report> {
-    let wanted = call.get(0).unwrap_or_else(|| next(context));
+    let wanted = call.get(0).map_or_else(|| next(context), Ok)?;
     if let Some(measure) = Measure::ALL.into_iter().find(|measure| measure.name() == wanted) {
         return paint_by(context, measure);
     }
@@ -54,18 +54,34 @@ pub fn by_partition(context: &mut Context, call: &Call) -> Result<Report> {
 }
 
 /// HLO goes through its figures, and a graph through its overlays.
-fn next(context: &Context) -> &'static str {
+fn next<'a>(context: &Context) -> Result<&'a str> {
     let (base, has_hlo) = (context.stage().base_stage(), context.choices.input().as_hlo().is_some());
     let is_tflite = base == Stage::TFLITE || context.target().subgraph().is_some();
     if (context.output == Output::Screen || has_hlo) && !is_tflite && ![Stage::GRAPH, Stage::GRAPPLER].contains(&base) {
         // With none chosen, time shows by itself wherever it was measured.
         let after = context.view.measure.map_or(Measure::Flops as usize, |measure| measure as usize + 1);
-        return Measure::ALL.get(after).map_or(BY_OP, |measure| measure.name());
+        for measure in Measure::ALL.into_iter().skip(after) {
+            if painted_stage(context, measure)?.is_some() {
+                return Ok(measure.name());
+            }
+        }
+        return Ok(BY_OP);
     }
     let current = context.view.colouring.as_ref().map_or(BY_OP, |colouring| colouring.kind.name);
     let own = OVERLAYS.iter().filter(|overlay| (overlay.stage == Stage::TFLITE) == is_tflite);
     let all = [BY_OP].into_iter().chain(own.map(|overlay| overlay.name));
-    all.skip_while(|name| *name != current).nth(1).unwrap_or(BY_OP)
+    Ok(all.skip_while(|name| *name != current).nth(1).unwrap_or(BY_OP))
+}
+
+/// The current stage if it has the figure, or else the optimized HLO. `None` if the figure is not known.
+fn painted_stage(context: &Context, measure: Measure) -> Result<Option<Stage>> {
+    let (target, current, mut view) = (context.target(), context.stage(), context.view.clone());
+    view.measure = Some(measure);
+    if view.amounts(context.task, &target, current)?.is_some() {
+        return Ok(Some(current));
+    }
+    let amounts = view.amounts(context.task, &target, Stage::OPTIMIZED_HLO)?;
+    Ok(amounts.map(|_| if current == Stage::SOURCE { current } else { Stage::OPTIMIZED_HLO }))
 }
 
 fn paint_by(context: &mut Context, measure: Measure) -> Result<Report> {
@@ -74,17 +90,15 @@ fn paint_by(context: &mut Context, measure: Measure) -> Result<Report> {
         "`{}` paints HLO. `:colour partition` shows the devices",
         measure.name()
     );
-    context.change_view(move |view| view.measure = Some(measure));
-    let (target, stage) = (context.target(), context.stage());
-    let has_it = stage.base_stage().is_hlo && context.view.amounts(context.task, &target, stage)?.is_some();
-    if !has_it && stage != Stage::SOURCE {
-        context.choose_stage(Stage::OPTIMIZED_HLO);
-    }
-    if !has_it && context.view.amounts(context.task, &target, Stage::OPTIMIZED_HLO)?.is_none() {
+    let Some(stage) = painted_stage(context, measure)? else {
         match measure {
             Measure::Time => bail!("no times are known yet. `:profile` measures them"),
-            _ => bail!("`{}` has no buffer assignment. `:device cpu` compiles it", target.name()),
+            _ => bail!("`{}` has no buffer assignment. `:device cpu` compiles it", context.target().name()),
         }
+    };
+    context.change_view(move |view| view.measure = Some(measure));
+    if stage != context.stage() {
+        context.choose_stage(stage);
     }
     if context.output == Output::Screen {
         return Ok(Body::InPane.into());

@@ -75,3 +75,18 @@ fn the_footer_offers_only_keys_that_work() {
     let on_cost = footer(pty.send(":cost\r").sees("FLOPs"));
     assert!(on_cost.contains("S sort") && !on_cost.contains("outline") && !on_cost.contains("inspect"));
 }
+
+const SCHEDULED: &str =
+    "HloModule m, is_scheduled=true\nENTRY e {\n a = f32[4] parameter(0)\n ROOT n = f32[4] negate(a)\n}\n";
+
+#[test]
+fn a_colouring_that_fails_leaves_the_last_one() {
+    let home = Home::without_engine();
+    home.write("m.hlo", SCHEDULED);
+    let mut pty = Pty::start(&home, (120, 24), &["explore", "m.hlo"]);
+    pty.sees("negate").send(":colour flops\r").sees("by flops");
+    pty.send(":colour time\r").sees("no times are known").send(":colour memory\r").sees("no buffer assignment");
+    assert!(pty.whole_screen().contains("by flops"));
+    // Going on passes over memory, which is not known.
+    pty.send(":colour\r").sees("by bytes").send(":colour\r").until(|screen| !screen.contains("by bytes"));
+}
