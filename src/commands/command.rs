@@ -21,6 +21,8 @@ pub struct Command {
     pub order: Order,
     /// Whether the terminal UI keeps its page in the stage pane. Such a command changes nothing, and runs no program.
     pub is_view: bool,
+    /// Whether it writes a file for the user, so that quitting is to wait for it.
+    pub writes: bool,
     /// What the word that is being typed could become.
     pub complete: fn(&Context, &str) -> Vec<String>,
     pub run: fn(&mut Context, &Call) -> Result<Report>,

@@ -15,6 +15,8 @@ pub struct Job {
     /// What the user is told while it runs, such as `running :cost`.
     pub label: String,
     pub order: Order,
+    /// Whether it writes a file for the user, so that quitting is to wait for it.
+    pub writes: bool,
     pub work: Arc<Work>,
 }
 
@@ -35,6 +37,6 @@ impl Job {
         order: Order,
         work: impl Fn(&mut Context) -> Result<Report> + Send + Sync + 'static,
     ) -> Self {
-        Self { label: label.into(), order, work: Arc::new(work) }
+        Self { label: label.into(), order, writes: false, work: Arc::new(work) }
     }
 }

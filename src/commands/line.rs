@@ -33,13 +33,14 @@ pub fn parse(line: &str) -> Result<Option<Job>> {
 
 pub fn job(name: &str, arguments: Vec<String>) -> Result<Job> {
     let (command, name) = (Command::find(COMMANDS, name)?, name.to_owned());
-    Ok(Job::new(format!("running :{}", command.name), command.order, move |context| {
+    let job = Job::new(format!("running :{}", command.name), command.order, move |context| {
         if command.is_view && context.output == Output::Screen && !name.ends_with('!') {
             command.check_arguments(&arguments)?;
             return Ok(Body::View(Link { command: command.name, arguments: arguments.clone() }).into());
         }
         call(context, &name, &arguments)
-    }))
+    });
+    Ok(Job { writes: command.writes, ..job })
 }
 
 /// Runs a command within the current task.

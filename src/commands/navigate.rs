@@ -1,4 +1,4 @@
-//! Commands that choose what is open: `:open`, `:fn`, `:watch` and `:quit`.
+//! Commands that choose what is open: `:open`, `:fn`, `:watch`, `:rerun` and `:quit`.
 
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
@@ -120,6 +120,6 @@ pub fn rerun(context: &mut Context, _: &Call) -> Result<Report> {
     context.note(format!("run {} {ending}", run.number), RerunJson { run: run.number, status: ending.status })
 }
 
-pub fn quit(_: &mut Context, _: &Call) -> Result<Report> {
-    Ok(Body::Quit.into())
+pub fn quit(_: &mut Context, call: &Call) -> Result<Report> {
+    Ok(Body::Quit { at_once: call.forced }.into())
 }

@@ -32,7 +32,9 @@ pub enum Body {
     InPane,
     /// The terminal UI is to show the page of this command in its stage pane.
     View(Link),
-    Quit,
+    Quit {
+        at_once: bool,
+    },
 }
 
 impl From<Body> for Report {

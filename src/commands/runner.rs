@@ -144,6 +144,15 @@ impl Runner {
         self.running.iter().any(|running| running.started.elapsed() < TYPED_AHEAD)
     }
 
+    /// Whether a file that the user has asked for is still to be written.
+    pub fn is_writing(&self) -> bool {
+        let running = self.running.iter().map(|running| &running.asked);
+        running
+            .chain(&self.queue)
+            .chain(self.awaiting_reload.iter().map(|(asked, _)| asked))
+            .any(|asked| asked.job.writes)
+    }
+
     /// What the job that started last is doing.
     pub fn status(&self) -> Option<Status> {
         let mut asked_for = self.running.iter().rev().filter(|running| running.asked.job.order != Order::Independent);

@@ -17,6 +17,7 @@ const PLAIN: Command = Command {
     forced: None,
     order: Order::Overlapping,
     is_view: false,
+    writes: false,
     complete: |_, _| Vec::new(),
     run: help::help,
     on_tflite: OnTflite::Nothing,
@@ -437,6 +438,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "convert",
+        writes: true,
         arguments: &[Required("FILE")],
         summary: "Write the function as TensorFlow Lite, and run both to compare them",
         forced: Some("replaces the file"),
@@ -475,6 +477,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "extract",
+        writes: true,
         arguments: &[Required("INSTRUCTION"), Required("DIR"), AnyNumber("OPTION")],
         summary: "Write one instruction as a module that stands alone",
         run: extract::extract,
@@ -482,6 +485,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "export",
+        writes: true,
         aliases: &["w"],
         arguments: &[Required("FILE"), Optional("STAGE|baseline")],
         summary: "Write a stage, its .svg, .png or .pdf, or to FOLDER/ the whole dump",
@@ -522,7 +526,7 @@ pub static COMMANDS: &[Command] = &[
         name: "quit",
         aliases: &["q", "exit"],
         summary: "Leave tfx",
-        forced: Some("does the same"),
+        forced: Some("does not wait for a file that is being written"),
         run: navigate::quit,
         on_tflite: OnTflite::Same,
         ..PLAIN

@@ -84,7 +84,7 @@ impl<'s> Console<'s> {
         let mut report = self.finish(job)?;
         let failure = report.failure.take();
         self.has_finding |= report.is_finding;
-        self.has_quit |= matches!(report.body, Body::Quit);
+        self.has_quit |= matches!(report.body, Body::Quit { .. });
         let mode = self.startup.engine.mode;
         let printing =
             self.startup.store.spawn("printing", move |task| Ok(print::report(task, &report, mode).map_err(Arc::new)));

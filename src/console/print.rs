@@ -26,7 +26,7 @@ pub(crate) fn report(task: &Task, report: &Report, mode: RunMode) -> io::Result<
         return writeln!(io::stdout(), "{json}");
     }
     match &report.body {
-        Body::Nothing | Body::InPane | Body::View(_) | Body::Quit => {}
+        Body::Nothing | Body::InPane | Body::View(_) | Body::Quit { .. } => {}
         Body::Note(text) | Body::Warning(text) if mode == RunMode::Interactive => lines([Span::raw(text).into()])?,
         Body::Note(text) | Body::Warning(text) => note(text),
         Body::Page(page) => lines(page.lines.iter().take_while(|_| task.check().is_ok()).cloned())?,

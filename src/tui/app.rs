@@ -48,6 +48,8 @@ pub struct App {
     history: FileHistory,
     /// Whether the stage pane's present failure has led to a reload already.
     has_asked_for_reload: bool,
+    /// Whether it is to quit once a file is written. A failure takes that back, so that it is seen.
+    is_leaving: bool,
 }
 
 impl App {
@@ -71,6 +73,7 @@ impl App {
             waiting: VecDeque::new(),
             history: history::load(),
             has_asked_for_reload: false,
+            is_leaving: false,
         }
     }
 
@@ -94,6 +97,7 @@ impl App {
             for news in self.runner.advance() {
                 self.tell(news);
             }
+            self.has_quit |= self.is_leaving && !self.runner.is_writing();
             if self.layer.is_none() {
                 self.layer = self.pages.pop_front().map(|page| Box::new(Pager::new(page)) as Box<dyn Layer>);
             }
@@ -179,7 +183,14 @@ impl App {
         }
     }
 
+    /// Asking again does not wait.
+    fn quit(&mut self, at_once: bool) {
+        self.has_quit = at_once || self.is_leaving || !self.runner.is_writing();
+        self.is_leaving = true;
+    }
+
     fn interrupt(&mut self) {
+        self.is_leaving = false;
         let is_busy = self.runner.status().is_some() || self.runner.session.engine().is_compiling();
         if !is_busy && self.runner.choices().opened.origin.live().is_some_and(|live| live.current().stop()) {
             return self.workspace.say("stopped the program. What it has compiled stays here", theme::PLAIN);
@@ -215,7 +226,7 @@ impl App {
             Effect::Copy(text) => return Ok(terminal.copy(&text)?),
             Effect::Suspend => return Ok(terminal.suspend()?),
             Effect::Quit => {
-                self.has_quit = true;
+                self.quit(false);
                 Ok(None)
             }
             Effect::Nothing => Ok(None),
@@ -229,6 +240,9 @@ impl App {
     }
 
     fn tell(&mut self, news: News) {
+        if let News::Finished(outcome) = &news {
+            self.is_leaving &= outcome.as_ref().is_ok_and(|report| !report.is_finding);
+        }
         match news {
             News::Finished(Ok(report)) => self.present(report.body),
             News::Finished(Err(error)) => self.complain(&error),
@@ -259,7 +273,7 @@ impl App {
                 self.workspace.focus = Pane::Stage;
                 self.workspace.stage_results.retry();
             }
-            Body::Quit => self.has_quit = true,
+            Body::Quit { at_once } => self.quit(at_once),
             Body::Nothing | Body::Text(_) | Body::Bytes(_) => {}
         }
     }
@@ -272,6 +286,9 @@ impl App {
     }
 
     fn busy_line(&self) -> Option<String> {
+        if self.is_leaving {
+            return Some("tfx quits once the file is written. q quits now, and Ctrl-c cancels.".into());
+        }
         let doing = self.runner.status().map(|status| match self.runner.session.engine().running() {
             Some(running) if matches!(running.activity, Activity::Installing(_) | Activity::Calling(_)) => {
                 activity(&running.activity)

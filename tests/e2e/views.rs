@@ -90,3 +90,24 @@ fn a_colouring_that_fails_leaves_the_last_one() {
     // Going on passes over memory, which is not known.
     pty.send(":colour\r").sees("by bytes").send(":colour\r").until(|screen| !screen.contains("by bytes"));
 }
+
+#[test]
+fn quitting_waits_for_an_export_unless_it_is_forced() {
+    let home = Home::without_engine();
+    home.write("m.hlo", SCHEDULED);
+    // An export to it cannot end before it has a reader.
+    home.fifo("pipe");
+    let start = |keys: &str| {
+        let mut pty = Pty::start(&home, (80, 24), &["explore", "m.hlo"]);
+        pty.sees("negate").send(":export pipe\r").send(keys);
+        pty
+    };
+    for keys in [":q\r", "q"] {
+        let mut pty = start(keys);
+        pty.sees("quits once the file is written");
+        assert_eq!(std::fs::read_to_string(home.path("pipe")).unwrap(), SCHEDULED);
+        pty.exits(0);
+    }
+    start(":q!\r").exits(0);
+    start("qq").exits(0);
+}
