@@ -20,20 +20,18 @@ use tfx_shapes::Subgraph;
 pub use self::quantize::Quantize;
 pub use self::refusal::{Refusal, Refused};
 use self::samples::Data;
-use crate::{Call, Error, Need, Python, Script, Watcher};
+use crate::{Call, Error, Need, Python, Script, Watcher, request};
 
 const SCRIPT: Script = Script {
     modules: &[
-        ("convert", include_str!("../scripts/convert.py")),
-        ("convert_compare", include_str!("../scripts/convert_compare.py")),
-        ("convert_frozen", include_str!("../scripts/convert_frozen.py")),
-        ("gradient_arrays", include_str!("../scripts/gradient_arrays.py")),
-        ("gradient_frames", include_str!("../scripts/gradient_frames.py")),
-        ("gradient_loops", include_str!("../scripts/gradient_loops.py")),
-        ("gradient_replay", include_str!("../scripts/gradient_replay.py")),
-        ("gradient_switches", include_str!("../scripts/gradient_switches.py")),
+        &[
+            ("convert", include_str!("../scripts/convert.py")),
+            ("convert_compare", include_str!("../scripts/convert_compare.py")),
+            ("convert_frozen", include_str!("../scripts/convert_frozen.py")),
+        ],
+        request::REPLAY,
     ],
-    needs: &[Need { package: "tensorflow", oldest: &[2, 16] }],
+    needs: &[Need::TENSORFLOW],
     reason: "needs a Python with TensorFlow, which has the converter",
 };
 

@@ -18,15 +18,8 @@ use self::obstacle::Obstacle;
 use crate::{Call, Error, Need, Python, Script, Watcher, request};
 
 const SCRIPT: Script = Script {
-    modules: &[
-        ("gradient", include_str!("../scripts/gradient.py")),
-        ("gradient_arrays", include_str!("../scripts/gradient_arrays.py")),
-        ("gradient_frames", include_str!("../scripts/gradient_frames.py")),
-        ("gradient_loops", include_str!("../scripts/gradient_loops.py")),
-        ("gradient_replay", include_str!("../scripts/gradient_replay.py")),
-        ("gradient_switches", include_str!("../scripts/gradient_switches.py")),
-    ],
-    needs: &[Need { package: "tensorflow", oldest: &[2, 16] }],
+    modules: &[&[("gradient", include_str!("../scripts/gradient.py"))], request::REPLAY],
+    needs: &[Need::TENSORFLOW],
     reason: "needs a Python with TensorFlow, which has the gradient rules",
 };
 

@@ -9,7 +9,7 @@ use tfx_model::{Format, KerasFile, Model, OpenOptions};
 use crate::{Call, Error, Need, Python, Script, Watcher};
 
 const SCRIPT: Script = Script {
-    modules: &[
+    modules: &[&[
         ("keras_file", include_str!("../scripts/keras_file.py")),
         ("keras_code", include_str!("../scripts/keras_code.py")),
         ("keras_h5", include_str!("../scripts/keras_h5.py")),
@@ -18,8 +18,8 @@ const SCRIPT: Script = Script {
         ("keras_ports", include_str!("../scripts/keras_ports.py")),
         ("keras_trace", include_str!("../scripts/keras_trace.py")),
         ("meta_graph", include_str!("../scripts/meta_graph.py")),
-    ],
-    needs: &[Need { package: "tensorflow", oldest: &[2, 16] }, Need { package: "keras", oldest: &[3] }],
+    ]],
+    needs: &[Need::TENSORFLOW, Need { package: "keras", oldest: &[3] }],
     reason: "is a Keras file, which needs a Python with TensorFlow and Keras",
 };
 

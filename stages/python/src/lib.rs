@@ -18,4 +18,4 @@ pub use find::Search;
 pub use keras::Trust;
 pub use process::Watcher;
 pub use run::Python;
-pub use script::{Call, Need, Script};
+pub use script::{Call, Module, Need, Script};

@@ -56,11 +56,11 @@ pub enum Answer {
 
 /// Puts the script and its request into `folder`. The script is to write into `output`.
 pub fn prepare(folder: &Path, output: &Path, call: &Call) -> Result<(), Error> {
-    for (name, text) in call.script.modules.iter().chain(&[("runner", RUNNER)]) {
+    for (name, text) in call.script.all_modules().chain(&[("runner", RUNNER)]) {
         fs::write(folder.join(name).with_extension("py"), text)?;
     }
     let request = json!({
-        "script": call.script.modules.first().map(|(name, _)| name),
+        "script": call.script.all_modules().next().map(|(name, _)| name),
         "needs": call.script.needs.iter().map(|need| (need.package, need.oldest)).collect_vec(),
         "output": output.strip_prefix(folder).unwrap_or(output).to_string_lossy(),
         "arguments": call.arguments,

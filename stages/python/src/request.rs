@@ -11,6 +11,17 @@ use tfx_proto::tensorflow::tensor_shape_proto::Dim;
 use tfx_proto::tensorflow::{AttrValue, FunctionDef, FunctionDefLibrary, NodeDef, OpDef, TensorShapeProto};
 use tfx_shapes::{Input, Settings, Subgraph};
 
+use crate::Module;
+
+/// The modules that turn a request into a function again.
+pub const REPLAY: &[Module] = &[
+    ("gradient_arrays", include_str!("../scripts/gradient_arrays.py")),
+    ("gradient_frames", include_str!("../scripts/gradient_frames.py")),
+    ("gradient_loops", include_str!("../scripts/gradient_loops.py")),
+    ("gradient_replay", include_str!("../scripts/gradient_replay.py")),
+    ("gradient_switches", include_str!("../scripts/gradient_switches.py")),
+];
+
 const DIM_NAMES: &str = "_dim_names";
 /// Marks a constant whose contents are still in the model's file.
 pub const STORED: &str = "_stored";

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use tfx_model::Source;
 
+/// Its name and its text.
+pub type Module = (&'static str, &'static str);
+
 pub struct Script {
-    /// Modules, by name and text. The first has a function `run(output, **arguments)`, whose result is JSON.
-    pub modules: &'static [(&'static str, &'static str)],
+    /// In groups, which scripts can share. The first module has a function `run(output, **arguments)`, whose result is JSON.
+    pub modules: &'static [&'static [Module]],
     pub needs: &'static [Need],
     /// Why Python is needed, as the rest of a sentence that begins with the user's file.
     pub reason: &'static str,
@@ -29,7 +32,15 @@ pub struct Call<'a> {
     pub sources: &'a [PathBuf],
 }
 
+impl Need {
+    pub const TENSORFLOW: Self = Self { package: "tensorflow", oldest: &[2, 16] };
+}
+
 impl Script {
+    pub(crate) fn all_modules(&self) -> impl Iterator<Item = &'static Module> {
+        self.modules.iter().copied().flatten()
+    }
+
     /// The arguments for `pip install`.
     pub(crate) fn requirements(&self) -> String {
         self.needs.iter().map(|need| format!("'{}>={}'", need.package, need.oldest.iter().format("."))).join(" ")
