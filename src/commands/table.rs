@@ -398,7 +398,12 @@ pub static COMMANDS: &[Command] = &[
         arguments: &[Optional("instruction|opcode|op|line|layer"), Optional("time|flops|bytes")],
         summary: "List the times that are known: measured, or a card's roofline",
         complete: |_, _| {
-            hlo::cost::GROUPINGS.into_iter().chain(["layer", "time"]).chain(hlo::cost::ORDERS).map(Into::into).collect()
+            hlo::cost::GROUPINGS
+                .into_iter()
+                .chain([profile::table::LAYER])
+                .chain(profile::table::ORDERS)
+                .map(Into::into)
+                .collect()
         },
         run: profile::time,
         on_tflite: OnTflite::Own(tflite::profile::time),

@@ -56,8 +56,8 @@ pub fn collectives(subject: &Subject) -> Vec<Finding> {
             "all-reduce" | "reduce-scatter" => "Shard along an axis that is not summed over, or sum smaller arrays.",
             _ => "The array changes its sharding here. Give it one sharding throughout.",
         };
-        let message = format!("An {kind} of {} {weight}, and nothing overlaps it.", size(bytes_each));
-        let message = if kind.starts_with('a') { message } else { message.replacen("An", "A", 1) };
+        let article = if kind.starts_with('a') { "An" } else { "A" };
+        let message = format!("{article} {kind} of {} {weight}, and nothing overlaps it.", size(bytes_each));
         subject.finding("collective", cost, largest, message, step)
     };
     groups.into_iter().map(finding).collect()

@@ -78,7 +78,7 @@ fn choose(passes: &Passes, current: Option<usize>, wanted: &str) -> Result<usize
             Ok(number - 1)
         }
         _ => (next..names.len()).chain(0..names.len()).find(|&pass| names[pass] == wanted).with_context(|| {
-            let program = if passes.noun == "node" { "graph" } else { "module" };
+            let program = passes.program;
             format!(
                 "no pass `{wanted}` changed this {program}. {}",
                 did_you_mean(wanted, names.iter().copied().unique())

@@ -184,7 +184,7 @@ fn remarks(times: &Table) -> impl Iterator<Item = String> {
         format!("The instructions add up to {}.{rest}", short_time(all))
     });
     let layers = (!times.layers.is_empty()).then(|| {
-        let offer = if times.arrangement.by == "layer" {
+        let offer = if times.arrangement.by == LAYER {
             ""
         } else {
             "`:time layer` compares each layer with plain TensorFlow. "

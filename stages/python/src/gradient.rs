@@ -42,6 +42,8 @@ struct Sources {
     /// Each one's place among the subgraph's inputs, and its name.
     each: Vec<(usize, String)>,
     noun: &'static str,
+    /// Whether they are all float variables, since the file does not say which are trainable.
+    is_unmarked: bool,
 }
 
 impl Python {
@@ -68,7 +70,7 @@ impl Python {
                 Suggestion::option("output", "NODE"),
             ));
         }
-        let Sources { each: sources, noun } = sources(model, source, subgraph);
+        let Sources { each: sources, noun, is_unmarked } = sources(model, source, subgraph);
         if sources.is_empty() {
             let cut = Suggestion::option("input", "NODE=SHAPE");
             return Err(lacks("trainable variable and no float input", "Make a float tensor an input with {}", cut));
@@ -108,7 +110,7 @@ impl Python {
                 .then(|| "A softmax always sums to 1, so the results are zero but for rounding".into()),
             (!unreached.is_empty())
                 .then(|| format!("No gradient reaches {}: {}", count(unreached.len(), noun), some_of(&unreached))),
-            (noun == UNMARKED).then(|| "The file does not say which of them are trainable".into()),
+            is_unmarked.then(|| "The file does not say which of them are trainable".into()),
             (!lost_rules.is_empty()).then(|| {
                 let nodes = some_of(lost_rules.iter().unique());
                 format!("The custom gradient of {nodes} is not used, but that of the ops inside, which may differ")
@@ -128,8 +130,6 @@ impl Python {
     }
 }
 
-const UNMARKED: &str = "float variable";
-
 fn sources(model: &Model, function: usize, subgraph: &Subgraph) -> Sources {
     let trainable = model.trainable(&model.functions[function]);
     let floats = || subgraph.inputs.iter().enumerate().filter(|(_, input)| input.dtype.is_float());
@@ -140,12 +140,13 @@ fn sources(model: &Model, function: usize, subgraph: &Subgraph) -> Sources {
     let mut each = variables.collect_vec();
     if each.is_empty() {
         let inputs = floats().filter(|(_, input)| !input.is_variable).map(|(place, input)| (place, input.name.clone()));
-        return Sources { each: inputs.collect(), noun: "float input" };
+        return Sources { each: inputs.collect(), noun: "float input", is_unmarked: false };
     }
     // Variables that a library function takes can have one name in Python.
     let counts = each.iter().map(|(_, name)| name.clone()).counts();
     for (place, name) in each.iter_mut().filter(|(_, name)| counts[name] > 1 || name.is_empty()) {
         name.clone_from(&subgraph.inputs[*place].name);
     }
-    Sources { each, noun: if trainable.is_some() { "trainable variable" } else { UNMARKED } }
+    let is_unmarked = trainable.is_none();
+    Sources { each, noun: if is_unmarked { "float variable" } else { "trainable variable" }, is_unmarked }
 }

@@ -26,8 +26,9 @@ pub struct Passes {
     pub skipped: Vec<String>,
     /// The lines below the list.
     pub(super) notes: Vec<String>,
-    /// What the program is made of.
-    pub noun: &'static str,
+    /// What the program is called, and what it is made of.
+    pub program: &'static str,
+    pub(super) noun: &'static str,
     /// Takes the index of a row.
     pub(super) diff: Box<dyn Fn(usize) -> Result<Diff> + Send + Sync>,
 }
@@ -83,7 +84,14 @@ fn of_xla(task: &Task, target: &Target) -> Result<Option<Arc<Passes>>> {
     let diff = move |row| {
         Ok(Diff::new(&pipeline.before(row).map_err(unreadable)?, &pipeline.after(row).map_err(unreadable)?, true))
     };
-    Ok(Some(Arc::new(Passes { rows, skipped, notes: Vec::new(), noun: "instruction", diff: Box::new(diff) })))
+    Ok(Some(Arc::new(Passes {
+        rows,
+        skipped,
+        notes: Vec::new(),
+        program: "module",
+        noun: "instruction",
+        diff: Box::new(diff),
+    })))
 }
 
 pub(super) fn produce(task: &Task, request: &Request) -> Produced {

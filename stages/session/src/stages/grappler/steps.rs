@@ -64,7 +64,7 @@ fn as_passes(OptimizerRuns { runs, graphs, failures }: OptimizerRuns, name: Stri
     notes.extend(idle_lines(&idle));
     notes.extend(failures.into_iter().unique());
     let diff = move |row: usize| Ok(diff(sides[row].map(|graph| &graphs[graph]), &name));
-    Passes { rows, skipped: Vec::new(), notes, noun: "node", diff: Box::new(diff) }
+    Passes { rows, skipped: Vec::new(), notes, program: "graph", noun: "node", diff: Box::new(diff) }
 }
 
 fn pipeline(run: &OptimizerRun) -> String {
