@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tfx_compile::{Compilation, Goal};
-use tfx_hlo::{Artifact, CompileTime, Cost, Costs, Instruction, Module};
+use tfx_hlo::{Artifact, CompileTime, Cost, Costs, Instruction, Module, TENSORFLOW_ARGUMENT};
 use tfx_ir::Suggestion;
 use tfx_model::Format;
 use tfx_session::{SourceCosts, Stage, Target, compiled, dump_of, dumped_module};
@@ -74,7 +74,7 @@ impl<'a> Subject<'a> {
             slow_compile: compile_time.filter(|_| was_slow),
             lowered,
             is_tensorflow: target.function().is_some()
-                || costs.module.instructions().any(|each| each.metadata("op_name") == Some("XLA_Args")),
+                || costs.module.instructions().any(|each| each.metadata("op_name") == Some(TENSORFLOW_ARGUMENT)),
             is_frozen: target.function().is_some_and(|function| function.model.format == Format::GraphDef),
             how_to_measure,
             compile_option: context.option("device", "cpu"),

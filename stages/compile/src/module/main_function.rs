@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use tfx_hlo::TENSORFLOW_ARGUMENT;
 use tfx_model::DType;
 
 use super::interface::{Interface, Parameter};
@@ -165,7 +166,7 @@ impl Main {
             let value = argument.value.trim_start_matches('%');
             let inner = || wrapped.get(index.checked_sub(first_own)?).filter(|_| is_aligned)?.name();
             // TensorFlow's HLO has this one location for all its parameters.
-            let name = argument.name().or_else(inner).filter(|name| *name != "XLA_Args").unwrap_or(value);
+            let name = argument.name().or_else(inner).filter(|name| *name != TENSORFLOW_ARGUMENT).unwrap_or(value);
             let (dims, element) = argument.tensor().unwrap_or_default();
             let spec = argument.is_open().then(|| specs.next()).flatten().unwrap_or_default();
             let dims = dims.into_iter().enumerate().map(|(axis, size)| match (size, spec.get(axis)) {
