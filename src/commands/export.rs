@@ -3,9 +3,8 @@
 mod baseline;
 
 use std::path::Path;
-use std::{fs, io};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use tfx_compile::{Compilation, Goal};
 use tfx_ir::text::size;
@@ -15,6 +14,7 @@ use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::graphviz;
 use crate::commands::output_file::OutputFile;
+use crate::commands::output_folder::OutputFolder;
 use crate::commands::report::Report;
 use crate::places::expand_home;
 
@@ -37,38 +37,34 @@ pub fn export(context: &mut Context, call: &Call) -> Result<Report> {
     let path = expand_home(name);
     let is_baseline = call.get(1) == Some("baseline");
     if name.ends_with('/') || is_baseline {
-        return export_dump(context, &path, is_baseline);
+        return export_folder(context, &path, is_baseline);
     }
     let stage = call.get(1).map_or(Ok(context.stage()), str::parse)?;
     export_stage(context, stage, &OutputFile::path_in(context, call)?)
 }
 
+fn export_folder(context: &Context, path: &Path, is_baseline: bool) -> Result<Report> {
+    let folder = OutputFolder::new(context, path)?;
+    let recording = context.choices.input().recording().filter(|_| !context.target().is_compiled());
+    let what = match recording {
+        _ if is_baseline => baseline::write(context, recording, &folder).map(|()| "baseline"),
+        Some(recording) => folder.write(context, |whole| recording.copy_to(whole)).map(|()| "recording"),
+        None => write_dump(context, &folder).map(|()| "dump"),
+    }?;
+    context.note(format!("wrote the {what} to {}", folder.shown), FolderJson { path: &folder.shown })
+}
+
 /// The files are those of the compile that dumps each pass, and the times those of the one that does not.
-fn export_dump(context: &Context, folder: &Path, is_baseline: bool) -> Result<Report> {
-    let (shown, target) = (folder.display().to_string(), context.target());
-    let has_files = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
-    ensure!(!has_files, "{shown} is not empty. Name a new folder");
-    if is_baseline {
-        context.if_outdated(format!("{shown} was not written, since you changed what is compiled"));
-        baseline::write(context, folder)?;
-        return context.note(format!("wrote the baseline to {shown}"), FolderJson { path: &shown });
-    }
-    let name = &context.choices.opened.name;
-    let cannot_write = |error: io::Error| anyhow!("cannot write {shown}: {}", error.kind());
-    if let Some(recording) = context.choices.input().recording().filter(|_| !target.is_compiled()) {
-        recording.copy_to(folder).map_err(cannot_write)?;
-        return context.note(format!("wrote the recording to {shown}"), FolderJson { path: &shown });
-    }
+fn write_dump(context: &Context, folder: &OutputFolder) -> Result<()> {
+    let (name, target) = (&context.choices.opened.name, context.target());
     ensure!(
         target.is_compiled(),
         "{name} is shown as it was dumped, so there is no compile to write. Name a file, to write one stage"
     );
-    context.if_outdated(format!("{shown} was not written, since you changed what is compiled"));
     let timed = compiled(context.task, &target, Goal::Compiled)?.compilation;
     let dump = dump_of(context.task, &target, Goal::Passes)?;
-    let whole = Compilation { dump: tfx_hlo::DumpedModule::clone(&dump), ..timed };
-    whole.export(folder).map_err(cannot_write)?;
-    context.note(format!("wrote the dump to {shown}"), FolderJson { path: &shown })
+    let compilation = Compilation { dump: tfx_hlo::DumpedModule::clone(&dump), ..timed };
+    folder.write(context, |whole| compilation.copy_to(whole))
 }
 
 pub fn export_stage(context: &Context, stage: Stage, path: &Path) -> Result<Report> {

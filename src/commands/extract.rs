@@ -1,10 +1,10 @@
 //! `:extract`, which writes one instruction as a module that stands alone.
 
-mod folder;
 mod npy;
 mod origin;
 mod repeat;
 
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,12 +21,12 @@ use tfx_model::{did_you_mean, some_of};
 use tfx_session::{Stage, StageText};
 use tfx_views::Page;
 
-use self::folder::OutputFolder;
 use self::origin::Origin;
 use self::repeat::{EXACT, PORTABLE, Repeat, SCRIPT};
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::job::{Job, Order};
+use crate::commands::output_folder::OutputFolder;
 use crate::commands::report::Report;
 use crate::places::expand_home;
 
@@ -114,7 +114,13 @@ fn write(context: &Context, options: &ExtractOptions) -> Result<Report> {
     let texts = texts.into_iter().flatten().map(|(name, text)| (name.to_owned(), text.into_bytes())).collect_vec();
     let listed = texts.len();
     let files = texts.into_iter().chain(arrays).collect_vec();
-    folder.write(context, &files)?;
+    folder.write(context, |whole| {
+        files.iter().try_for_each(|(name, bytes)| {
+            let file = whole.join(name);
+            fs::create_dir_all(file.parent().unwrap_or(whole))?;
+            fs::write(file, bytes)
+        })
+    })?;
 
     let page = || {
         let row = |name: &str, bytes: usize| Line::from(format!("  {name:<14} {:>9}", size(bytes as u64)));

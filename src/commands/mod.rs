@@ -32,6 +32,7 @@ mod measure;
 mod model_info;
 mod navigate;
 mod output_file;
+mod output_folder;
 mod profile;
 mod program_line;
 mod recompiles;

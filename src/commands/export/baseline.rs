@@ -5,18 +5,19 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::{fs, io};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use tfx_compile::Goal;
 use tfx_hlo::Artifact;
+use tfx_record::Recording;
 use tfx_session::{DumpedModuleRef, dump_of};
 
 use crate::commands::context::Context;
+use crate::commands::output_folder::OutputFolder;
 
 const KEPT: [Artifact; 3] = [Artifact::OptimizedText, Artifact::BufferAssignment, Artifact::LiveRange];
 
-/// The folder is new or empty, and appears whole or not at all.
-pub fn write(context: &Context, folder: &Path) -> Result<()> {
+pub fn write(context: &Context, recording: Option<&Recording>, folder: &OutputFolder) -> Result<()> {
     let modules = modules(context)?;
     for module in &modules {
         ensure!(
@@ -28,27 +29,16 @@ pub fn write(context: &Context, folder: &Path) -> Result<()> {
     }
     let files = modules.iter().flat_map(|module| KEPT.iter().filter_map(|artifact| module.file(*artifact)));
     let files = files.collect_vec();
-    let recording = context.choices.input().recording().filter(|_| !context.target().is_compiled());
-    let written = || -> io::Result<()> {
-        let folder = std::path::absolute(folder)?;
-        let near = folder.parent().unwrap_or(&folder);
-        fs::create_dir_all(near)?;
-        let staging = tempfile::tempdir_in(near)?;
-        let whole = staging.path().join("baseline");
-        fs::create_dir(&whole)?;
-        if let Some(recording) = recording {
-            // It stays a recording, whose copies of the source let a diff follow each line through an edit.
-            recording.copy_to(&whole)?;
-            prune(&whole, &files.iter().filter_map(|file| file.file_name()).collect())?;
-        } else {
-            for file in &files {
-                fs::copy(file, whole.join(file.file_name().unwrap_or_default()))?;
-            }
+    folder.write(context, |whole| match recording {
+        // It stays a recording, whose copies of the source let a diff follow each line through an edit.
+        Some(recording) => {
+            recording.copy_to(whole)?;
+            prune(whole, &files.iter().filter_map(|file| file.file_name()).collect())
         }
-        fs::rename(whole, folder.components().as_path())
-    };
-    context.task.check()?;
-    written().map_err(|error| anyhow!("cannot write {}: {}", folder.display(), error.kind()))
+        None => {
+            files.iter().try_for_each(|file| fs::copy(file, whole.join(file.file_name().unwrap_or_default())).map(drop))
+        }
+    })
 }
 
 /// Those that a diff would compare: the chosen or compiled one, or else all but JAX's modules for single ops.

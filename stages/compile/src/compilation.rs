@@ -42,22 +42,10 @@ impl Compilation {
         format!("{} {}", self.engine_title, self.engine_version).trim().into()
     }
 
-    /// Writes an ordinary dump, with a record that [`Compilation::stored`] reads. A new folder appears whole or not at all.
-    pub fn export(&self, folder: &Path) -> io::Result<()> {
-        // One that exists may be a mount point or a shell's own, so it is filled and not replaced.
-        let exists = folder.exists();
-        let folder = std::path::absolute(folder)?;
-        let near = folder.parent().filter(|_| !exists).unwrap_or(&folder);
-        fs::create_dir_all(near)?;
-        let staging = tempfile::tempdir_in(near)?;
-        let whole = staging.path().join("dump");
-        self.dump.copy_to(&whole)?;
-        fs::write(whole.join(RECORD), serde_json::to_vec(self)?)?;
-        if !exists {
-            return fs::rename(whole, folder.components().as_path());
-        }
-        let files: Vec<_> = fs::read_dir(whole)?.collect::<io::Result<_>>()?;
-        files.iter().try_for_each(|file| fs::rename(file.path(), folder.join(file.file_name())))
+    /// Writes an ordinary dump, with a record that [`Compilation::stored`] reads.
+    pub fn copy_to(&self, folder: &Path) -> io::Result<()> {
+        self.dump.copy_to(folder)?;
+        fs::write(folder.join(RECORD), serde_json::to_vec(self)?)
     }
 
     pub(crate) fn read(folder: &Path, goal: Goal) -> Option<Self> {

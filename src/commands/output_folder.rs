@@ -30,27 +30,24 @@ impl OutputFolder {
         Ok(())
     }
 
-    /// Writes all of the files or none. Each has its path within the folder.
-    pub fn write(&self, context: &Context, files: &[(String, Vec<u8>)]) -> Result<()> {
+    /// `fill` gets an empty folder, whose files then appear all together or not at all.
+    pub fn write(&self, context: &Context, fill: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         context.task.check()?;
         self.ensure_free()?;
-        write(&self.folder, files)
+        write(&self.folder, fill)
             .map_err(|error| anyhow!("cannot write {}: {}. Name another folder", self.shown, error.kind()))
     }
 }
 
-fn write(folder: &Path, files: &[(String, Vec<u8>)]) -> io::Result<()> {
+fn write(folder: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     // One that exists may be a mount point or a shell's own, so it is filled and not replaced.
     let (exists, folder) = (folder.exists(), std::path::absolute(folder)?);
     let near = folder.parent().filter(|_| !exists).unwrap_or(&folder);
     fs::create_dir_all(near)?;
     let staging = tempfile::tempdir_in(near)?;
     let whole = staging.path().join("whole");
-    for (name, bytes) in files {
-        let file = whole.join(name);
-        fs::create_dir_all(file.parent().unwrap_or(&whole))?;
-        fs::write(file, bytes)?;
-    }
+    fs::create_dir(&whole)?;
+    fill(&whole)?;
     if !exists {
         return fs::rename(whole, folder.components().as_path());
     }
