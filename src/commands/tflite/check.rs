@@ -58,7 +58,7 @@ pub fn check(context: &mut Context, _: &Call, subgraph: &SubgraphRef) -> Result<
 /// How many ops the delegate takes, of how many.
 fn counts(delegation: &Delegation) -> (usize, usize) {
     let Some(Placement { partitions, .. }) = &delegation.placement else {
-        return delegation.runtime.as_ref().map_or((0, 0), |runtime| (runtime.delegated, runtime.nodes));
+        return delegation.runtime.as_ref().map_or((0, 0), |runtime| (runtime.counts.delegated, runtime.counts.nodes));
     };
     let taken = partitions.iter().filter(|partition| partition.is_delegated);
     (taken.map(|each| each.ops.len()).sum(), partitions.iter().map(|each| each.ops.len()).sum())
@@ -99,7 +99,7 @@ fn page(context: &Context, subgraph: &SubgraphRef, delegation: &Delegation) -> P
     let share = format!("{delegated} of {}", count(ops, "op"));
     match &delegation.runtime {
         Some(runtime) if delegation.placement.is_none() => {
-            let parts = count(runtime.partitions, "partition");
+            let parts = count(runtime.counts.partitions, "partition");
             page.remark(format!(
                 "XNNPACK takes {share} of the whole model, in {parts}. This is LiteRT's own answer, which names no op. `profile` names those that it leaves."
             ));

@@ -16,7 +16,7 @@ use std::time::{Duration, SystemTime};
 
 use blake3::{Hash, Hasher};
 
-pub use self::litert::{Delegation, LiteProfile};
+pub use self::litert::{LiteProfile, XnnpackCounts};
 pub use self::profiling::Profiled;
 pub use self::workers::Expected;
 use crate::engine::{CPU, Engine, LITERT, Package, Search};

@@ -33,7 +33,7 @@ mod worker;
 pub use cache::Cache;
 pub use clusters::{ClusterPlan, Clustering};
 pub use compilation::Compilation;
-pub use compiler::{Compiler, Config, Delegation, Expected, LiteProfile, Profiled};
+pub use compiler::{Compiler, Config, Expected, LiteProfile, Profiled, XnnpackCounts};
 pub use device::{Device, Rates};
 pub use error::Error;
 pub use flags::stray_word;

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use tfx_compile::{Delegation, LitePlan};
+use tfx_compile::{LitePlan, XnnpackCounts};
 use tfx_hlo::Time;
 use tfx_ir::Versioned;
 use tfx_tflite::Model;
@@ -15,10 +15,7 @@ use crate::target::SubgraphRef;
 
 /// What XNNPACK takes of a model.
 pub struct Xnnpack {
-    /// Of all subgraphs, as the runtime counts them.
-    pub nodes: usize,
-    pub delegated: usize,
-    pub partitions: usize,
+    pub counts: XnnpackCounts,
     /// By op of the subgraph, whether XNNPACK takes it. Without a run the runtime gives only its counts, so this is
     /// known where those are all or nothing.
     pub takes: Option<Vec<bool>>,
@@ -55,32 +52,32 @@ pub fn lite_plan(subgraph: &SubgraphRef) -> Result<LitePlan> {
 
 /// This runs no op of the model.
 pub fn xnnpack_of(task: &Task, engine: &Arc<Engine>, subgraph: &SubgraphRef) -> Result<Arc<Xnnpack>> {
-    let counts = task.need(&DelegationOf(subgraph.model.clone(), engine.clone()))?;
-    let Delegation { nodes, delegated, partitions } = *counts;
+    let counts = task.need(&CountsOf(subgraph.model.clone(), engine.clone()))?;
+    let XnnpackCounts { nodes, delegated, .. } = counts;
     let ops: usize = subgraph.model.subgraphs.iter().map(|each| each.ops.len()).sum();
     let is_all_or_nothing = delegated == 0 || delegated == nodes && nodes == ops;
     let takes = is_all_or_nothing.then(|| vec![delegated > 0; subgraph.subgraph().ops.len()]);
-    Ok(Arc::new(Xnnpack { nodes, delegated, partitions, takes }))
+    Ok(Arc::new(Xnnpack { counts, takes }))
 }
 
 #[derive(Clone)]
-struct DelegationOf(Versioned<Model>, Arc<Engine>);
+struct CountsOf(Versioned<Model>, Arc<Engine>);
 
 /// A session has one engine.
-impl Hash for DelegationOf {
+impl Hash for CountsOf {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.0.hash(hasher);
     }
 }
 
-impl Key for DelegationOf {
-    type Value = Arc<Delegation>;
+impl Key for CountsOf {
+    type Value = XnnpackCounts;
 
     fn label(&self) -> String {
         "asking LiteRT what XNNPACK takes".into()
     }
 
     fn produce(&self, task: &Task) -> Result<Self::Value> {
-        self.1.ask(task, |compiler, progress| compiler.delegation(&self.0, progress)).map(Arc::new)
+        self.1.ask(task, |compiler, progress| compiler.xnnpack_counts(&self.0, progress))
     }
 }

@@ -22,7 +22,8 @@ use crate::{Error, Goal, Latencies, LitePlan, Measured, TaskContext, Trial, plat
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Of all subgraphs, as LiteRT counts them.
-pub struct Delegation {
+#[derive(Clone, Copy)]
+pub struct XnnpackCounts {
     pub nodes: usize,
     pub delegated: usize,
     pub partitions: usize,
@@ -47,10 +48,10 @@ struct Turn<'a, 'c> {
 
 impl Compiler {
     /// This runs no op of the model.
-    pub fn delegation(&mut self, model: &Model, context: TaskContext) -> Result<Delegation, Error> {
+    pub fn xnnpack_counts(&mut self, model: &Model, context: TaskContext) -> Result<XnnpackCounts, Error> {
         let answer = self.turn(model, context)?.ask(true, None)?.map_err(|failure| failure.explain(model))?;
         let [nodes, delegated, partitions] = [answer.nodes, answer.delegated, answer.partitions].map(|n| n as usize);
-        Ok(Delegation { nodes, delegated, partitions })
+        Ok(XnnpackCounts { nodes, delegated, partitions })
     }
 
     /// Runs the subgraph with XNNPACK, as LiteRT does unless told otherwise, and then with the built-in kernels.
