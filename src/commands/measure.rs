@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
-use tfx_compile::{Argument, Device, Goal, Profiled, Trial};
+use tfx_compile::{Argument, Device, Goal, Profiled, Steady, Trial};
 use tfx_hlo::{Artifact, Attribution, Costs, LayerTime, Module, Place, Times};
 use tfx_session::{Program, dump_of, dumped_module, module_plan};
 
 use crate::commands::context::Context;
-use crate::commands::latencies::{Steady, time};
+use crate::commands::latencies::time;
 use crate::commands::run;
 
 /// The row of what is in no layer.
@@ -53,14 +53,14 @@ pub fn measure(context: &mut Context) -> Result<Times> {
             engine.ask(task, |compiler, progress| compiler.profile_module(trial, &whole, &shown, flags, progress))?
         }
     };
-    notes.extend(overhead("a run", &profiled.calls.xla, &profiled.unprofiled.xla));
-    notes.extend(overhead("plain TensorFlow", &profiled.calls.plain, &profiled.unprofiled.plain));
+    notes.extend(overhead("a run", &profiled.calls.optimized, &profiled.unprofiled.optimized));
+    notes.extend(overhead("plain TensorFlow", &profiled.calls.reference, &profiled.unprofiled.reference));
     notes
         .extend(profiled.without_plain.iter().map(|cause| format!("plain TensorFlow {}", cause.trim_end_matches('.'))));
     let lowered = if profiled.plain.is_empty() { None } else { dumped_module(task, &dump, Artifact::Text)? };
     let layers = lowered.map(|lowered| layers(&shown, &lowered, &profiled)).unwrap_or_default();
     notes.extend(profiled.notes);
-    let unprofiled_nanos = Some(Steady::of(&profiled.unprofiled.xla).mean());
+    let unprofiled_nanos = Some(Steady::of(&profiled.unprofiled.optimized).mean());
     Ok(Times { layers, notes, unprofiled_nanos, ..profiled.times })
 }
 

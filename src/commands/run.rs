@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Serialize;
-use tfx_compile::{Argument, Device, Measured, Plan, Role, Trial};
+use tfx_compile::{Argument, Device, Measured, Plan, Role, Steady, Trial};
 use tfx_ir::Diagnostic;
 use tfx_ir::text::{count, elide};
 use tfx_model::{DType, Shape, Value, some_of};
@@ -13,7 +13,7 @@ use tfx_views::{Page, theme};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
-use crate::commands::latencies::{Steady, time};
+use crate::commands::latencies::{histogram, time};
 use crate::commands::report::Report;
 
 /// The elements of each result that JSON has.
@@ -166,7 +166,7 @@ fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Out
     let rows = latencies.ways().into_iter().filter_map(|(name, calls)| {
         let steady = Steady::of(calls);
         let [first, median, p99] = [*calls.first()?, steady.percentile(50), steady.percentile(99)].map(time);
-        Some([name.into(), first, median, p99, steady.count().to_string(), steady.histogram()])
+        Some([name.into(), first, median, p99, steady.count().to_string(), histogram(&steady)])
     });
     let headings = ["", "first call", "median", "p99", "calls", "fastest to p99"].map(String::from);
     let figure = ('>', theme::PLAIN);
@@ -252,7 +252,8 @@ fn as_json(Outcome { random, assumed, notes, measured, is_function, .. }: &Outco
             difference_is_infinite: difference == Some(f64::INFINITY),
         }
     });
-    let (first, second, without_plain) = (summary(&latencies.xla), summary(&latencies.plain), without_plain.as_deref());
+    let (first, second, without_plain) =
+        (summary(&latencies.optimized), summary(&latencies.reference), without_plain.as_deref());
     let (xla, tensorflow, litert) = match latencies.is_litert {
         true => (None, None, Some(LiteRtJson { xnnpack: first, builtin: second, without_builtin: without_plain })),
         false => (first, second, None),

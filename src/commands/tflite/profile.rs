@@ -1,7 +1,7 @@
 //! `:profile` and `:time`.
 
 use anyhow::Result;
-use tfx_compile::LiteProfile;
+use tfx_compile::{LiteProfile, Steady};
 use tfx_hlo::{Time, sum};
 use tfx_ir::Versioned;
 use tfx_ir::text::{count, short_time};
@@ -12,7 +12,6 @@ use tfx_views::Link;
 use super::run::{no_xnnpack, trial};
 use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
-use crate::commands::latencies::Steady;
 use crate::commands::measure::on_inputs;
 use crate::commands::profile::table::{Arrangement, Table};
 use crate::commands::profile::{page, without_times};
@@ -48,7 +47,7 @@ fn measure(context: &Context, subgraph: &SubgraphRef) -> Result<OpTimes> {
     let LiteProfile { mut ops, runs, unprofiled, left_by_xnnpack } =
         context.engine().ask(context.task, |compiler, progress| compiler.profile_lite(trial, progress))?;
 
-    let xnnpack_nanos = Steady::of(&unprofiled.xla).mean();
+    let xnnpack_nanos = Steady::of(&unprofiled.optimized).mean();
     let usual = format!("with XNNPACK, which LiteRT uses by default, it takes {}", short_time(xnnpack_nanos));
     let with_xnnpack = match &left_by_xnnpack {
         Err(cause) => no_xnnpack(cause),
@@ -57,7 +56,7 @@ fn measure(context: &Context, subgraph: &SubgraphRef) -> Result<OpTimes> {
             format!("{usual}. XNNPACK leaves {} to the built-in kernels: {}", count(left.len(), "op"), some_of(left))
         }
     };
-    let unprofiled_nanos = Steady::of(&unprofiled.plain).mean();
+    let unprofiled_nanos = Steady::of(&unprofiled.reference).mean();
     let built_in = format!(
         "these are the times of the built-in kernels on one thread, with which a run takes {}",
         short_time(unprofiled_nanos)

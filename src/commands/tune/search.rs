@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use tfx_compile::{Argument, Compiler, Device, Error, Measured, Progress, TaskContext, Trial};
+use tfx_compile::{Argument, Compiler, Device, Error, Measured, Progress, Steady, TaskContext, Trial};
 use tfx_ir::Diagnostic;
 use tfx_model::Value;
 use tfx_session::{Program, module_plan};
@@ -11,7 +11,6 @@ use super::contest::{self, Contest, WINS};
 use super::results::Reference;
 use super::settings::Setting;
 use crate::commands::context::Context;
-use crate::commands::latencies::Steady;
 use crate::commands::run::function_trial;
 
 pub const BASELINE: usize = 0;
@@ -150,7 +149,7 @@ fn sample(context: &Context, flags: &str) -> Result<Result<Sample, Error>> {
         Program::Subgraph(_) => return Err(tfx_session::not_for_xla().into()),
     };
     Ok(measured.map(|Measured { latencies, results, .. }| Sample {
-        nanos: Steady::of(&latencies.xla).percentile(50),
+        nanos: Steady::of(&latencies.optimized).percentile(50),
         results: results.into_iter().map(|(_, value, _)| value).collect(),
         random,
         assumed,

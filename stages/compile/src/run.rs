@@ -145,7 +145,7 @@ impl<'a> Run<'a> {
                     }
                 }
                 Received::Log(_, Entry::Latency(is_xla, nanos)) => {
-                    if is_xla { &mut self.latencies.xla } else { &mut self.latencies.plain }.push(nanos);
+                    if is_xla { &mut self.latencies.optimized } else { &mut self.latencies.reference }.push(nanos);
                     if self.times_each_call {
                         self.restart_timeout();
                     }
@@ -185,7 +185,7 @@ impl<'a> Run<'a> {
             }
             if self.reported.elapsed() >= interval {
                 self.reported = Instant::now();
-                (self.context.report)(match self.latencies.xla.is_empty() {
+                (self.context.report)(match self.latencies.optimized.is_empty() {
                     true => Progress::Timing(self.recorder.snapshot(SystemTime::now())),
                     false => Progress::Calls(self.latencies.clone()),
                 });

@@ -6,7 +6,7 @@ use tfx_ir::text::elide;
 use tfx_model::{Checkpoint, DType, Function, Model, Value};
 use tfx_shapes::Subgraph;
 
-use crate::{Argument, Error, LitePlan, ModulePlan, Plan};
+use crate::{Argument, Error, Latencies, LitePlan, ModulePlan, Plan};
 
 /// A plan with a value for each argument.
 pub struct Trial<Program> {
@@ -20,28 +20,11 @@ pub struct Trial<Program> {
     pub(crate) contents: Vec<Vec<u8>>,
 }
 
-/// The nanoseconds of each call, of which the first pays for the compile or the graph's optimization.
-#[derive(Clone, Debug, Default)]
-pub struct Latencies {
-    pub xla: Vec<u64>,
-    pub plain: Vec<u64>,
-    /// Then `xla` has the calls with XNNPACK, and `plain` those with the built-in kernels.
-    pub is_litert: bool,
-}
-
-impl Latencies {
-    /// What made each of the two kinds of call, with their times.
-    pub fn ways(&self) -> [(&'static str, &[u64]); 2] {
-        let [first, second] = if self.is_litert { ["XNNPACK", "built-in"] } else { ["XLA", "TensorFlow"] };
-        [(first, &self.xla), (second, &self.plain)]
-    }
-}
-
 pub struct Measured {
     pub latencies: Latencies,
-    /// Each result's name, and its value from XLA and from plain TensorFlow.
+    /// Each result's name, and its value from the optimized calls and from the reference.
     pub results: Vec<(String, Value, Option<Value>)>,
-    /// Why plain TensorFlow gave no results.
+    /// Why the reference gave no results.
     pub without_plain: Option<String>,
 }
 

@@ -81,7 +81,7 @@ impl Compiler {
         // The profiled calls and the one before them are logged too, as signs of life.
         let mut unprofiled = turn.run.latencies;
         for (calls, answer) in
-            [(&mut unprofiled.xla, with_xnnpack.as_ref().ok()), (&mut unprofiled.plain, Some(&built_in))]
+            [(&mut unprofiled.optimized, with_xnnpack.as_ref().ok()), (&mut unprofiled.reference, Some(&built_in))]
         {
             calls.truncate(calls.len().saturating_sub(answer.map_or(0, |answer| answer.profiled_runs as usize + 1)));
         }
@@ -140,7 +140,9 @@ impl Turn<'_, '_> {
             Err(end @ (Error::Crashed(_) | Error::TimedOut(_))) => Err(end),
             Err(error) => return Err(error),
         };
-        let calls = std::mem::take(if with_xnnpack { &mut run.latencies.xla } else { &mut run.latencies.plain }).len();
+        let calls =
+            std::mem::take(if with_xnnpack { &mut run.latencies.optimized } else { &mut run.latencies.reference })
+                .len();
         let is_resized = call.is_some_and(|call| !call.resized.is_empty());
         Ok(Err(Failure {
             error,

@@ -138,7 +138,7 @@ fn read(Ran { data, latencies, skipped, worker }: Ran, shown: &Module) -> Result
         by_node = ops.map(|(node, op)| (node, op.time.nanos)).into_grouping_map().sum();
         by_node.values_mut().for_each(|nanos| *nanos /= runs);
     }
-    let calls = Latencies { xla: xla.nanos, plain: plain.unwrap_or_default().nanos, is_litert: false };
+    let calls = Latencies { optimized: xla.nanos, reference: plain.unwrap_or_default().nanos, is_litert: false };
     let without_plain = without_plain(skipped, plain_error);
     Ok(Profiled { times, calls, unprofiled: latencies, plain: by_node, without_plain, notes: Vec::new() })
 }
