@@ -72,7 +72,6 @@ pub fn advise(context: &mut Context, _: &Call) -> Result<Report> {
         });
         AdviceJson { module: &choices.unit().name, measured: costs.times.is_some(), findings: each.collect() }
     };
-    let width = context.view.pane_width.unwrap_or(76);
-    let page = || page::page(&choices.unit().short_name, &subject, times.as_deref(), &findings, width);
+    let page = || page::page(&choices.unit().short_name, &subject, times.as_deref(), &findings, context.pane_width());
     Ok(context.report(page, json)?.finding_if(!findings.is_empty()))
 }

@@ -11,7 +11,7 @@ use tfx_views::text::{table, wrap};
 use tfx_views::{Page, theme};
 
 use crate::commands::command::Call;
-use crate::commands::context::{Context, Output};
+use crate::commands::context::Context;
 use crate::commands::program_line::{LineJson, short_line};
 use crate::commands::report::Report;
 use crate::commands::selection::link_to_instruction;
@@ -53,8 +53,7 @@ pub fn collectives(context: &mut Context, _: &Call) -> Result<Report> {
         });
         CollectivesJson { stage: costs.stage, collectives: each.collect() }
     };
-    let listed = if context.output == Output::Screen { 10_000 } else { 40 };
-    context.report(|| page(&all, &costs, listed, context.view.pane_width.unwrap_or(76)), json)
+    context.report(|| page(&all, &costs, context.most_rows(40), context.pane_width()), json)
 }
 
 fn page(all: &[Collective], costs: &SourceCosts, listed: usize, width: usize) -> Page {

@@ -12,6 +12,12 @@ use tfx_views::Page;
 use crate::commands::report::{Body, Report};
 use crate::view_state::{Selected, ViewState};
 
+/// A view scrolls, so it has far more rows than a printed page.
+const ROWS_ON_SCREEN: usize = 10_000;
+
+/// What a stage pane holds on a screen of 80 columns.
+const NARROW_PANE: usize = 76;
+
 #[derive(Clone)]
 pub struct State {
     pub choices: Choices,
@@ -107,6 +113,15 @@ impl<'t> Context<'t> {
         if self.task.check().is_ok() {
             let _ = self.messages.send(message);
         }
+    }
+
+    /// How many rows a list may have, given how many it has in print.
+    pub fn most_rows(&self, printed: usize) -> usize {
+        if self.output == Output::Screen { ROWS_ON_SCREEN } else { printed }
+    }
+
+    pub fn pane_width(&self) -> usize {
+        self.view.pane_width.unwrap_or(NARROW_PANE)
     }
 
     pub fn wording(&self) -> Wording {

@@ -13,10 +13,8 @@ use crate::commands::context::{Context, Output};
 use crate::commands::hlo::cost::GROUPINGS;
 
 const LISTED: usize = 40;
-const LISTED_ON_SCREEN: usize = 10_000;
 const LAYERS_LISTED: usize = 20;
 
-const SCREEN_WIDTH: usize = 76;
 /// In less room than this, the dimensions need the column of calls.
 const WIDE: usize = 90;
 const PRINTED_WIDTH: usize = 160;
@@ -29,8 +27,8 @@ type Lines = Vec<(Line<'static>, Option<Link>)>;
 
 pub fn page(context: &Context, times: &Table) -> Page {
     let is_on_screen = context.output == Output::Screen;
-    let most = |printed| if is_on_screen { LISTED_ON_SCREEN } else { printed };
-    let width = if is_on_screen { context.view.pane_width.unwrap_or(SCREEN_WIDTH) } else { PRINTED_WIDTH };
+    let most = |printed| context.most_rows(printed);
+    let width = if is_on_screen { context.pane_width() } else { PRINTED_WIDTH };
     let mut page = Page { actions: actions(times), ..Page::new("Time") };
     let by = times.arrangement.by;
     if by != LAYER {
