@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::support::pty::{Pty, assert_ends, eventually, signal};
+use crate::support::pty::{Pty, assert_ends, cursor_line, eventually, signal};
 use crate::support::{Home, sample};
 
 /// Puts one of the sample's two modules where XLA would dump it.
@@ -131,10 +131,6 @@ fn modules_appear_as_they_compile_and_enter_goes_from_a_line_to_its_hlo_and_back
     pty.send("}").until(|screen| cursor_line(screen).contains("11 │"));
     pty.send("q").exits(0);
     assert_eq!(fs::read_dir(home.path("tmp")).unwrap().count(), 1);
-}
-
-fn cursor_line(screen: &str) -> &str {
-    screen.lines().find(|line| line.contains('▶')).unwrap_or_default()
 }
 
 #[test]

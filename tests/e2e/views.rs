@@ -1,11 +1,7 @@
 //! Views, painting and the compact form of HLO, in the terminal UI.
 
-use crate::support::pty::Pty;
+use crate::support::pty::{Pty, cursor_line};
 use crate::support::{Home, sample};
-
-fn cursor_line(screen: &str) -> &str {
-    screen.lines().find(|line| line.contains('▶')).unwrap_or_default()
-}
 
 /// Negation `nK` has K elements, and the copy moves the most bytes with no arithmetic.
 fn negations(count: usize) -> String {

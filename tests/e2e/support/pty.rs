@@ -27,6 +27,10 @@ pub struct Pty {
     settings_before: String,
 }
 
+pub fn cursor_line(screen: &str) -> &str {
+    screen.lines().find(|line| line.contains('▶')).unwrap_or_default()
+}
+
 pub fn signal(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
 }
