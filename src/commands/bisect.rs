@@ -9,12 +9,12 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow, ensure};
 use itertools::Itertools;
 use tfx_compile::flags::Flags;
-use tfx_compile::{Device, Measured};
+use tfx_compile::{Device, Gap, Measured};
 use tfx_model::DType;
 use tfx_session::{Stage, StageText, Target, Variant, pipeline};
 
 use self::page::{Change, Reference, Verdict};
-use self::runs::{Comparison, Gap, Run};
+use self::runs::{Comparison, Run};
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::job::{Job, Order};

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Serialize;
-use tfx_compile::{Argument, Device, Measured, Plan, Role, Steady, Trial};
+use tfx_compile::{Argument, Device, Measured, Plan, Role, Steady, Trial, difference};
 use tfx_ir::Diagnostic;
 use tfx_ir::text::{count, elide};
 use tfx_model::{DType, Shape, Value, some_of};
@@ -144,21 +144,6 @@ fn run_module(context: &Context, module: &DumpedModuleRef) -> Result<Outcome, Di
 fn numbers(value: &Value) -> Option<serde_json::Value> {
     let floats = value.floats().map(|floats| floats.into_iter().take(ELEMENTS).collect());
     floats.or_else(|| Some(value.integers()?.into_iter().take(ELEMENTS).collect()))
-}
-
-/// Infinite where only one side is a number. `None` if they cannot be compared.
-pub fn difference(xla: &Value, plain: &Value) -> Option<f64> {
-    let apart = |(a, b): (f64, f64)| match (a - b).abs() {
-        _ if a == b || a.is_nan() && b.is_nan() => 0.0,
-        gap if gap.is_nan() => f64::INFINITY,
-        gap => gap,
-    };
-    (xla.dims == plain.dims).then_some(())?;
-    // A float cannot tell large integers apart.
-    if let Some((xla, plain)) = xla.integers().zip(plain.integers()) {
-        return Some(xla.into_iter().zip(plain).map(|(a, b)| a.abs_diff(b)).max().unwrap_or(0) as f64);
-    }
-    Some(xla.floats()?.into_iter().zip(plain.floats()?).map(apart).fold(0.0, f64::max))
 }
 
 fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Outcome) -> Page {

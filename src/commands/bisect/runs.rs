@@ -5,13 +5,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde::Serialize;
-use tfx_compile::{Argument, Device, Error, Measured, Trial};
+use tfx_compile::{Argument, Device, Error, Gap, Measured, Trial};
 use tfx_ir::Diagnostic;
-use tfx_model::{DType, Value};
 use tfx_session::{Key, Program, Target, Task, module_plan};
 
-use crate::commands::run::{difference, trial_of};
+use crate::commands::run::trial_of;
 
 /// XLA adds up the uses of this flag, so the user's own still holds.
 pub fn flag<'a>(passes: impl IntoIterator<Item = &'a String>) -> String {
@@ -110,67 +108,4 @@ impl Key for Comparison {
         let gap = Gap::largest(pairs.map(|((name, value, _), (_, expected, _))| (name, value, expected)));
         Ok((ran.results.len() == reference.results.len()).then_some(gap))
     }
-}
-
-/// The element that is furthest from the reference.
-#[derive(Clone, Default, Serialize)]
-pub struct Gap {
-    /// For floats, it is divided by the size of the reference's element where that is above 1.
-    pub difference: f64,
-    pub output: String,
-    /// In row-major order. Only floats have it.
-    pub element: Option<Element>,
-}
-
-#[derive(Clone, Copy, Serialize)]
-pub struct Element {
-    pub index: usize,
-    pub value: f64,
-    pub reference: f64,
-}
-
-impl Gap {
-    /// From plain TensorFlow, if that ran.
-    pub fn from_plain(measured: &Measured) -> Option<Self> {
-        let results = measured.results.iter().map(|(name, xla, plain)| Some((name, xla, plain.as_ref()?)));
-        Some(Self::largest(results.collect::<Option<Vec<_>>>()?))
-    }
-
-    fn largest<'a>(results: impl IntoIterator<Item = (&'a String, &'a Value, &'a Value)>) -> Self {
-        let gaps = results.into_iter().map(|(name, value, reference)| {
-            let (difference, element) = apart(value, reference);
-            Self { difference, output: name.clone(), element }
-        });
-        gaps.max_by(|a, b| a.difference.total_cmp(&b.difference)).unwrap_or_default()
-    }
-}
-
-fn apart(value: &Value, reference: &Value) -> (f64, Option<Element>) {
-    if value == reference {
-        return (0.0, None);
-    }
-    let Some((values, references)) = floats(value).zip(floats(reference)).filter(|_| value.dims == reference.dims)
-    else {
-        return (difference(value, reference).unwrap_or(f64::INFINITY), None);
-    };
-    let parts = if [DType::C64, DType::C128].contains(&value.dtype) { 2 } else { 1 };
-    let gaps = values.into_iter().zip(references).enumerate().map(|(place, (value, reference))| {
-        let gap = match (value - reference).abs() / reference.abs().max(1.0) {
-            _ if value == reference || value.is_nan() && reference.is_nan() => 0.0,
-            gap if gap.is_nan() => f64::INFINITY,
-            gap => gap,
-        };
-        (gap, Some(Element { index: place / parts, value, reference }))
-    });
-    gaps.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
-}
-
-/// A complex number counts as its two parts.
-fn floats(value: &Value) -> Option<Vec<f64>> {
-    let dtype = match value.dtype {
-        DType::C64 => DType::F32,
-        DType::C128 => DType::F64,
-        _ => return value.floats(),
-    };
-    Value { dtype, dims: [&value.dims[..], &[2]].concat(), bytes: value.bytes.clone() }.floats()
 }

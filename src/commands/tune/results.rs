@@ -1,9 +1,9 @@
 //! Whether a flag has changed a program's results.
 
+use tfx_compile::{Gap, difference};
 use tfx_model::Value;
 
 use super::contest::median;
-use crate::commands::run::difference;
 
 /// The baseline's results.
 pub struct Reference {
@@ -42,8 +42,8 @@ impl Reference {
 
     /// An element near 0 is measured by the typical one. By the largest, a mask of -1e9 would excuse anything.
     fn is_rounding(&self, expected: &Value, typical: f64, got: &Value) -> bool {
-        let is_near = |(a, b): (f64, f64)| !a.is_finite() || (a - b).abs() <= self.tolerance * a.abs().max(typical);
-        expected.floats().zip(got.floats()).is_some_and(|(expected, got)| expected.into_iter().zip(got).all(is_near))
+        let gap = Gap::between("", got, expected, typical);
+        gap.element.is_some() && gap.difference <= self.tolerance
     }
 }
 

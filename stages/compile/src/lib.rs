@@ -11,6 +11,7 @@ pub mod engine;
 mod entry;
 mod error;
 pub mod flags;
+mod gap;
 mod graph_dumps;
 mod grappler;
 mod job;
@@ -38,6 +39,7 @@ pub use compiler::{Compiler, Config, Expected, LiteProfile, Profiled, XnnpackCou
 pub use device::{Device, Rates};
 pub use error::Error;
 pub use flags::stray_word;
+pub use gap::{Element, Gap, difference};
 pub use grappler::{GraphText, Optimized, OptimizerRun, OptimizerRuns};
 pub use job::{Goal, Input, Job, Progress, TaskContext};
 pub use latencies::{Latencies, Steady};
