@@ -1,8 +1,6 @@
 //! `:bisect`: the first of XLA's passes that changes a program's results.
 
 mod page;
-mod runs;
-mod search;
 
 use std::collections::BTreeSet;
 
@@ -11,10 +9,10 @@ use itertools::Itertools;
 use tfx_compile::flags::Flags;
 use tfx_compile::{Device, Gap, Measured};
 use tfx_model::DType;
+use tfx_search::bisect::{Comparison, Run, culprits, flag, turn_off};
 use tfx_session::{Stage, StageText, Target, Variant, pipeline};
 
 use self::page::{Change, Reference, Verdict};
-use self::runs::{Comparison, Run};
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::job::{Job, Order};
@@ -114,7 +112,7 @@ fn find(context: &Context, verdict: &mut Verdict) -> Result<()> {
         task.need(&Comparison { run, reference: reference.clone() })
     };
     let mut off = Vec::new();
-    search::turn_off(&mut off, &optional, &mut |off| Ok(compare(off, &whole, "turning the passes off")?.is_some()))?;
+    turn_off(&mut off, &optional, &mut |off| Ok(compare(off, &whole, "turning the passes off")?.is_some()))?;
     let reference = Run::new(&target, &off);
     let unsteady = || {
         anyhow!(
@@ -131,13 +129,13 @@ fn find(context: &Context, verdict: &mut Verdict) -> Result<()> {
         again.filter(|gap| gap.difference <= tolerance).ok_or_else(unsteady)?;
         verdict.runs += 1;
 
-        let mut culprits = search::culprits(&off, &mut |off, suspects| {
+        let mut culprits = culprits(&off, &mut |off, suspects| {
             let aim = format!("the suspects are {}", tfx_model::some_of(suspects));
             Ok(compare(off, &reference, &aim)?.map(|gap| gap.difference <= tolerance))
         })?;
         culprits.sort_by_key(|culprit| names.iter().position(|name| name == culprit));
         verdict.difference_with_flag = compare(&culprits, &reference, "trying the flag")?.map(|gap| gap.difference);
-        verdict.flag = Some(runs::flag(&culprits));
+        verdict.flag = Some(flag(&culprits));
         verdict.pass = culprits.first().cloned();
         verdict.also = culprits.into_iter().skip(1).collect();
         for pass in steps.iter().positions(|step| step.pass == verdict.pass) {
@@ -155,8 +153,7 @@ fn find(context: &Context, verdict: &mut Verdict) -> Result<()> {
 /// A dump's own passes can be those of another compiler than the one that runs it.
 fn compiled_for_cpu(context: &Context) -> Target {
     let target = context.target();
-    let device = target.backend.chosen_device.as_ref().unwrap_or(&target.backend.default_device);
-    if target.as_dumped().is_none() && *device == Device::Cpu {
+    if target.as_dumped().is_none() && *target.backend.device() == Device::Cpu {
         return target;
     }
     Target { backend: context.choices.backend_with(|backend| backend.chosen_device = Some(Device::Cpu)), ..target }

@@ -2,7 +2,6 @@
 
 mod page;
 mod script;
-mod search;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -14,11 +13,11 @@ use bytesize::ByteSize;
 use tfx_compile::Goal;
 use tfx_ir::text::size;
 use tfx_ir::{Diagnostic, Kind, Versioned, Wording};
+use tfx_search::fit::{LARGEST, Search, Sizes, Step};
 use tfx_session::{Choices, Compile, Origin, Poll, Program, Record, module_plan, not_for_xla};
 
 use self::page::Answer;
 use self::script::{LatestRun, Script};
-use self::search::{LARGEST, Search, Sizes, Step};
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::headroom::Headroom;

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use tfx_compile::{Argument, Device, Goal, Profiled, Steady, Trial};
 use tfx_hlo::{Artifact, Attribution, Costs, LayerTime, Module, Place, Times};
-use tfx_session::{Program, dump_of, dumped_module, module_plan};
+use tfx_session::{Program, dump_of, dumped_module, module_plan, trial_of};
 
 use crate::commands::context::Context;
 use crate::commands::latencies::time;
@@ -38,7 +38,7 @@ pub fn measure(context: &mut Context) -> Result<Times> {
     let profiled = match &target.program {
         Program::Subgraph(_) => return Err(tfx_session::not_for_xla().into()),
         Program::Function(function) => {
-            let trial = run::function_trial(context, function)?;
+            let trial = trial_of(task, function)?;
             notes.extend(on_inputs(&trial.random, &trial.plan.assumed));
             engine.ask(task, |compiler, progress| compiler.profile(trial, &shown, flags, progress))?
         }

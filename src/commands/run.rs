@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Serialize;
-use tfx_compile::{Argument, Device, Measured, Plan, Role, Steady, Trial, difference};
+use tfx_compile::{Argument, Device, Measured, Role, Steady, Trial, difference};
 use tfx_ir::Diagnostic;
 use tfx_ir::text::{count, elide};
 use tfx_model::{DType, Shape, Value, some_of};
-use tfx_session::{DumpedModuleRef, FunctionRef, Program, SubgraphOf, Task, module_plan, plan_of};
+use tfx_session::{DumpedModuleRef, FunctionRef, Program, module_plan, trial_of};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
@@ -97,15 +97,6 @@ pub fn begin(context: &Context) -> Result<()> {
     Ok(())
 }
 
-pub fn function_trial(context: &Context, function: &FunctionRef) -> Result<Trial<Plan>, Diagnostic> {
-    trial_of(context.task, function)
-}
-
-pub fn trial_of(task: &Task, function: &FunctionRef) -> Result<Trial<Plan>, Diagnostic> {
-    let subgraph = task.need(&SubgraphOf(function.clone()))?;
-    Ok(Trial::new(plan_of(task, function)?, function.function(), &subgraph)?)
-}
-
 /// Such as "`x`, 3 variables that no checkpoint has".
 pub fn seeded(random: &[Argument]) -> Option<String> {
     let (variables, inputs): (Vec<_>, Vec<_>) = random.iter().partition(|argument| argument.role == Role::Resource);
@@ -116,7 +107,7 @@ pub fn seeded(random: &[Argument]) -> Option<String> {
 }
 
 fn run_function(context: &Context, function: &FunctionRef) -> Result<Outcome, Diagnostic> {
-    let trial = function_trial(context, function)?;
+    let trial = trial_of(context.task, function)?;
     let flags = &context.choices.backend.xla_flags;
     Ok(Outcome {
         heading: trial.plan.signature.brief(),

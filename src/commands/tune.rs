@@ -1,15 +1,11 @@
 //! `:tune`.
 
-mod contest;
 mod report;
-mod results;
-mod search;
-mod settings;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
+use tfx_search::tune::{self as search, Search, settings};
 
-use self::search::Search;
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::job::{Job, Order};
@@ -60,7 +56,7 @@ impl TuneOptions {
                 let _ = cache.keep_report(REPORT_SO_FAR, &json);
             }
         };
-        let search = search::run(context, settings, self.rounds, self.tolerance, &keep)?;
+        let search = search::run(context.task, &context.target(), settings, self.rounds, self.tolerance, &keep)?;
         context.report(|| report::page(context, &search), || report::as_json(&search))
     }
 }

@@ -6,10 +6,10 @@ use serde::Serialize;
 use tfx_compile::Gap;
 use tfx_ir::Versioned;
 use tfx_ir::text::{count, elide};
+use tfx_search::Ran;
 use tfx_session::Content;
 use tfx_views::{Link, Page, highlight, theme};
 
-use crate::commands::bisect::runs::Ran;
 use crate::commands::context::Context;
 use crate::commands::run::seeded;
 

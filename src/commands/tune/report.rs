@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use serde::Serialize;
 use tfx_ir::text::count;
+use tfx_search::tune::contest::{self, LEAST_GAIN};
+use tfx_search::tune::{BASELINE, Out, Search};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
-use super::contest::{self, LEAST_GAIN};
-use super::search::{BASELINE, Out, Search};
 use crate::commands::context::Context;
 use crate::commands::latencies::time;
 use crate::commands::run::seeded;

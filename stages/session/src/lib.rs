@@ -35,6 +35,7 @@ mod stages;
 mod store;
 mod target;
 mod times;
+mod trial;
 mod update;
 mod watch;
 
@@ -81,4 +82,5 @@ pub use stages::tflite::subgraph_of;
 pub use store::{Fingerprint, Handle, Hold, Key, Poll, Result, Status, Store, Task};
 pub use target::{Backend, FunctionRef, Program, SubgraphRef, Target};
 pub use times::TimesOf;
+pub use trial::trial_of;
 pub use update::Update;

@@ -1,7 +1,11 @@
 //! Which passes to turn off in each run. XLA turns a pass off by name, so all its runs go together.
 
+mod runs;
+
 use anyhow::{Result, bail};
 use itertools::Itertools;
+
+pub use self::runs::{Comparison, Run, flag};
 
 /// Whether the results agree with the reference while these passes are off. `None` if XLA gave no results.
 pub type Probe<'a> = dyn FnMut(&[String], &[String]) -> Result<Option<bool>> + 'a;

@@ -5,11 +5,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tfx_compile::{Argument, Device, Error, Gap, Measured, Trial};
+use tfx_compile::Gap;
 use tfx_ir::Diagnostic;
-use tfx_session::{Key, Program, Target, Task, module_plan};
+use tfx_session::{Key, Target, Task};
 
-use crate::commands::run::trial_of;
+use crate::once::{Manner, Ran, run_once};
 
 /// XLA adds up the uses of this flag, so the user's own still holds.
 pub fn flag<'a>(passes: impl IntoIterator<Item = &'a String>) -> String {
@@ -32,13 +32,6 @@ impl Hash for Run {
     }
 }
 
-pub struct Ran {
-    /// The error is that of a program which XLA refused, crashed on or did not finish.
-    pub measured: Result<Measured, Error>,
-    pub random: Vec<Argument>,
-    pub assumed: Vec<String>,
-}
-
 impl Run {
     pub fn new(target: &Target, off: &[String]) -> Self {
         Self { target: target.clone(), off: off.iter().cloned().collect(), is_repeat: false, label: "running".into() }
@@ -53,34 +46,14 @@ impl Key for Run {
     }
 
     fn produce(&self, task: &Task) -> Result<Self::Value, Diagnostic> {
-        let (engine, mut flags) = (&self.target.backend.engine, self.target.backend.xla_flags.clone());
-        if !self.off.is_empty() {
-            flags = format!("{flags} {}", flag(&self.off));
-        }
-        let verdict = |measured| match measured {
-            Err(error @ (Error::Cancelled | Error::ModelChanged | Error::NoEngine(_) | Error::Io(_))) => Err(error),
+        let own = &self.target.backend.xla_flags;
+        let flags = if self.off.is_empty() { own.clone() } else { format!("{own} {}", flag(&self.off)) };
+        let manner = if self.off.is_empty() && !self.is_repeat { Manner::BesidePlain } else { Manner::Alone };
+        match run_once(task, &self.target, &flags, manner)? {
             // With all passes on, a second try may succeed, so the failure is not kept.
-            Err(error) if self.off.is_empty() => Err(error),
-            measured => Ok(measured),
-        };
-        Ok(Arc::new(match &self.target.program {
-            Program::Function(function) => {
-                let mut trial = trial_of(task, function)?;
-                trial.with_plain = self.off.is_empty() && !self.is_repeat;
-                let (random, assumed) = (trial.random.clone(), trial.plan.assumed.clone());
-                let measured =
-                    engine.ask(task, |compiler, progress| verdict(compiler.measure(trial, &flags, progress)))?;
-                Ran { measured, random, assumed }
-            }
-            Program::Module(module) => {
-                let trial = Trial::of_module(module_plan(task, engine, module, &Device::Cpu)?)?;
-                let (random, assumed) = (trial.random.clone(), trial.plan.assumed());
-                let measured =
-                    engine.ask(task, |compiler, progress| verdict(compiler.measure_module(trial, &flags, progress)))?;
-                Ran { measured, random, assumed }
-            }
-            Program::Subgraph(_) => return Err(tfx_session::not_for_xla()),
-        }))
+            Ran { measured: Err(error), .. } if self.off.is_empty() => Err(error.into()),
+            ran => Ok(Arc::new(ran)),
+        }
     }
 }
 

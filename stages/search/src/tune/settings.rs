@@ -62,7 +62,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_each_built_in_flag() {
-        let manual = include_str!("../../../docs/tune.md");
+        let manual = include_str!("../../../../docs/tune.md");
         assert!(BUILT_IN.iter().all(|flag| manual.contains(&format!("| `{flag}` |"))));
     }
 }
