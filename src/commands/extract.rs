@@ -1,6 +1,5 @@
 //! `:extract`, which writes one instruction as a module that stands alone.
 
-mod npy;
 mod origin;
 mod repeat;
 
@@ -103,7 +102,7 @@ fn write(context: &Context, options: &ExtractOptions) -> Result<Report> {
         notes.push(format!("`tfx run` cannot run the YNNPACK fusion in `{EXACT}`. It runs `{PORTABLE}`"));
     }
     let arrays = inputs.iter().flatten().enumerate();
-    let arrays = arrays.map(|(number, value)| (repeat::input_file(number), npy::bytes(value))).collect_vec();
+    let arrays = arrays.map(|(number, value)| (repeat::input_file(number), value.to_npy())).collect_vec();
     let repeat = Repeat::new(&origin, &portable, inputs.is_ok(), has_exact);
     let texts = [
         Some((PORTABLE, portable.text.clone())),

@@ -16,6 +16,7 @@ mod graph;
 mod keras;
 mod link;
 mod model;
+mod npy;
 mod objects;
 pub mod ops;
 mod read;
