@@ -31,6 +31,12 @@ pub fn capitalised(label: &str) -> String {
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
 
+/// Makes a whole sentence of a note. tfx keeps its small letter.
+pub fn sentence(note: &str) -> String {
+    let note = note.trim_end_matches('.');
+    format!("{}.", if note.starts_with("tfx") { note.into() } else { capitalised(note) })
+}
+
 pub fn engine_name(package: &Package) -> String {
     format!("{} engine, {} {}", package.name, package.title, package.version)
 }

@@ -5,13 +5,13 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
-use tfx_compile::{Argument, Device, Goal, Profiled, Steady, Trial};
+use tfx_compile::{Device, Goal, Profiled, Steady, Trial};
 use tfx_hlo::{Artifact, Attribution, Costs, LayerTime, Module, Place, Times};
 use tfx_session::{Program, dump_of, dumped_module, module_plan, trial_of};
 
 use crate::commands::context::Context;
 use crate::commands::latencies::time;
-use crate::commands::run;
+use crate::commands::run::{self, on_inputs};
 
 /// The row of what is in no layer.
 const NO_LAYER: &str = "(no layer)";
@@ -62,11 +62,6 @@ pub fn measure(context: &mut Context) -> Result<Times> {
     notes.extend(profiled.notes);
     let unprofiled_nanos = Some(Steady::of(&profiled.unprofiled.optimized).mean());
     Ok(Times { layers, notes, unprofiled_nanos, ..profiled.times })
-}
-
-pub fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {
-    let seeded = run::seeded(random).map(|seeded| format!("seeded random values stand for {seeded}"));
-    seeded.into_iter().chain((!assumed.is_empty()).then(|| format!("tfx assumed {}", assumed.join(", "))))
 }
 
 /// A note, if the profiled runs were over a tenth slower.

@@ -15,6 +15,7 @@ use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::latencies::{histogram, time};
 use crate::commands::report::Report;
+use crate::progress::sentence;
 
 /// The elements of each result that JSON has.
 const ELEMENTS: usize = 4096;
@@ -97,8 +98,14 @@ pub fn begin(context: &Context) -> Result<()> {
     Ok(())
 }
 
+/// Notes on what tfx chose for a run.
+pub fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {
+    let seeded = seeded(random).map(|seeded| format!("seeded random values stand for {seeded}"));
+    seeded.into_iter().chain((!assumed.is_empty()).then(|| format!("tfx assumed {}", assumed.join(", "))))
+}
+
 /// Such as "`x`, 3 variables that no checkpoint has".
-pub fn seeded(random: &[Argument]) -> Option<String> {
+fn seeded(random: &[Argument]) -> Option<String> {
     let (variables, inputs): (Vec<_>, Vec<_>) = random.iter().partition(|argument| argument.role == Role::Resource);
     let unsaved =
         (!variables.is_empty()).then(|| format!("{} that no checkpoint has", count(variables.len(), "variable")));
@@ -171,12 +178,7 @@ fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Out
     if let Some(gap) = gaps.iter().flatten().copied().reduce(f64::max).filter(|_| latencies.is_litert) {
         page.remark(format!("These are XNNPACK's. With the built-in kernels, each {}.", gap_text(gap, "is the same")));
     }
-    if let Some(seeded) = seeded(random) {
-        page.remark(format!("Seeded random values stand for {seeded}."));
-    }
-    if !assumed.is_empty() {
-        page.remark(format!("tfx assumed {}.", assumed.join(", ")));
-    }
+    on_inputs(random, assumed).for_each(|note| page.remark(sentence(&note)));
     for note in notes {
         page.remark(format!("Note: {note}."));
     }

@@ -11,7 +11,8 @@ use tfx_session::Content;
 use tfx_views::{Link, Page, highlight, theme};
 
 use crate::commands::context::Context;
-use crate::commands::run::seeded;
+use crate::commands::run::on_inputs;
+use crate::progress::sentence;
 
 const MOST_DIFFS: usize = 3;
 const MOST_LINES: usize = 30;
@@ -124,8 +125,7 @@ pub fn page(context: &Context, verdict: &Verdict, ran: &Ran) -> Page {
     if !verdict.untested.is_empty() {
         notes.push(format!("These stayed on, since XLA needs them: {}.", verdict.untested.join(", ")));
     }
-    notes.extend(seeded(&ran.random).map(|seeded| format!("Seeded random values stand for {seeded}.")));
-    notes.extend((!ran.assumed.is_empty()).then(|| format!("tfx assumed {}.", ran.assumed.join(", "))));
+    notes.extend(on_inputs(&ran.random, &ran.assumed).map(|note| sentence(&note)));
     page.remark(notes.join(" "));
     page
 }

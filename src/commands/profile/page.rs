@@ -11,6 +11,7 @@ use tfx_views::{Link, Page, PageKey, theme};
 use super::table::{Arrangement, LAYER, OP_GROUPINGS, ORDERS, Row, Table};
 use crate::commands::context::{Context, Output};
 use crate::commands::hlo::cost::GROUPINGS;
+use crate::progress::sentence;
 
 const LISTED: usize = 40;
 const LAYERS_LISTED: usize = 20;
@@ -189,12 +190,7 @@ fn remarks(times: &Table) -> impl Iterator<Item = String> {
         };
         format!("{offer}A fusion that spans layers is divided by their FLOPs.")
     });
-    let notes = times.notes.iter().map(|note| {
-        let mut letters = note.trim_end_matches('.').chars();
-        let first =
-            letters.next().map(|first| if note.starts_with("tfx") { first } else { first.to_ascii_uppercase() });
-        first.into_iter().chain(letters).chain(['.']).collect()
-    });
+    let notes = times.notes.iter().map(|note| sentence(note));
     let all = estimate.into_iter().chain(between).chain(layers).chain(notes).join(" ");
     (!all.is_empty()).then_some(all).into_iter()
 }

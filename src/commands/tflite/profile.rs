@@ -12,10 +12,10 @@ use tfx_views::Link;
 use super::run::{no_xnnpack, trial};
 use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
-use crate::commands::measure::on_inputs;
 use crate::commands::profile::table::{Arrangement, Table};
 use crate::commands::profile::{page, without_times};
 use crate::commands::report::{Body, Report};
+use crate::commands::run::on_inputs;
 
 pub fn profile(context: &mut Context, _: &Call, subgraph: &SubgraphRef) -> Result<Report> {
     let times = Versioned::new(measure(context, subgraph)?);

@@ -12,7 +12,8 @@ use tfx_views::{Page, theme};
 
 use crate::commands::context::Context;
 use crate::commands::latencies::time;
-use crate::commands::run::seeded;
+use crate::commands::run::on_inputs;
+use crate::progress::sentence;
 
 #[derive(Serialize)]
 pub struct TuneJson<'a> {
@@ -108,12 +109,7 @@ pub fn page(context: &Context, search: &Search) -> Page {
             (None, _) => {}
         }
     }
-    if let Some(seeded) = seeded(&search.random) {
-        page.remark(format!("Seeded random values stand for {seeded}."));
-    }
-    if !search.assumed.is_empty() {
-        page.remark(format!("tfx assumed {}.", search.assumed.join(", ")));
-    }
+    on_inputs(&search.random, &search.assumed).for_each(|note| page.remark(sentence(&note)));
     page
 }
 
