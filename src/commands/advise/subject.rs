@@ -8,7 +8,7 @@ use tfx_compile::{Compilation, Goal};
 use tfx_hlo::{Artifact, CompileTime, Cost, Costs, Instruction, Module, TENSORFLOW_ARGUMENT};
 use tfx_ir::Suggestion;
 use tfx_model::Format;
-use tfx_session::{SourceCosts, Stage, Target, compiled, dump_of, dumped_module};
+use tfx_session::{SourceCosts, Stage, Target, compilation_of, dump_of, dumped_module};
 
 use super::finding::{Finding, Price};
 use super::spots::{Spot, spots};
@@ -50,10 +50,7 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn new(context: &Context, target: &Target, costs: &'a SourceCosts) -> Result<Self> {
         let dump = dump_of(context.task, target, Goal::Compiled)?;
-        let compilation = match target.as_dumped() {
-            Some(dump) => Compilation::stored(dump),
-            None => compiled(context.task, target, Goal::Compiled)?.compilation,
-        };
+        let compilation = compilation_of(context.task, target)?;
         let compile_time = target.as_dumped().and_then(|dump| dump.compile_time());
         let usual_micros = MICROS_PER_INSTRUCTION.saturating_mul(costs.module.instructions().len() as u64);
         let was_slow = compile_time.is_some_and(|time| time.micros >= usual_micros.max(SLOW_COMPILE_MICROS));

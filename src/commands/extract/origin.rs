@@ -6,7 +6,7 @@ use tfx_compile::flags::Flags;
 use tfx_compile::{Compilation, Device, Goal};
 use tfx_hlo::{ExtractSettings, Instruction};
 use tfx_ir::text::count;
-use tfx_session::{Stage, compiled};
+use tfx_session::{Stage, compilation_of, compiled};
 
 use crate::commands::context::Context;
 
@@ -23,14 +23,13 @@ impl Origin {
     pub fn new(context: &Context, stage: Stage, root: Instruction, settings: ExtractSettings) -> Result<Self> {
         let target = context.target();
         let compilation = match target.as_dumped() {
-            Some(dump) => Compilation::stored(dump),
             None if stage == Stage::HLO => {
                 // XLA's refusal may be the very thing to report.
                 let lowered = compiled(context.task, &target, Goal::Lowered).map(|lowered| lowered.compilation);
                 let device = target.backend.device().to_string();
                 Compilation { device, ..lowered.unwrap_or_default() }
             }
-            None => compiled(context.task, &target, Goal::Compiled)?.compilation,
+            _ => compilation_of(context.task, &target)?,
         };
         let device = match compilation.device.as_str() {
             device if device.is_empty() || !settings.is_stripped || Device::names().any(|name| name == device) => {

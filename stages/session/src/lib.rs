@@ -68,7 +68,7 @@ pub use mlir_text::WithoutLocations;
 pub use opened::Opened;
 pub use origin::Origin;
 pub use overlays::{OVERLAYS, OverlayDef};
-pub use record::{Compiled, Record};
+pub use record::{Compiled, Record, compilation_of};
 pub use session::{Notice, Session};
 pub use source_costs::{LineWork, SourceCosts, SourceCostsOf, Work};
 pub use stages::grappler::{grappler_analysis, grappler_graph};

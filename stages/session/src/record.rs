@@ -7,14 +7,24 @@ use tfx_compile::{Compilation, Device, Goal, Signature};
 use tfx_ir::text::duration;
 use tfx_ir::{Diagnostic, Kind, Wording};
 
+use crate::compile::compiled;
 use crate::dumped::DumpedModuleRef;
 use crate::footprint::Footprint;
 use crate::store::{Result, Task};
+use crate::target::Target;
 
 #[derive(Clone)]
 pub struct Compiled {
     pub compilation: Compilation,
     pub dump: DumpedModuleRef,
+}
+
+/// That of the user's own dump, or else of a compile. It has no times where tfx did not make the dump.
+pub fn compilation_of(task: &Task, target: &Target) -> Result<Compilation> {
+    match target.as_dumped() {
+        Some(dump) => Ok(Compilation::stored(dump)),
+        None => Ok(compiled(task, target, Goal::Compiled)?.compilation),
+    }
 }
 
 pub struct Record {

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tfx_compile::{Compilation, Goal, Timeline};
+use tfx_compile::{Goal, Timeline};
 use tfx_hlo::{Diff, Pipeline, Step};
 use tfx_ir::text::duration;
 use tfx_ir::{Grammar, Versioned};
 
-use crate::compile::{compiled, dump_of};
+use crate::compile::dump_of;
 use crate::content::{Content, Lines};
 use crate::dumped::{pipeline_of, unreadable};
+use crate::record::compilation_of;
 use crate::stages::grappler;
 use crate::stages::request::{Produced, Request, Variant};
 use crate::stages::stage::Stage;
@@ -71,10 +72,7 @@ pub fn passes_of(task: &Task, target: &Target, stage: Stage) -> Result<Option<Ar
 
 fn of_xla(task: &Task, target: &Target) -> Result<Option<Arc<Passes>>> {
     // Dumping each pass inflates the times, so those come from a compile that does not.
-    let timed = match target.as_dumped() {
-        Some(dump) => Compilation::stored(dump),
-        None => compiled(task, target, Goal::Compiled)?.compilation,
-    };
+    let timed = compilation_of(task, target)?;
     let Some(pipeline) = pipeline(task, target)? else { return Ok(None) };
     let row = |step: &Step| {
         let Step { pipeline, pass, known, depth, instructions, change, micros, .. } = step.clone();
