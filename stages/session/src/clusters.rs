@@ -1,6 +1,5 @@
 //! The auto-clusters that TensorFlow makes of a function.
 
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use tfx_compile::{ClusterPlan, Clustering};
@@ -10,18 +9,11 @@ use crate::engine::Engine;
 use crate::store::{Key, Result, Task};
 use crate::target::FunctionRef;
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub struct ClustersOf {
     pub function: FunctionRef,
     pub min_size: Option<u32>,
     pub engine: Arc<Engine>,
-}
-
-/// A session has one engine.
-impl Hash for ClustersOf {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (&self.function, self.min_size).hash(hasher);
-    }
 }
 
 impl Key for ClustersOf {

@@ -1,5 +1,6 @@
 //! The compiler, which tasks take turns at, and the history of its compiles.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -34,6 +35,11 @@ pub struct Engine {
     compiler: Mutex<Option<Compiler>>,
     state: Mutex<State>,
     pub(crate) send: SendUpdate,
+}
+
+/// A session has one engine, so it adds nothing to a key that holds it.
+impl Hash for Engine {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 #[derive(Default)]

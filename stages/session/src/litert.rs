@@ -1,6 +1,5 @@
 //! What LiteRT itself says of a model.
 
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use tfx_compile::{LitePlan, XnnpackCounts};
@@ -60,15 +59,8 @@ pub fn xnnpack_of(task: &Task, engine: &Arc<Engine>, subgraph: &SubgraphRef) -> 
     Ok(Arc::new(Xnnpack { counts, takes }))
 }
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 struct CountsOf(Versioned<Model>, Arc<Engine>);
-
-/// A session has one engine.
-impl Hash for CountsOf {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.0.hash(hasher);
-    }
-}
 
 impl Key for CountsOf {
     type Value = XnnpackCounts;

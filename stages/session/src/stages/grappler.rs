@@ -2,7 +2,6 @@
 
 mod steps;
 
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use tfx_compile::{Device, Optimized};
@@ -61,7 +60,7 @@ pub fn grappler_graph(task: &Task, target: &Target) -> Result<Vec<u8>> {
 }
 
 /// What Grappler works on. XLA's flags play no part.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 struct Subject {
     function: FunctionRef,
     engine: Arc<Engine>,
@@ -71,13 +70,6 @@ impl Subject {
     fn of(target: &Target) -> Option<Self> {
         let function = target.function().filter(|_| *target.backend.device() == Device::Cpu)?;
         Some(Self { function: function.clone(), engine: target.engine().clone() })
-    }
-}
-
-/// A session has one engine.
-impl Hash for Subject {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.function.hash(hasher);
     }
 }
 
