@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Sender};
 use anyhow::Result;
 use serde::Serialize;
 use tfx_ir::{Diagnostic, Suggestion, Wording};
-use tfx_session::{Choices, Engine, FunctionRef, RunMode, Stage, Target, Task};
+use tfx_session::{Backend, Choices, Engine, FunctionRef, RunMode, Stage, Target, Task};
 use tfx_views::Page;
 
 use crate::commands::report::{Body, Report};
@@ -90,6 +90,11 @@ impl<'t> Context<'t> {
             self.view.change_target(&old, &new);
         }
         self.send(Message::ChangeChoices(Box::new(change)));
+    }
+
+    pub fn change_backend(&mut self, change: impl FnOnce(&mut Backend)) {
+        let backend = self.choices.backend_with(change);
+        self.change_choices(move |choices| choices.backend = backend.clone());
     }
 
     pub fn change_view(&mut self, change: impl Fn(&mut ViewState) + Send + 'static) {

@@ -49,8 +49,7 @@ pub fn device(context: &mut Context, call: &Call) -> Result<Report> {
     }
     if call.forced || call.get(0).is_some() {
         let device = call.get(0).map(str::parse).transpose()?;
-        let backend = context.choices.backend_with(|backend| backend.chosen_device = device);
-        context.change_choices(move |choices| choices.backend = backend.clone());
+        context.change_backend(|backend| backend.chosen_device = device);
     }
     let device = context.target().is_compiled().then(|| context.choices.backend.device().to_string());
     let message = device.as_ref().map_or("it is shown as it was dumped".into(), |name| format!("compiling for {name}"));
@@ -62,8 +61,7 @@ fn delegate(context: &mut Context, call: &Call) -> Result<Report> {
     if call.forced || call.get(0).is_some() {
         let unknown = |name| anyhow!("TensorFlow Lite has no device `{name}`. Choose from `gpu` and `xnnpack`");
         let delegate = call.get(0).map(|name| Delegate::named(name).ok_or_else(|| unknown(name))).transpose()?;
-        let backend = context.choices.backend_with(|backend| backend.delegate = delegate);
-        context.change_choices(move |choices| choices.backend = backend.clone());
+        context.change_backend(|backend| backend.delegate = delegate);
         if delegate == Some(Delegate::Gpu) && context.output == Output::Screen {
             return colour::by_partition(context, call);
         }

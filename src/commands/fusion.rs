@@ -70,7 +70,7 @@ pub fn fusion(context: &mut Context, call: &Call) -> Result<Report> {
     };
     let fused = asked.filter(|asked| asked.computation().fusion().is_some());
     let page = || {
-        let (mut page, width) = (Page::new("Fusion"), context.view.pane_width.unwrap_or(76));
+        let (mut page, width) = (Page::new("Fusion"), context.pane_width());
         let lines = |rows: &[Unfused]| rows.iter().flat_map(|row| lines(row, &costs, width)).collect_vec();
         if asked.is_some() {
             let heading = fused.map(|each| format!("{} was fused, into this kernel", printable(each.name())));

@@ -26,8 +26,7 @@ pub fn measure(context: &mut Context) -> Result<Times> {
     let is_for_the_cpu =
         target.as_dumped().map_or(*target.backend.device() == Device::Cpu, |dump| dump.optimized_for() == Some("cpu"));
     if !is_for_the_cpu {
-        let backend = context.choices.backend_with(|backend| backend.chosen_device = Some(Device::Cpu));
-        context.change_choices(move |choices| choices.backend = backend.clone());
+        context.change_backend(|backend| backend.chosen_device = Some(Device::Cpu));
         notes.push(format!("these are the instructions of a compile with {}", context.option("device", "cpu")));
     }
 

@@ -174,8 +174,7 @@ pub fn flags(context: &mut Context, call: &Call) -> Result<Report> {
         if let Some(word) = stray {
             bail!("XLA's flags are written as `--xla_NAME=VALUE`, with no space, and `{word}` is not one");
         }
-        let backend = context.choices.backend_with(|backend| backend.xla_flags = flags);
-        context.change_choices(move |choices| choices.backend = backend.clone());
+        context.change_backend(|backend| backend.xla_flags = flags);
     }
     let flags = &context.choices.backend.xla_flags;
     let message =

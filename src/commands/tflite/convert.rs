@@ -68,8 +68,7 @@ pub fn quantize(context: &mut Context, call: &Call) -> Result<Report> {
     context.choices.tensorflow("quantizing")?;
     if let Some(word) = call.get(0) {
         let chosen = word.parse().map_err(|error: String| anyhow!(error))?;
-        let backend = context.choices.backend_with(|backend| backend.quantize = Some(chosen));
-        context.change_choices(move |choices| choices.backend = backend.clone());
+        context.change_backend(|backend| backend.quantize = Some(chosen));
     }
     let quantize = context.choices.backend.quantize.unwrap_or_default();
     let mut message = format!("the stage tflite has {}", quantize.description());
