@@ -43,6 +43,7 @@ pub(crate) mod runner;
 pub(crate) mod selection;
 pub(crate) mod settings;
 mod shapes;
+mod share;
 mod signature;
 pub(crate) mod source;
 mod stage;

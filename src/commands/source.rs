@@ -16,6 +16,7 @@ use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
 use crate::commands::report::{Body, Report};
 use crate::commands::selection::link_to_instruction;
+use crate::commands::share;
 use crate::view_state::Jump;
 
 const RANKED: usize = 10;
@@ -141,10 +142,7 @@ fn bytes(work: &Work) -> String {
 }
 
 fn share(work: &Work, Listing { costs, measure, .. }: &Listing) -> String {
-    match work.figure(*measure) as f64 * 100.0 / costs.total.figure(*measure).max(1) as f64 {
-        percent if percent > 0.0 && percent < 0.5 => "<1%".into(),
-        percent => format!("{percent:.0}%"),
-    }
+    share::percent(share::share(work.figure(*measure), costs.total.figure(*measure)))
 }
 
 /// Those that the run has, if it has more than one.

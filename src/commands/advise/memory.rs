@@ -8,8 +8,9 @@ use tfx_ir::text::{count, elide};
 use tfx_model::some_of;
 
 use super::finding::{Finding, Price};
-use super::subject::{LEAST_BYTES, Subject, share};
+use super::subject::{LEAST_BYTES, Subject};
 use crate::commands::program_line::main_shape;
+use crate::commands::share::share;
 
 /// Of the peak of memory.
 const LEAST_SHARE: f64 = 0.1;

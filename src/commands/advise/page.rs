@@ -12,9 +12,10 @@ use tfx_views::{Link, Page, theme};
 
 use super::finding::{Finding, Price};
 use super::slow::DOMINANT_SHARE;
-use super::subject::{Subject, percent, share};
+use super::subject::Subject;
 use crate::commands::program_line::{main_shape, short_line};
 use crate::commands::selection::link_to_instruction;
+use crate::commands::share::{percent, share};
 
 /// The costliest lines that are listed, under the findings and above them.
 const SPOTS: usize = 5;

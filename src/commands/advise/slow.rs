@@ -5,8 +5,9 @@ use tfx_hlo::{Cost, Instruction, sum};
 
 use super::finding::{Finding, Price};
 use super::spots::Spot;
-use super::subject::{LEAST_NANOS, Subject, percent, share};
+use super::subject::{LEAST_NANOS, Subject};
 use crate::commands::program_line::main_shape;
+use crate::commands::share::{percent, share};
 
 /// A line with this much of the time is where a reader should look first.
 pub const DOMINANT_SHARE: f64 = 1.0 / 3.0;

@@ -92,11 +92,3 @@ impl<'a> Subject<'a> {
         Finding { kind, cost, message, next_step: step.into(), line, instruction: Some(at.index), link: None }
     }
 }
-
-pub fn share(part: u64, whole: u64) -> f64 {
-    part as f64 / whole.max(1) as f64
-}
-
-pub fn percent(share: f64) -> String {
-    if share > 0.0 && share < 0.005 { "<1%".into() } else { format!("{:.0}%", share * 100.0) }
-}

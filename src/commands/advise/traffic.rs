@@ -7,8 +7,9 @@ use tfx_hlo::{Collective, Instruction, arrays, size_of, sum};
 use tfx_ir::text::size;
 
 use super::finding::{Finding, Price};
-use super::subject::{LEAST_BYTES, LEAST_NANOS, Subject, percent, share};
+use super::subject::{LEAST_BYTES, LEAST_NANOS, Subject};
 use crate::commands::program_line::main_shape;
+use crate::commands::share::{percent, share};
 
 /// Of the measured time or, with none, of all the bytes that a run reads and writes.
 const LEAST_SHARE: f64 = 0.2;
