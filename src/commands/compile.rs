@@ -11,14 +11,13 @@ use serde::Serialize;
 use tfx_compile::{Alarm, Argument, Compilation, Goal, Part, Pass, PhaseTime, Timeline};
 use tfx_ir::text::{duration, size};
 use tfx_ir::{Diagnostic, Hint, Suggestion};
-use tfx_session::{Compile, Record};
+use tfx_session::{Compile, Headroom, Record};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
 use self::charts::{Detail, charted};
 use crate::commands::command::Call;
 use crate::commands::context::Context;
-use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
 #[derive(Serialize)]

@@ -6,14 +6,13 @@ use serde::Serialize;
 use tfx_compile::{Device, Goal};
 use tfx_ir::text::{duration, size};
 use tfx_ir::{Diagnostic, Kind};
-use tfx_session::{Compile, Delegate, Footprint, Stage};
+use tfx_session::{Compile, Delegate, Footprint, Headroom, Stage};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
 use crate::commands::colour;
 use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
-use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
 /// What `:compare` takes when it is given no device.

@@ -14,13 +14,12 @@ use tfx_compile::Goal;
 use tfx_ir::text::size;
 use tfx_ir::{Diagnostic, Kind, Versioned, Wording};
 use tfx_search::fit::{LARGEST, Search, Sizes, Step};
-use tfx_session::{Choices, Compile, Origin, Poll, Program, Record, module_plan, not_for_xla};
+use tfx_session::{Choices, Compile, Headroom, Origin, Poll, Program, Record, module_plan, not_for_xla};
 
 use self::page::Answer;
 use self::script::{LatestRun, Script};
 use crate::commands::command::Call;
 use crate::commands::context::Context;
-use crate::commands::headroom::Headroom;
 use crate::commands::job::{Job, Order};
 use crate::commands::report::Report;
 use crate::commands::settings;

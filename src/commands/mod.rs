@@ -19,7 +19,6 @@ pub mod fit;
 mod fusion;
 pub mod gradient;
 mod graphviz;
-mod headroom;
 pub(crate) mod help;
 pub(crate) mod hlo;
 mod info;

@@ -7,11 +7,11 @@ use serde::Serialize;
 use tfx_ir::Wording;
 use tfx_ir::text::{count, size};
 use tfx_search::fit::{Bound, LARGEST, Search, Trial};
+use tfx_session::Headroom;
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
 use crate::commands::context::Context;
-use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
 pub struct Answer<'a> {

@@ -8,13 +8,12 @@ use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 use tfx_compile::Goal;
 use tfx_ir::text::size;
-use tfx_session::{Compile, Stage, StageText, Target, dump_of};
+use tfx_session::{Compile, Headroom, Stage, StageText, Target, dump_of};
 
 use self::page::{Grouping, Shown, page};
 use self::usage::{PlanOf, Usage};
 use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
-use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
 const DEFAULT_WIDTH: usize = 76;

@@ -2,7 +2,8 @@
 
 use tfx_compile::Device;
 use tfx_ir::text::size;
-use tfx_session::Footprint;
+
+use crate::footprint::Footprint;
 
 /// JAX's allocator takes no more of a card than this, by `memory_fraction` in XLA's `GpuAllocatorConfig`.
 const JAX_PERCENT: u128 = 75;
