@@ -54,10 +54,8 @@ impl Compiler {
         let names = trial.plan.results.clone();
         let Ran { data, latencies, skipped, .. } = self.execute(trial, flags, NO_DUMP, Job::Execute, context)?;
         let Outputs { xla, plain, plain_error } = Outputs::decode(data.as_slice()).unwrap_or_default();
-        let value =
-            |each: Argument| Value { dtype: DType::from_proto(each.dtype), dims: each.dims, bytes: each.content };
-        let mut plain = plain.into_iter().map(value);
-        let results = names.into_iter().zip(xla).map(|(name, xla)| (name, value(xla), plain.next())).collect();
+        let mut plain = plain.into_iter().map(value_of);
+        let results = names.into_iter().zip(xla).map(|(name, xla)| (name, value_of(xla), plain.next())).collect();
         Ok(Measured { latencies, results, without_plain: without_plain(skipped, plain_error) })
     }
 
@@ -120,6 +118,10 @@ impl Compiler {
     fn plain_setup(&self, flags: &str, context: &mut TaskContext) -> Result<Setup, Error> {
         Ok(self.tensorflow_setup(&self.engine(&CPU, context)?, flags, Goal::Compiled))
     }
+}
+
+pub(super) fn value_of(Argument { dtype, dims, content, .. }: Argument) -> Value {
+    Value { dtype: DType::from_proto(dtype), dims, bytes: content }
 }
 
 /// The rest of a sentence that begins with "plain TensorFlow".

@@ -3,10 +3,10 @@
 use prost::Message;
 use tfx_hlo::{Artifact, Module, Partitioning};
 use tfx_ir::{Diagnostic, Hint, Suggestion};
-use tfx_model::{DType, Value};
 use tfx_proto::worker::{self, Outputs, PjrtCompile, PjrtExecute};
 use tfx_proto::xla::{CompileOptionsProto, ExecutableBuildOptionsProto};
 
+use super::engine_tasks::value_of;
 use super::{Attempt, Compiler, NO_DUMP, host_cpu, key};
 use crate::engine::{CUDA, CUDA_DATA, Engine, PJRT_CPU, Package};
 use crate::module::{Form, replica_groups};
@@ -84,8 +84,7 @@ impl Compiler {
         let names = Some(&interface.results).filter(|names| names.len() == outputs.len());
         let results = outputs.into_iter().enumerate().map(|(index, output)| {
             let name = names.map(|names| names[index].clone()).filter(|name| !name.is_empty());
-            let value = Value { dtype: DType::from_proto(output.dtype), dims: output.dims, bytes: output.content };
-            (name.unwrap_or_else(|| format!("result[{index}]")), value, None)
+            (name.unwrap_or_else(|| format!("result[{index}]")), value_of(output), None)
         });
         Ok(Measured { latencies: run.latencies, results: results.collect(), without_plain: None })
     }
