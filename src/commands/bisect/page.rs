@@ -10,7 +10,7 @@ use tfx_search::Ran;
 use tfx_session::Content;
 use tfx_views::{Link, Page, highlight, theme};
 
-use crate::commands::context::Context;
+use crate::commands::context::{Context, Output};
 use crate::commands::run::on_inputs;
 use crate::progress::sentence;
 
@@ -127,6 +127,10 @@ pub fn page(context: &Context, verdict: &Verdict, ran: &Ran) -> Page {
     }
     notes.extend(on_inputs(&ran.random, &ran.assumed).map(|note| sentence(&note)));
     page.remark(notes.join(" "));
+    // In print, the diffs push the answer off a small screen.
+    if let Some(flag) = verdict.flag.as_ref().filter(|_| context.output == Output::Text) {
+        page.section("In short, add this to XLA_FLAGS", vec![format!("  {flag}").into()]);
+    }
     page
 }
 

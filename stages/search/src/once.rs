@@ -16,7 +16,7 @@ pub enum Manner {
     /// Plain TensorFlow runs a function too.
     BesidePlain,
     Alone,
-    /// It has fewer calls, and shows none of them.
+    /// It has fewer calls.
     Brief,
 }
 
@@ -28,15 +28,14 @@ pub fn run_once(task: &Task, target: &Target, flags: &str, manner: Manner) -> Re
             let mut trial = trial_of(task, function)?;
             (trial.with_plain, trial.is_brief) = (with_plain, is_brief);
             let (random, assumed) = (trial.random.clone(), trial.plan.assumed.clone());
-            let measured = ask(task, target, is_brief, |compiler, context| compiler.measure(trial, flags, context))?;
+            let measured = ask(task, target, |compiler, context| compiler.measure(trial, flags, context))?;
             Ok(Ran { measured, random, assumed })
         }
         Program::Module(module) => {
             let mut trial = Trial::of_module(module_plan(task, target.engine(), module, &Device::Cpu)?)?;
             trial.is_brief = is_brief;
             let (random, assumed) = (trial.random.clone(), trial.plan.assumed());
-            let measured =
-                ask(task, target, is_brief, |compiler, context| compiler.measure_module(trial, flags, context))?;
+            let measured = ask(task, target, |compiler, context| compiler.measure_module(trial, flags, context))?;
             Ok(Ran { measured, random, assumed })
         }
         Program::Subgraph(_) => Err(not_for_xla()),
@@ -47,13 +46,12 @@ pub fn run_once(task: &Task, target: &Target, flags: &str, manner: Manner) -> Re
 fn ask(
     task: &Task,
     target: &Target,
-    hides_calls: bool,
     job: impl FnOnce(&mut Compiler, TaskContext) -> Result<Measured, Error>,
 ) -> Result<Result<Measured, Error>, Diagnostic> {
     target.engine().ask(task, |compiler, TaskContext { cancelled, report }| {
         // The histogram of each run would flash over the progress of the search.
         let report = &mut |progress: Progress| {
-            if !(hides_calls && matches!(progress, Progress::Calls(_))) {
+            if !matches!(progress, Progress::Calls(_)) {
                 report(progress);
             }
         };
