@@ -107,6 +107,16 @@ impl Call<'_> {
         self.arguments.get(index).map(String::as_str)
     }
 
+    /// What `on` or `off` asks for. With neither, it is the opposite of what holds now.
+    pub fn switch(&self, is_on: bool) -> Result<bool> {
+        match self.get(0) {
+            None => Ok(!is_on),
+            Some("on") => Ok(true),
+            Some("off") => Ok(false),
+            Some(other) => bail!("`:{}` takes `on` or `off`, not `{other}`", self.name),
+        }
+    }
+
     /// The first argument, of a command that requires one.
     pub fn required(&self) -> &str {
         self.get(0).unwrap_or_default()

@@ -1,6 +1,6 @@
 //! `:grad`, which turns a function into its gradient.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 use tfx_ir::text::count;
@@ -18,12 +18,7 @@ struct GradientJson<'a> {
 
 pub fn grad(context: &mut Context, call: &Call) -> Result<Report> {
     let is_on = context.choices.gradient().is_some();
-    let wanted = match call.get(0) {
-        None => !is_on,
-        Some("on") => true,
-        Some("off") => false,
-        Some(other) => bail!("`:grad` takes `on` or `off`, not `{other}`"),
-    };
+    let wanted = call.switch(is_on)?;
     if wanted != is_on {
         let choices = &context.choices;
         let changed = if wanted { choices.with_gradient(context.task)? } else { choices.without_gradient() };

@@ -81,12 +81,7 @@ fn list_functions(context: &Context) -> Result<Report> {
 }
 
 pub fn watch(context: &mut Context, call: &Call) -> Result<Report> {
-    let watching = match call.get(0) {
-        None => !context.choices.is_watching,
-        Some("on") => true,
-        Some("off") => false,
-        Some(other) => bail!("`:watch` takes `on` or `off`, not `{other}`"),
-    };
+    let watching = call.switch(context.choices.is_watching)?;
     let Opened { origin, name, .. } = &context.choices.opened;
     ensure!(!watching || origin.can_reload(), "{origin} cannot be watched");
     let message = format!("{} {name}", if watching { "watching" } else { "no longer watching" });
