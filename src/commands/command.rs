@@ -21,6 +21,8 @@ pub struct Command {
     pub order: Order,
     /// Whether the terminal UI keeps its page in the stage pane. Such a command changes nothing, and runs no program.
     pub is_view: bool,
+    /// Whether it writes a file for the user, so that quitting is to wait for it.
+    pub writes: bool,
     /// What the word that is being typed could become.
     pub complete: fn(&Context, &str) -> Vec<String>,
     pub run: fn(&mut Context, &Call) -> Result<Report>,
@@ -103,6 +105,16 @@ impl Command {
 impl Call<'_> {
     pub fn get(&self, index: usize) -> Option<&str> {
         self.arguments.get(index).map(String::as_str)
+    }
+
+    /// What `on` or `off` asks for. With neither, it is the opposite of what holds now.
+    pub fn switch(&self, is_on: bool) -> Result<bool> {
+        match self.get(0) {
+            None => Ok(!is_on),
+            Some("on") => Ok(true),
+            Some("off") => Ok(false),
+            Some(other) => bail!("`:{}` takes `on` or `off`, not `{other}`", self.name),
+        }
     }
 
     /// The first argument, of a command that requires one.

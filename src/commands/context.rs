@@ -6,11 +6,17 @@ use std::sync::mpsc::{self, Sender};
 use anyhow::Result;
 use serde::Serialize;
 use tfx_ir::{Diagnostic, Suggestion, Wording};
-use tfx_session::{Choices, Engine, FunctionRef, RunMode, Stage, Target, Task};
+use tfx_session::{Backend, Choices, Engine, FunctionRef, RunMode, Stage, Target, Task};
 use tfx_views::Page;
 
 use crate::commands::report::{Body, Report};
 use crate::view_state::{Selected, ViewState};
+
+/// A view scrolls, so it has far more rows than a printed page.
+const ROWS_ON_SCREEN: usize = 10_000;
+
+/// What a stage pane holds on a screen of 80 columns.
+const NARROW_PANE: usize = 76;
 
 #[derive(Clone)]
 pub struct State {
@@ -86,6 +92,11 @@ impl<'t> Context<'t> {
         self.send(Message::ChangeChoices(Box::new(change)));
     }
 
+    pub fn change_backend(&mut self, change: impl FnOnce(&mut Backend)) {
+        let backend = self.choices.backend_with(change);
+        self.change_choices(move |choices| choices.backend = backend.clone());
+    }
+
     pub fn change_view(&mut self, change: impl Fn(&mut ViewState) + Send + 'static) {
         change(&mut self.view);
         self.send(Message::ChangeView(Box::new(change)));
@@ -107,6 +118,15 @@ impl<'t> Context<'t> {
         if self.task.check().is_ok() {
             let _ = self.messages.send(message);
         }
+    }
+
+    /// How many rows a list may have, given how many it has in print.
+    pub fn most_rows(&self, printed: usize) -> usize {
+        if self.output == Output::Screen { ROWS_ON_SCREEN } else { printed }
+    }
+
+    pub fn pane_width(&self) -> usize {
+        self.view.pane_width.unwrap_or(NARROW_PANE)
     }
 
     pub fn wording(&self) -> Wording {

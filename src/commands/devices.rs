@@ -6,14 +6,13 @@ use serde::Serialize;
 use tfx_compile::{Device, Goal};
 use tfx_ir::text::{duration, size};
 use tfx_ir::{Diagnostic, Kind};
-use tfx_session::{Compile, Delegate, Footprint, Stage};
+use tfx_session::{Compile, Delegate, Footprint, Headroom, Stage};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
 use crate::commands::colour;
 use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
-use crate::commands::headroom::Headroom;
 use crate::commands::report::Report;
 
 /// What `:compare` takes when it is given no device.
@@ -49,8 +48,7 @@ pub fn device(context: &mut Context, call: &Call) -> Result<Report> {
     }
     if call.forced || call.get(0).is_some() {
         let device = call.get(0).map(str::parse).transpose()?;
-        let backend = context.choices.backend_with(|backend| backend.chosen_device = device);
-        context.change_choices(move |choices| choices.backend = backend.clone());
+        context.change_backend(|backend| backend.chosen_device = device);
     }
     let device = context.target().is_compiled().then(|| context.choices.backend.device().to_string());
     let message = device.as_ref().map_or("it is shown as it was dumped".into(), |name| format!("compiling for {name}"));
@@ -62,8 +60,7 @@ fn delegate(context: &mut Context, call: &Call) -> Result<Report> {
     if call.forced || call.get(0).is_some() {
         let unknown = |name| anyhow!("TensorFlow Lite has no device `{name}`. Choose from `gpu` and `xnnpack`");
         let delegate = call.get(0).map(|name| Delegate::named(name).ok_or_else(|| unknown(name))).transpose()?;
-        let backend = context.choices.backend_with(|backend| backend.delegate = delegate);
-        context.change_choices(move |choices| choices.backend = backend.clone());
+        context.change_backend(|backend| backend.delegate = delegate);
         if delegate == Some(Delegate::Gpu) && context.output == Output::Screen {
             return colour::by_partition(context, call);
         }

@@ -1,10 +1,9 @@
 //! `:extract`, which writes one instruction as a module that stands alone.
 
-mod folder;
-mod npy;
 mod origin;
 mod repeat;
 
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,12 +20,12 @@ use tfx_model::{did_you_mean, some_of};
 use tfx_session::{Stage, StageText};
 use tfx_views::Page;
 
-use self::folder::OutputFolder;
 use self::origin::Origin;
 use self::repeat::{EXACT, PORTABLE, Repeat, SCRIPT};
 use crate::commands::command::Call;
 use crate::commands::context::Context;
 use crate::commands::job::{Job, Order};
+use crate::commands::output_folder::OutputFolder;
 use crate::commands::report::Report;
 use crate::places::expand_home;
 
@@ -103,7 +102,7 @@ fn write(context: &Context, options: &ExtractOptions) -> Result<Report> {
         notes.push(format!("`tfx run` cannot run the YNNPACK fusion in `{EXACT}`. It runs `{PORTABLE}`"));
     }
     let arrays = inputs.iter().flatten().enumerate();
-    let arrays = arrays.map(|(number, value)| (repeat::input_file(number), npy::bytes(value))).collect_vec();
+    let arrays = arrays.map(|(number, value)| (repeat::input_file(number), value.to_npy())).collect_vec();
     let repeat = Repeat::new(&origin, &portable, inputs.is_ok(), has_exact);
     let texts = [
         Some((PORTABLE, portable.text.clone())),
@@ -114,7 +113,13 @@ fn write(context: &Context, options: &ExtractOptions) -> Result<Report> {
     let texts = texts.into_iter().flatten().map(|(name, text)| (name.to_owned(), text.into_bytes())).collect_vec();
     let listed = texts.len();
     let files = texts.into_iter().chain(arrays).collect_vec();
-    folder.write(context, &files)?;
+    folder.write(context, |whole| {
+        files.iter().try_for_each(|(name, bytes)| {
+            let file = whole.join(name);
+            fs::create_dir_all(file.parent().unwrap_or(whole))?;
+            fs::write(file, bytes)
+        })
+    })?;
 
     let page = || {
         let row = |name: &str, bytes: usize| Line::from(format!("  {name:<14} {:>9}", size(bytes as u64)));

@@ -5,13 +5,13 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
-use tfx_compile::{Argument, Device, Goal, Profiled, Trial};
-use tfx_hlo::{Artifact, Attribution, Costs, DumpedModule, LayerTime, Module, Place, Times};
-use tfx_session::{Program, dump_of, dumped_module, module_plan};
+use tfx_compile::{Device, Goal, Profiled, Steady, Trial};
+use tfx_hlo::{Artifact, Attribution, Costs, LayerTime, Module, Place, Times};
+use tfx_session::{Program, dump_of, dumped_module, module_plan, trial_of};
 
 use crate::commands::context::Context;
-use crate::commands::latencies::{Steady, time};
-use crate::commands::run;
+use crate::commands::latencies::time;
+use crate::commands::run::{self, on_inputs};
 
 /// The row of what is in no layer.
 const NO_LAYER: &str = "(no layer)";
@@ -24,10 +24,9 @@ pub fn measure(context: &mut Context) -> Result<Times> {
     let mut notes = Vec::new();
     let target = context.target();
     let is_for_the_cpu =
-        target.as_dumped().map_or(*target.backend.device() == Device::Cpu, |dump| was_for_the_cpu(dump));
+        target.as_dumped().map_or(*target.backend.device() == Device::Cpu, |dump| dump.optimized_for() == Some("cpu"));
     if !is_for_the_cpu {
-        let backend = context.choices.backend_with(|backend| backend.chosen_device = Some(Device::Cpu));
-        context.change_choices(move |choices| choices.backend = backend.clone());
+        context.change_backend(|backend| backend.chosen_device = Some(Device::Cpu));
         notes.push(format!("these are the instructions of a compile with {}", context.option("device", "cpu")));
     }
 
@@ -38,7 +37,7 @@ pub fn measure(context: &mut Context) -> Result<Times> {
     let profiled = match &target.program {
         Program::Subgraph(_) => return Err(tfx_session::not_for_xla().into()),
         Program::Function(function) => {
-            let trial = run::function_trial(context, function)?;
+            let trial = trial_of(task, function)?;
             notes.extend(on_inputs(&trial.random, &trial.plan.assumed));
             engine.ask(task, |compiler, progress| compiler.profile(trial, &shown, flags, progress))?
         }
@@ -53,25 +52,15 @@ pub fn measure(context: &mut Context) -> Result<Times> {
             engine.ask(task, |compiler, progress| compiler.profile_module(trial, &whole, &shown, flags, progress))?
         }
     };
-    notes.extend(overhead("a run", &profiled.calls.xla, &profiled.unprofiled.xla));
-    notes.extend(overhead("plain TensorFlow", &profiled.calls.plain, &profiled.unprofiled.plain));
+    notes.extend(overhead("a run", &profiled.calls.optimized, &profiled.unprofiled.optimized));
+    notes.extend(overhead("plain TensorFlow", &profiled.calls.reference, &profiled.unprofiled.reference));
     notes
         .extend(profiled.without_plain.iter().map(|cause| format!("plain TensorFlow {}", cause.trim_end_matches('.'))));
     let lowered = if profiled.plain.is_empty() { None } else { dumped_module(task, &dump, Artifact::Text)? };
     let layers = lowered.map(|lowered| layers(&shown, &lowered, &profiled)).unwrap_or_default();
     notes.extend(profiled.notes);
-    let unprofiled_nanos = Some(Steady::of(&profiled.unprofiled.xla).mean());
+    let unprofiled_nanos = Some(Steady::of(&profiled.unprofiled.optimized).mean());
     Ok(Times { layers, notes, unprofiled_nanos, ..profiled.times })
-}
-
-fn was_for_the_cpu(dump: &DumpedModule) -> bool {
-    let files = [Artifact::OptimizedText, Artifact::OptimizedProto].into_iter().filter_map(|each| dump.file(each));
-    files.filter_map(|file| file.file_name()?.to_str()).any(|name| name.contains("cpu_after_optimizations"))
-}
-
-pub fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {
-    let seeded = run::seeded(random).map(|seeded| format!("seeded random values stand for {seeded}"));
-    seeded.into_iter().chain((!assumed.is_empty()).then(|| format!("tfx assumed {}", assumed.join(", "))))
 }
 
 /// A note, if the profiled runs were over a tenth slower.

@@ -1,4 +1,4 @@
-//! Commands that choose what is open: `:open`, `:fn`, `:watch` and `:quit`.
+//! Commands that choose what is open: `:open`, `:fn`, `:watch`, `:rerun` and `:quit`.
 
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
@@ -81,12 +81,7 @@ fn list_functions(context: &Context) -> Result<Report> {
 }
 
 pub fn watch(context: &mut Context, call: &Call) -> Result<Report> {
-    let watching = match call.get(0) {
-        None => !context.choices.is_watching,
-        Some("on") => true,
-        Some("off") => false,
-        Some(other) => bail!("`:watch` takes `on` or `off`, not `{other}`"),
-    };
+    let watching = call.switch(context.choices.is_watching)?;
     let Opened { origin, name, .. } = &context.choices.opened;
     ensure!(!watching || origin.can_reload(), "{origin} cannot be watched");
     let message = format!("{} {name}", if watching { "watching" } else { "no longer watching" });
@@ -120,6 +115,6 @@ pub fn rerun(context: &mut Context, _: &Call) -> Result<Report> {
     context.note(format!("run {} {ending}", run.number), RerunJson { run: run.number, status: ending.status })
 }
 
-pub fn quit(_: &mut Context, _: &Call) -> Result<Report> {
-    Ok(Body::Quit.into())
+pub fn quit(_: &mut Context, call: &Call) -> Result<Report> {
+    Ok(Body::Quit { at_once: call.forced }.into())
 }

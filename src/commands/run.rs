@@ -3,18 +3,19 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Serialize;
-use tfx_compile::{Argument, Device, Measured, Plan, Role, Trial};
+use tfx_compile::{Argument, Device, Measured, Role, Steady, Trial, difference};
 use tfx_ir::Diagnostic;
 use tfx_ir::text::{count, elide};
 use tfx_model::{DType, Shape, Value, some_of};
-use tfx_session::{DumpedModuleRef, FunctionRef, Program, SubgraphOf, Task, module_plan, plan_of};
+use tfx_session::{DumpedModuleRef, FunctionRef, Program, module_plan, trial_of};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
-use crate::commands::latencies::{Steady, time};
+use crate::commands::latencies::{histogram, time};
 use crate::commands::report::Report;
+use crate::progress::sentence;
 
 /// The elements of each result that JSON has.
 const ELEMENTS: usize = 4096;
@@ -97,17 +98,14 @@ pub fn begin(context: &Context) -> Result<()> {
     Ok(())
 }
 
-pub fn function_trial(context: &Context, function: &FunctionRef) -> Result<Trial<Plan>, Diagnostic> {
-    trial_of(context.task, function)
-}
-
-pub fn trial_of(task: &Task, function: &FunctionRef) -> Result<Trial<Plan>, Diagnostic> {
-    let subgraph = task.need(&SubgraphOf(function.clone()))?;
-    Ok(Trial::new(plan_of(task, function)?, function.function(), &subgraph)?)
+/// Notes on what tfx chose for a run.
+pub fn on_inputs(random: &[Argument], assumed: &[String]) -> impl Iterator<Item = String> {
+    let seeded = seeded(random).map(|seeded| format!("seeded random values stand for {seeded}"));
+    seeded.into_iter().chain((!assumed.is_empty()).then(|| format!("tfx assumed {}", assumed.join(", "))))
 }
 
 /// Such as "`x`, 3 variables that no checkpoint has".
-pub fn seeded(random: &[Argument]) -> Option<String> {
+fn seeded(random: &[Argument]) -> Option<String> {
     let (variables, inputs): (Vec<_>, Vec<_>) = random.iter().partition(|argument| argument.role == Role::Resource);
     let unsaved =
         (!variables.is_empty()).then(|| format!("{} that no checkpoint has", count(variables.len(), "variable")));
@@ -116,7 +114,7 @@ pub fn seeded(random: &[Argument]) -> Option<String> {
 }
 
 fn run_function(context: &Context, function: &FunctionRef) -> Result<Outcome, Diagnostic> {
-    let trial = function_trial(context, function)?;
+    let trial = trial_of(context.task, function)?;
     let flags = &context.choices.backend.xla_flags;
     Ok(Outcome {
         heading: trial.plan.signature.brief(),
@@ -146,27 +144,12 @@ fn numbers(value: &Value) -> Option<serde_json::Value> {
     floats.or_else(|| Some(value.integers()?.into_iter().take(ELEMENTS).collect()))
 }
 
-/// Infinite where only one side is a number. `None` if they cannot be compared.
-pub fn difference(xla: &Value, plain: &Value) -> Option<f64> {
-    let apart = |(a, b): (f64, f64)| match (a - b).abs() {
-        _ if a == b || a.is_nan() && b.is_nan() => 0.0,
-        gap if gap.is_nan() => f64::INFINITY,
-        gap => gap,
-    };
-    (xla.dims == plain.dims).then_some(())?;
-    // A float cannot tell large integers apart.
-    if let Some((xla, plain)) = xla.integers().zip(plain.integers()) {
-        return Some(xla.into_iter().zip(plain).map(|(a, b)| a.abs_diff(b)).max().unwrap_or(0) as f64);
-    }
-    Some(xla.floats()?.into_iter().zip(plain.floats()?).map(apart).fold(0.0, f64::max))
-}
-
 fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Outcome) -> Page {
     let Measured { latencies, results, without_plain } = measured;
     let rows = latencies.ways().into_iter().filter_map(|(name, calls)| {
         let steady = Steady::of(calls);
         let [first, median, p99] = [*calls.first()?, steady.percentile(50), steady.percentile(99)].map(time);
-        Some([name.into(), first, median, p99, steady.count().to_string(), steady.histogram()])
+        Some([name.into(), first, median, p99, steady.count().to_string(), histogram(&steady)])
     });
     let headings = ["", "first call", "median", "p99", "calls", "fastest to p99"].map(String::from);
     let figure = ('>', theme::PLAIN);
@@ -195,12 +178,7 @@ fn page(Outcome { heading, random, assumed, notes, measured, is_function }: &Out
     if let Some(gap) = gaps.iter().flatten().copied().reduce(f64::max).filter(|_| latencies.is_litert) {
         page.remark(format!("These are XNNPACK's. With the built-in kernels, each {}.", gap_text(gap, "is the same")));
     }
-    if let Some(seeded) = seeded(random) {
-        page.remark(format!("Seeded random values stand for {seeded}."));
-    }
-    if !assumed.is_empty() {
-        page.remark(format!("tfx assumed {}.", assumed.join(", ")));
-    }
+    on_inputs(random, assumed).for_each(|note| page.remark(sentence(&note)));
     for note in notes {
         page.remark(format!("Note: {note}."));
     }
@@ -252,7 +230,8 @@ fn as_json(Outcome { random, assumed, notes, measured, is_function, .. }: &Outco
             difference_is_infinite: difference == Some(f64::INFINITY),
         }
     });
-    let (first, second, without_plain) = (summary(&latencies.xla), summary(&latencies.plain), without_plain.as_deref());
+    let (first, second, without_plain) =
+        (summary(&latencies.optimized), summary(&latencies.reference), without_plain.as_deref());
     let (xla, tensorflow, litert) = match latencies.is_litert {
         true => (None, None, Some(LiteRtJson { xnnpack: first, builtin: second, without_builtin: without_plain })),
         false => (first, second, None),

@@ -17,6 +17,7 @@ const PLAIN: Command = Command {
     forced: None,
     order: Order::Overlapping,
     is_view: false,
+    writes: false,
     complete: |_, _| Vec::new(),
     run: help::help,
     on_tflite: OnTflite::Nothing,
@@ -397,7 +398,12 @@ pub static COMMANDS: &[Command] = &[
         arguments: &[Optional("instruction|opcode|op|line|layer"), Optional("time|flops|bytes")],
         summary: "List the times that are known: measured, or a card's roofline",
         complete: |_, _| {
-            hlo::cost::GROUPINGS.into_iter().chain(["layer", "time"]).chain(hlo::cost::ORDERS).map(Into::into).collect()
+            hlo::cost::GROUPINGS
+                .into_iter()
+                .chain([profile::table::LAYER])
+                .chain(profile::table::ORDERS)
+                .map(Into::into)
+                .collect()
         },
         run: profile::time,
         on_tflite: OnTflite::Own(tflite::profile::time),
@@ -437,6 +443,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "convert",
+        writes: true,
         arguments: &[Required("FILE")],
         summary: "Write the function as TensorFlow Lite, and run both to compare them",
         forced: Some("replaces the file"),
@@ -475,6 +482,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "extract",
+        writes: true,
         arguments: &[Required("INSTRUCTION"), Required("DIR"), AnyNumber("OPTION")],
         summary: "Write one instruction as a module that stands alone",
         run: extract::extract,
@@ -482,6 +490,7 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         name: "export",
+        writes: true,
         aliases: &["w"],
         arguments: &[Required("FILE"), Optional("STAGE|baseline")],
         summary: "Write a stage, its .svg, .png or .pdf, or to FOLDER/ the whole dump",
@@ -522,7 +531,7 @@ pub static COMMANDS: &[Command] = &[
         name: "quit",
         aliases: &["q", "exit"],
         summary: "Leave tfx",
-        forced: Some("does the same"),
+        forced: Some("does not wait for a file that is being written"),
         run: navigate::quit,
         on_tflite: OnTflite::Same,
         ..PLAIN

@@ -1,11 +1,7 @@
 //! Views, painting and the compact form of HLO, in the terminal UI.
 
-use crate::support::pty::Pty;
+use crate::support::pty::{Pty, cursor_line};
 use crate::support::{Home, sample};
-
-fn cursor_line(screen: &str) -> &str {
-    screen.lines().find(|line| line.contains('▶')).unwrap_or_default()
-}
 
 /// Negation `nK` has K elements, and the copy moves the most bytes with no arithmetic.
 fn negations(count: usize) -> String {
@@ -74,4 +70,40 @@ fn the_footer_offers_only_keys_that_work() {
     );
     let on_cost = footer(pty.send(":cost\r").sees("FLOPs"));
     assert!(on_cost.contains("S sort") && !on_cost.contains("outline") && !on_cost.contains("inspect"));
+}
+
+const SCHEDULED: &str =
+    "HloModule m, is_scheduled=true\nENTRY e {\n a = f32[4] parameter(0)\n ROOT n = f32[4] negate(a)\n}\n";
+
+#[test]
+fn a_colouring_that_fails_leaves_the_last_one() {
+    let home = Home::without_engine();
+    home.write("m.hlo", SCHEDULED);
+    let mut pty = Pty::start(&home, (120, 24), &["explore", "m.hlo"]);
+    pty.sees("negate").send(":colour flops\r").sees("by flops");
+    pty.send(":colour time\r").sees("no times are known").send(":colour memory\r").sees("no buffer assignment");
+    assert!(pty.whole_screen().contains("by flops"));
+    // Going on passes over memory, which is not known.
+    pty.send(":colour\r").sees("by bytes").send(":colour\r").until(|screen| !screen.contains("by bytes"));
+}
+
+#[test]
+fn quitting_waits_for_an_export_unless_it_is_forced() {
+    let home = Home::without_engine();
+    home.write("m.hlo", SCHEDULED);
+    // An export to it cannot end before it has a reader.
+    home.fifo("pipe");
+    let start = |keys: &str| {
+        let mut pty = Pty::start(&home, (80, 24), &["explore", "m.hlo"]);
+        pty.sees("negate").send(":export pipe\r").send(keys);
+        pty
+    };
+    for keys in [":q\r", "q"] {
+        let mut pty = start(keys);
+        pty.sees("quits once the file is written");
+        assert_eq!(std::fs::read_to_string(home.path("pipe")).unwrap(), SCHEDULED);
+        pty.exits(0);
+    }
+    start(":q!\r").exits(0);
+    start("qq").exits(0);
 }

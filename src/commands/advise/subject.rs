@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tfx_compile::{Compilation, Goal};
-use tfx_hlo::{Artifact, CompileTime, Cost, Costs, Instruction, Module};
+use tfx_hlo::{Artifact, CompileTime, Cost, Costs, Instruction, Module, TENSORFLOW_ARGUMENT};
 use tfx_ir::Suggestion;
 use tfx_model::Format;
-use tfx_session::{SourceCosts, Stage, Target, compiled, dump_of, dumped_module};
+use tfx_session::{SourceCosts, Stage, Target, compilation_of, dump_of, dumped_module};
 
 use super::finding::{Finding, Price};
 use super::spots::{Spot, spots};
@@ -50,10 +50,7 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn new(context: &Context, target: &Target, costs: &'a SourceCosts) -> Result<Self> {
         let dump = dump_of(context.task, target, Goal::Compiled)?;
-        let compilation = match target.as_dumped() {
-            Some(dump) => Compilation::stored(dump),
-            None => compiled(context.task, target, Goal::Compiled)?.compilation,
-        };
+        let compilation = compilation_of(context.task, target)?;
         let compile_time = target.as_dumped().and_then(|dump| dump.compile_time());
         let usual_micros = MICROS_PER_INSTRUCTION.saturating_mul(costs.module.instructions().len() as u64);
         let was_slow = compile_time.is_some_and(|time| time.micros >= usual_micros.max(SLOW_COMPILE_MICROS));
@@ -74,7 +71,7 @@ impl<'a> Subject<'a> {
             slow_compile: compile_time.filter(|_| was_slow),
             lowered,
             is_tensorflow: target.function().is_some()
-                || costs.module.instructions().any(|each| each.metadata("op_name") == Some("XLA_Args")),
+                || costs.module.instructions().any(|each| each.metadata("op_name") == Some(TENSORFLOW_ARGUMENT)),
             is_frozen: target.function().is_some_and(|function| function.model.format == Format::GraphDef),
             how_to_measure,
             compile_option: context.option("device", "cpu"),
@@ -94,12 +91,4 @@ impl<'a> Subject<'a> {
         let line = self.costs.attribution.place(at).line.clone();
         Finding { kind, cost, message, next_step: step.into(), line, instruction: Some(at.index), link: None }
     }
-}
-
-pub fn share(part: u64, whole: u64) -> f64 {
-    part as f64 / whole.max(1) as f64
-}
-
-pub fn percent(share: f64) -> String {
-    if share > 0.0 && share < 0.005 { "<1%".into() } else { format!("{:.0}%", share * 100.0) }
 }

@@ -3,14 +3,16 @@
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
 use serde::Serialize;
+use tfx_compile::Gap;
 use tfx_ir::Versioned;
 use tfx_ir::text::{count, elide};
+use tfx_search::Ran;
 use tfx_session::Content;
 use tfx_views::{Link, Page, highlight, theme};
 
-use crate::commands::bisect::runs::{Gap, Ran};
-use crate::commands::context::Context;
-use crate::commands::run::seeded;
+use crate::commands::context::{Context, Output};
+use crate::commands::run::on_inputs;
+use crate::progress::sentence;
 
 const MOST_DIFFS: usize = 3;
 const MOST_LINES: usize = 30;
@@ -123,9 +125,12 @@ pub fn page(context: &Context, verdict: &Verdict, ran: &Ran) -> Page {
     if !verdict.untested.is_empty() {
         notes.push(format!("These stayed on, since XLA needs them: {}.", verdict.untested.join(", ")));
     }
-    notes.extend(seeded(&ran.random).map(|seeded| format!("Seeded random values stand for {seeded}.")));
-    notes.extend((!ran.assumed.is_empty()).then(|| format!("tfx assumed {}.", ran.assumed.join(", "))));
+    notes.extend(on_inputs(&ran.random, &ran.assumed).map(|note| sentence(&note)));
     page.remark(notes.join(" "));
+    // In print, the diffs push the answer off a small screen.
+    if let Some(flag) = verdict.flag.as_ref().filter(|_| context.output == Output::Text) {
+        page.section("In short, add this to XLA_FLAGS", vec![format!("  {flag}").into()]);
+    }
     page
 }
 

@@ -11,12 +11,11 @@ use tfx_views::{Link, Page, PageKey, theme};
 use super::table::{Arrangement, LAYER, OP_GROUPINGS, ORDERS, Row, Table};
 use crate::commands::context::{Context, Output};
 use crate::commands::hlo::cost::GROUPINGS;
+use crate::progress::sentence;
 
 const LISTED: usize = 40;
-const LISTED_ON_SCREEN: usize = 10_000;
 const LAYERS_LISTED: usize = 20;
 
-const SCREEN_WIDTH: usize = 76;
 /// In less room than this, the dimensions need the column of calls.
 const WIDE: usize = 90;
 const PRINTED_WIDTH: usize = 160;
@@ -29,8 +28,8 @@ type Lines = Vec<(Line<'static>, Option<Link>)>;
 
 pub fn page(context: &Context, times: &Table) -> Page {
     let is_on_screen = context.output == Output::Screen;
-    let most = |printed| if is_on_screen { LISTED_ON_SCREEN } else { printed };
-    let width = if is_on_screen { context.view.pane_width.unwrap_or(SCREEN_WIDTH) } else { PRINTED_WIDTH };
+    let most = |printed| context.most_rows(printed);
+    let width = if is_on_screen { context.pane_width() } else { PRINTED_WIDTH };
     let mut page = Page { actions: actions(times), ..Page::new("Time") };
     let by = times.arrangement.by;
     if by != LAYER {
@@ -184,19 +183,14 @@ fn remarks(times: &Table) -> impl Iterator<Item = String> {
         format!("The instructions add up to {}.{rest}", short_time(all))
     });
     let layers = (!times.layers.is_empty()).then(|| {
-        let offer = if times.arrangement.by == "layer" {
+        let offer = if times.arrangement.by == LAYER {
             ""
         } else {
             "`:time layer` compares each layer with plain TensorFlow. "
         };
         format!("{offer}A fusion that spans layers is divided by their FLOPs.")
     });
-    let notes = times.notes.iter().map(|note| {
-        let mut letters = note.trim_end_matches('.').chars();
-        let first =
-            letters.next().map(|first| if note.starts_with("tfx") { first } else { first.to_ascii_uppercase() });
-        first.into_iter().chain(letters).chain(['.']).collect()
-    });
+    let notes = times.notes.iter().map(|note| sentence(note));
     let all = estimate.into_iter().chain(between).chain(layers).chain(notes).join(" ");
     (!all.is_empty()).then_some(all).into_iter()
 }

@@ -22,7 +22,8 @@ use crate::{Error, Goal, Latencies, LitePlan, Measured, TaskContext, Trial, plat
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Of all subgraphs, as LiteRT counts them.
-pub struct Delegation {
+#[derive(Clone, Copy)]
+pub struct XnnpackCounts {
     pub nodes: usize,
     pub delegated: usize,
     pub partitions: usize,
@@ -47,10 +48,10 @@ struct Turn<'a, 'c> {
 
 impl Compiler {
     /// This runs no op of the model.
-    pub fn delegation(&mut self, model: &Model, context: TaskContext) -> Result<Delegation, Error> {
+    pub fn xnnpack_counts(&mut self, model: &Model, context: TaskContext) -> Result<XnnpackCounts, Error> {
         let answer = self.turn(model, context)?.ask(true, None)?.map_err(|failure| failure.explain(model))?;
         let [nodes, delegated, partitions] = [answer.nodes, answer.delegated, answer.partitions].map(|n| n as usize);
-        Ok(Delegation { nodes, delegated, partitions })
+        Ok(XnnpackCounts { nodes, delegated, partitions })
     }
 
     /// Runs the subgraph with XNNPACK, as LiteRT does unless told otherwise, and then with the built-in kernels.
@@ -80,7 +81,7 @@ impl Compiler {
         // The profiled calls and the one before them are logged too, as signs of life.
         let mut unprofiled = turn.run.latencies;
         for (calls, answer) in
-            [(&mut unprofiled.xla, with_xnnpack.as_ref().ok()), (&mut unprofiled.plain, Some(&built_in))]
+            [(&mut unprofiled.optimized, with_xnnpack.as_ref().ok()), (&mut unprofiled.reference, Some(&built_in))]
         {
             calls.truncate(calls.len().saturating_sub(answer.map_or(0, |answer| answer.profiled_runs as usize + 1)));
         }
@@ -139,7 +140,9 @@ impl Turn<'_, '_> {
             Err(end @ (Error::Crashed(_) | Error::TimedOut(_))) => Err(end),
             Err(error) => return Err(error),
         };
-        let calls = std::mem::take(if with_xnnpack { &mut run.latencies.xla } else { &mut run.latencies.plain }).len();
+        let calls =
+            std::mem::take(if with_xnnpack { &mut run.latencies.optimized } else { &mut run.latencies.reference })
+                .len();
         let is_resized = call.is_some_and(|call| !call.resized.is_empty());
         Ok(Err(Failure {
             error,

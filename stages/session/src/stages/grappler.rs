@@ -2,7 +2,6 @@
 
 mod steps;
 
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use tfx_compile::{Device, Optimized};
@@ -14,6 +13,7 @@ use crate::compile::plan_of;
 use crate::content::Graphs;
 use crate::engine::Engine;
 use crate::stages::request::{Produced, Request};
+use crate::stages::stage::Stage;
 use crate::stages::{graph, passes as stepper};
 use crate::store::{Key, Result, Task};
 use crate::target::{FunctionRef, Target};
@@ -49,8 +49,18 @@ pub fn grappler_analysis(task: &Task, target: &Target) -> Result<Option<Arc<Anal
     Subject::of(target).map(|subject| task.need(&OptimizedOf(subject))).transpose()
 }
 
+/// The GraphDef that Grappler leaves, with its constants.
+pub fn grappler_graph(task: &Task, target: &Target) -> Result<Vec<u8>> {
+    let Subject { function, engine } = Subject::of(target).ok_or_else(|| Stage::GRAPPLER.missing_from(target))?;
+    let plan = plan_of(task, &function)?;
+    engine.ask(task, |compiler, context| {
+        let Optimized { file, .. } = compiler.grappler(&plan, context)?;
+        Ok(file.read_at(0, file.length)?)
+    })
+}
+
 /// What Grappler works on. XLA's flags play no part.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 struct Subject {
     function: FunctionRef,
     engine: Arc<Engine>,
@@ -60,13 +70,6 @@ impl Subject {
     fn of(target: &Target) -> Option<Self> {
         let function = target.function().filter(|_| *target.backend.device() == Device::Cpu)?;
         Some(Self { function: function.clone(), engine: target.engine().clone() })
-    }
-}
-
-/// A session has one engine.
-impl Hash for Subject {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.function.hash(hasher);
     }
 }
 
@@ -84,7 +87,8 @@ impl Key for OptimizedOf {
     fn produce(&self, task: &Task) -> Result<Self::Value> {
         let Subject { function, engine } = &self.0;
         let plan = plan_of(task, function)?;
-        let Optimized { model, inputs } = engine.ask(task, |compiler, context| compiler.grappler(&plan, context))?;
+        let Optimized { model, inputs, .. } =
+            engine.ask(task, |compiler, context| compiler.grappler(&plan, context))?;
         let source = task.need(&AnalysisOf(function.clone()))?;
         Ok(Arc::new(Analysis::rewritten(source, model, inputs)))
     }
