@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "benches"))
 from terminal import Terminal  # noqa: E402
 
-COLUMNS, ROWS = 132, 30
+COLUMNS, ROWS = 132, 26
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, MARGIN = 9, 18, 15, 12
 BACKGROUND, FOREGROUND = "#1b1e24", "#d8dce3"
 # tfx draws in the terminal's own palette, and this is the picture's. pyte gives the 256 colours as hex digits.
@@ -52,7 +52,7 @@ def run_of_cells(column: int, row: int, cells: list[Char]) -> Iterator[str]:
     x, y, width = MARGIN + column * CELL_WIDTH, MARGIN + row * CELL_HEIGHT, len(cells) * CELL_WIDTH
     colour = COLOURS.get(style.fg, f"#{style.fg}")
     if style.reverse:
-        yield f'<rect x="{x}" y="{y}" width="{width}" height="{CELL_HEIGHT}" fill="{colour}"/>'
+        yield f'<rect x="{x}" y="{y}" width="{width}" height="{CELL_HEIGHT}" fill="{colour}" stroke="{colour}"/>'
         colour = BACKGROUND
     if text.strip():
         looks = ' font-weight="bold"' * style.bold + ' opacity=".55"' * style.italics

@@ -1,5 +1,6 @@
 //! The `tfx` binary: reads the command line, and starts a front end.
 
+use std::ffi::c_long;
 use std::io::{self, IsTerminal};
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
@@ -25,7 +26,11 @@ use tfx_session::{Origin, RunMode};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// A larger block goes back to the system as soon as it is freed. mimalloc would keep it while tfx waits for a compile.
+const LARGEST_KEPT_KIB: c_long = 32 << 10;
+
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_max_object_size, LARGEST_KEPT_KIB);
     #[cfg(unix)]
     if let Some(worker) = tfx::cli::Worker::from_arguments() {
         return ExitCode::from(

@@ -100,10 +100,7 @@ impl ClusterPlan {
 
     pub(crate) fn request(&self) -> Result<DryRun, Error> {
         let mut graph = self.graph.clone();
-        let functions = graph.library.iter_mut().flat_map(|library| &mut library.function);
-        for node in graph.node.iter_mut().chain(functions.flat_map(|function| &mut function.node_def)) {
-            self.model.restore(node)?;
-        }
+        self.model.restore_graph(&mut graph)?;
         Ok(DryRun {
             graph: graph.encode_to_vec(),
             feeds: self.feeds.iter().map(|(node, _)| node.clone()).collect(),

@@ -115,7 +115,7 @@ impl Compiler {
             }
         }
         self.find_or_compile(job, &Device::Cpu, &keys, |compiler| {
-            let program = Program::of(plan)?;
+            let program = Program::of(plan);
             let setup = compiler.tensorflow_setup(&engine, &job.xla_flags, job.goal);
             let mut worker = compiler
                 .worker(Setup { graph_dumps: program.graph_dumps(), stops_calls: plan.as_call, ..setup }, &mut run)?;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 use prost::Message;
+use prost::bytes::Bytes;
 use rustc_hash::FxHashMap;
 use tfx_ir::{Hint, Suggestion};
 use tfx_model::{Attrs, DType, Function, ops};
@@ -24,21 +25,29 @@ const FUNCTIONALIZE_VMODULE: &str = "functionalize_control_flow=4";
 /// Makes TensorFlow read a graph by today's rules.
 const GRAPH_VERSION: i32 = 1000;
 
-#[derive(Clone)]
 pub struct Program<'p> {
     plan: &'p Plan,
-    /// The entry comes last.
+    /// The entry comes last. Their large tensors are still in the model's file.
     functions: Vec<FunctionDef>,
 }
 
 impl<'p> Program<'p> {
-    /// With its large tensors read back from the model's file.
-    pub fn of(plan: &'p Plan) -> Result<Self, Error> {
+    pub fn of(plan: &'p Plan) -> Self {
         let callees = plan.callees().into_iter().map(Function::definition);
-        let mut functions = callees.chain([plan.entry.clone()]).collect_vec();
-        let mut nodes = functions.iter_mut().flat_map(|function| &mut function.node_def);
-        nodes.try_for_each(|node| plan.model.restore(node))?;
-        Ok(Self { plan, functions })
+        Self { plan, functions: callees.chain([plan.entry.clone()]).collect() }
+    }
+
+    /// With its large tensors, which are read one at a time, straight into the result.
+    fn serialized(&self, function: &FunctionDef) -> Result<Vec<u8>, Error> {
+        let mut header = function.clone();
+        let nodes = std::mem::take(&mut header.node_def);
+        let mut bytes = header.encode_to_vec();
+        for mut node in nodes {
+            self.plan.model.restore(&mut node)?;
+            // To append a message is to merge it.
+            bytes.append(&mut FunctionDef { node_def: vec![node], ..FunctionDef::default() }.encode_to_vec());
+        }
+        Ok(bytes)
     }
 
     fn nodes(&self) -> impl Iterator<Item = &NodeDef> {
@@ -106,7 +115,7 @@ impl<'p> Program<'p> {
     }
 
     /// A graph that launches the entry. Merely to place it, TensorFlow rewrites the entry's control flow.
-    pub fn launcher(&self) -> Vec<u8> {
+    pub fn launcher(&self) -> Result<Vec<u8>, Error> {
         let no_types = || Value::List(Box::<ListValue>::default());
         let function = NameAttrList { name: self.plan.signature.function.clone(), ..NameAttrList::default() };
         let attrs = [
@@ -117,13 +126,14 @@ impl<'p> Program<'p> {
             ("function", Value::Func(function.into())),
         ];
         let attr = attrs.map(|(name, value)| (name.into(), AttrValue { value: Some(value) })).into();
-        let graph = GraphDef {
+        let mut graph = GraphDef {
             node: vec![NodeDef { name: "launch".into(), op: "XlaLaunch".into(), attr, ..NodeDef::default() }],
             library: Some(FunctionDefLibrary { function: self.functions.clone(), ..FunctionDefLibrary::default() }),
             versions: Some(VersionDef { producer: GRAPH_VERSION, ..VersionDef::default() }),
             ..GraphDef::default()
         };
-        graph.encode_to_vec()
+        self.plan.model.restore_graph(&mut graph)?;
+        Ok(graph.encode_to_vec())
     }
 
     /// Takes the functions from what placing the launcher dumped into `folder`.
@@ -154,7 +164,7 @@ impl<'p> Program<'p> {
         }
     }
 
-    pub fn request(self) -> worker::Compile {
+    pub fn request(&self) -> Result<worker::Compile, Error> {
         let arguments = &self.plan.signature.arguments;
         let each = arguments.iter().map(|argument| worker::Argument {
             dtype: argument.dtype.number(),
@@ -166,13 +176,17 @@ impl<'p> Program<'p> {
         let entry = &self.plan.signature.function;
         let signatures = self.functions.iter().flat_map(|function| &function.signature);
         let results = signatures.filter(|op| op.name == *entry).flat_map(|op| &op.output_arg);
-        worker::Compile {
-            results: results.map(|result| result.r#type).collect(),
-            functions: self.functions.into_iter().map(|function| function.encode_to_vec().into()).collect(),
+        Ok(worker::Compile {
+            functions: self
+                .functions
+                .iter()
+                .map(|function| self.serialized(function).map(Bytes::from))
+                .try_collect()?,
             entry: entry.clone(),
             arguments: each.collect(),
             as_call: self.plan.as_call,
             constants: arguments.iter().filter(|argument| argument.role == Role::Constant).count() as u64,
-        }
+            results: results.map(|result| result.r#type).collect(),
+        })
     }
 }

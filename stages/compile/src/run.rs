@@ -61,7 +61,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn compile(&mut self, worker: &mut Worker, plan: &Plan, program: Program) -> Result<(), Error> {
-        let request = self.prepare(worker, plan, program)?.request();
+        let request = self.prepare(worker, plan, program)?.request()?;
         self.recorder.enter(Phase::Lowering, SystemTime::now());
         self.ask(worker, Job::Compile(request))?.map_err(|error| refusal::explain(&error, plan))?;
         // On an older engine, the log does not tell when a stopped call's compile ended.
@@ -83,7 +83,7 @@ impl<'a> Run<'a> {
         if program.has_tf1_control_flow() {
             self.recorder.enter(Phase::Lowering, SystemTime::now());
             let _ = fs::remove_dir_all(worker.scratch.graphs());
-            self.ask(worker, Job::Place(program.launcher()))?.map_err(refused)?;
+            self.ask(worker, Job::Place(program.launcher()?))?.map_err(refused)?;
             let missing = || Error::Io("TensorFlow left no dump of the control flow that it rewrote".into());
             program.adopt_functionalized(&worker.scratch.graphs()).ok_or_else(missing)?;
         }

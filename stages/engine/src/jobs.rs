@@ -73,7 +73,12 @@ fn compile_op(api: &'static Api, op: &str) -> Result<(), String> {
     let arguments = vec![Argument { dtype: DT_FLOAT, dims: vec![8], bytes: 32, ..Argument::default() }];
     compile(
         api,
-        &mut Compile { functions: vec![function.encode_to_vec().into()], entry: "f".into(), arguments, ..Compile::default() },
+        &mut Compile {
+            functions: vec![function.encode_to_vec().into()],
+            entry: "f".into(),
+            arguments,
+            ..Compile::default()
+        },
     )
 }
 

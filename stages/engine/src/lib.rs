@@ -81,7 +81,9 @@ pub fn serve(library: &Path, is_plugin: bool, op_libraries: &[PathBuf]) -> io::R
         Box::new(move |job| jobs::run(api, &stop, job))
     };
     for request in requests {
-        answer(request.job.ok_or_else(|| "the worker does not know this job".into()).and_then(|mut job| run(&mut job)))?;
+        answer(
+            request.job.ok_or_else(|| "the worker does not know this job".into()).and_then(|mut job| run(&mut job)),
+        )?;
     }
     Ok(())
 }

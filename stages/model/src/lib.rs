@@ -15,6 +15,7 @@ mod gradient;
 mod graph;
 mod keras;
 mod link;
+mod meta_graph;
 mod model;
 mod npy;
 mod objects;

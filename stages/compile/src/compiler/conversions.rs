@@ -63,17 +63,17 @@ impl Compiler {
     pub fn tf_dialect(&mut self, plan: &Plan, context: TaskContext) -> Result<String, Error> {
         const PURPOSE: &str = "making the stage `tf_mlir`";
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
-        let mut program = Program::of(plan)?;
+        let mut program = Program::of(plan);
         program.state_shapes();
         // They may be built for another engine, so they are loaded only where they are needed.
         let op_libraries = if program.has_custom_ops() { self.config.op_libraries.clone() } else { Vec::new() };
         let setup = Setup { graph_dumps: program.graph_dumps(), ..self.converter(PURPOSE, op_libraries, &mut run)? };
-        let key = key(&setup, &Job::ImportFunction(program.clone().request()));
+        let key = key(&setup, &Job::ImportFunction(program.request()?));
         let import = |worker: &mut Worker, run: &mut Run| {
             let mut program = run.prepare(worker, plan, program)?;
             // TensorFlow's rewrite of control flow gives a new entry.
             program.state_shapes();
-            Ok(Job::ImportFunction(program.request()))
+            Ok(Job::ImportFunction(program.request()?))
         };
         let explain = |error: &str| {
             let (name, cause) = (&plan.signature.function, in_mlir(error));

@@ -70,7 +70,7 @@ impl Compiler {
     ) -> Result<Ran, Error> {
         let kernels = self.kernels(context.reborrow())?;
         let plan = &trial.plan;
-        let program = Program::of(&trial.plan)?;
+        let program = Program::of(&trial.plan);
         let mut setup = Setup { graph_dumps: program.graph_dumps(), ..self.plain_setup(flags, &mut context)? };
         setup.xla_flags += last_flags;
         // Auto-clustering would bring XLA into the plain run.
@@ -79,7 +79,7 @@ impl Compiler {
         let mut worker = self.worker(setup, &mut run)?;
         let program = run.prepare(&mut worker, plan, program)?;
         let skipped = program.unvetted_op(&kernels);
-        let mut function = program.request();
+        let mut function = program.request()?;
         for (argument, content) in function.arguments.iter_mut().zip(trial.contents) {
             argument.content = content;
         }

@@ -78,10 +78,10 @@ impl Compiler {
     fn optimize(&mut self, plan: &Plan, setup: Setup, context: TaskContext) -> Result<(Follower, Worker), Error> {
         let follower = Follower::new(setup.graph_dumps == STEPS_VMODULE);
         let mut run = Run::new(context, Goal::Compiled, self.config.timeout);
-        let mut program = Program::of(plan)?;
+        let mut program = Program::of(plan);
         let mut worker = self.worker(setup, &mut run)?;
         run.link_custom_ops(&mut worker, plan, &mut program)?;
-        let mut request = program.request();
+        let mut request = program.request()?;
         request.merge_into_entry(&grappler::stated_shapes(plan));
         run.grappler = follower;
         // The job always ends in an error, which matters only if it came before Grappler's end.
