@@ -11,6 +11,7 @@ use tfx_views::{Link, Page, theme};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
+use crate::commands::hlo::cost::listing::runs_text;
 use crate::commands::report::Report;
 
 const DEEPEST_INDENT: usize = 8;
@@ -72,7 +73,7 @@ fn page(OutlineJson { stage, computations }: &OutlineJson) -> Page {
     let rows = computations.iter().map(|each| {
         let runs = match each.runs {
             Some(1) => String::new(),
-            Some(runs) => format!("runs {runs} times"),
+            Some(runs) => format!("runs {} times", runs_text(runs)),
             None => "runs ? times".into(),
         };
         let indent = "  ".repeat(each.depth.min(DEEPEST_INDENT));

@@ -5,17 +5,21 @@ mod fusion;
 mod lending;
 mod library;
 mod op;
+mod shares;
 mod traffic;
 mod turns;
 
 use std::iter::Sum;
+use std::sync::Arc;
 
 use itertools::Itertools;
+use smallvec::SmallVec;
 
 pub use self::lending::Lender;
-use self::op::Op;
+use self::op::{Op, Work};
+pub use self::shares::Shares;
 pub use self::traffic::sum;
-use crate::{Computation, Instruction, Module, Problem};
+use crate::{Computation, Instruction, Module, Problem, threads};
 
 /// A figure stops at `u64::MAX`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -36,11 +40,21 @@ pub struct Costs<'m> {
     is_per_run: bool,
     /// By computation.
     totals: Vec<Cost>,
+    common: Arc<Common>,
+}
+
+/// What is the same for both ways of counting.
+struct Common {
     /// By computation that is a fusion's body.
     fused: Vec<Option<fusion::Traffic>>,
     /// By computation, its place in an order that has callees first wherever that can be.
     places: Vec<usize>,
+    /// By instruction, its own FLOPs, transcendentals and bytes, or `NOT_KEPT`. It may be empty.
+    own: Vec<[u64; 3]>,
 }
+
+/// For a cost that is not whole, or that depends on the total of another computation.
+const NOT_KEPT: [u64; 3] = [u64::MAX; 3];
 
 /// How often a computation runs in one run of its module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,6 +75,7 @@ impl Cost {
         [self.flops, self.transcendentals, self.bytes, self.opaque_calls, self.uncounted]
     }
 
+    #[inline]
     fn with(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         let [own, other] = [self, other].map(Self::figures);
         Self::from_figures(std::array::from_fn(|index| combine(own[index], other[index])))
@@ -68,6 +83,10 @@ impl Cost {
 
     pub fn times(self, count: u64) -> Self {
         self.with(Self::from_figures([count; 5]), u64::saturating_mul)
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        self.with(other, u64::saturating_add)
     }
 
     pub(crate) fn less(self, other: Self) -> Self {
@@ -86,50 +105,76 @@ impl Cost {
 
 impl Sum for Cost {
     fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
-        costs.fold(Self::default(), |sum, cost| sum.with(cost, u64::saturating_add))
+        costs.fold(Self::default(), Self::plus)
     }
 }
 
 impl<'m> Costs<'m> {
     /// As XLA counts, with a loop's body once.
     pub fn of(module: &'m Module) -> Self {
-        Self::over(module, module.bottom_up(), false)
+        Self::of_all(module, false)
     }
 
     pub fn per_run(module: &'m Module) -> Self {
-        Self::over(module, module.bottom_up(), true)
+        Self::of_all(module, true)
     }
 
-    fn over(module: &'m Module, bottom_up: Vec<Computation<'m>>, is_per_run: bool) -> Self {
+    /// The same as [`Self::per_run`], without counting each instruction again.
+    pub fn in_a_run(&self) -> Self {
+        let totals = vec![Cost::default(); self.totals.len()];
+        Self { is_per_run: true, totals, common: self.common.clone(), ..*self }.summed(&self.module.bottom_up())
+    }
+
+    /// Of one instruction, with no look at what it does not call.
+    pub fn of_one(module: &'m Module, instruction: Instruction<'m>) -> Cost {
+        let bottom_up = module.bottom_up_from(instruction.callees().map(|(_, callee)| callee.index));
+        Self::before_totals(module, &bottom_up, false).summed(&bottom_up).instruction(instruction)
+    }
+
+    fn of_all(module: &'m Module, is_per_run: bool) -> Self {
+        let bottom_up = module.bottom_up();
+        let mut costs = Self::before_totals(module, &bottom_up, is_per_run);
+        let mut own = vec![[0; 3]; module.instructions().len()];
+        threads::fill(&mut own, |index, slot| {
+            *slot = module.instruction(index).and_then(|each| costs.to_keep(each)).unwrap_or(NOT_KEPT);
+        });
+        if let Some(common) = Arc::get_mut(&mut costs.common) {
+            common.own = own;
+        }
+        costs.summed(&bottom_up)
+    }
+
+    fn before_totals(module: &'m Module, bottom_up: &[Computation<'m>], is_per_run: bool) -> Self {
         let count = module.computations().len();
         let mut places = vec![usize::MAX; count];
         for (place, computation) in bottom_up.iter().enumerate() {
             places[computation.index] = place;
         }
-        let mut costs =
-            Self { module, is_per_run, places, totals: vec![Cost::default(); count], fused: vec![None; count] };
-        for computation in bottom_up {
-            costs.totals[computation.index] =
-                computation.instructions().map(|instruction| costs.instruction(instruction)).sum();
-            if computation.fusion().is_some() {
-                costs.fused[computation.index] = Some(fusion::Traffic::of(computation, &costs.fused));
-            }
-        }
-        costs
+        let common = Common { fused: fusion::Traffic::of_all(bottom_up, count), places, own: Vec::new() };
+        Self { module, is_per_run, totals: vec![Cost::default(); count], common: Arc::new(common) }
     }
 
-    /// Of one instruction, with no look at what it does not call.
-    pub fn of_one(module: &'m Module, instruction: Instruction<'m>) -> Cost {
-        let callees = instruction.callees().map(|(_, callee)| callee.index);
-        Self::over(module, module.bottom_up_from(callees), false).instruction(instruction)
+    fn summed(mut self, bottom_up: &[Computation<'m>]) -> Self {
+        for computation in bottom_up {
+            self.totals[computation.index] = computation.instructions().map(|each| self.instruction(each)).sum();
+        }
+        self
+    }
+
+    fn to_keep(&self, instruction: Instruction<'m>) -> Option<[u64; 3]> {
+        let op = Op::of(instruction);
+        let applies_a_body = op.instruction.callees().next().is_some() && !matches!(op.opcode, "fusion" | "call");
+        let own = (!applies_a_body && op.opcode != "custom-call").then(|| self.count(&op))?;
+        own.is_whole().then_some([own.flops, own.transcendentals, own.bytes])
     }
 
     pub fn total(&self) -> Cost {
         self.module.entry().map_or(Cost::default(), |entry| self.totals[entry.index])
     }
 
-    /// The computations whose cost is this op's, each with a 1 for the figures of it that count.
-    fn bodies(&self, op: &Op<'m>) -> Vec<(Computation<'m>, Cost)> {
+    /// The computations whose cost is this instruction's, each with how many times each figure of it counts.
+    fn bodies(&self, instruction: Instruction<'m>) -> SmallVec<[(Computation<'m>, Cost); 2]> {
+        let op = Work::of(instruction);
         let callees = op.instruction.callees().map(|(_, callee)| callee);
         match op.opcode {
             "while" if let Some(turns) = self.is_per_run.then(|| turns::turns(op.instruction)).flatten() => {
@@ -148,13 +193,21 @@ impl<'m> Costs<'m> {
                 let counted = |index| Cost::from_figures(greatest.map(|branch| u64::from(branch == Some(index))));
                 branches.iter().enumerate().map(|(index, &branch)| (branch, counted(index))).collect()
             }
-            _ => Vec::new(),
+            _ => SmallVec::new(),
         }
     }
 
     /// Without its bodies.
-    fn own(&self, op: &Op<'m>) -> Cost {
-        let body = || self.fused[op.instruction.callee("calls")?.index].as_ref();
+    #[inline]
+    fn own(&self, instruction: Instruction<'m>) -> Cost {
+        match self.common.own.get(instruction.index).filter(|kept| **kept != NOT_KEPT) {
+            Some(&[flops, transcendentals, bytes]) => Cost { flops, transcendentals, bytes, ..Cost::default() },
+            None => self.count(&Op::of(instruction)),
+        }
+    }
+
+    fn count(&self, op: &Op<'m>) -> Cost {
+        let body = || self.common.fused[op.instruction.callee("calls")?.index].as_ref();
         let bytes = match op.opcode {
             "fusion" if let Some(body) = body() => body.bytes,
             _ => traffic::bytes(op),
@@ -170,8 +223,8 @@ impl<'m> Costs<'m> {
     }
 
     fn recurses(&self, op: &Op<'m>) -> bool {
-        let own = self.places[op.instruction.computation().index];
-        op.instruction.callees().any(|(_, callee)| self.places[callee.index] >= own)
+        let places = &self.common.places;
+        op.instruction.callees().any(|(_, callee)| places[callee.index] >= places[op.instruction.computation().index])
     }
 
     /// Why a part of its own cost is in no figure.
@@ -184,37 +237,12 @@ impl<'m> Costs<'m> {
 
     /// With all that it calls.
     pub fn instruction(&self, instruction: Instruction<'m>) -> Cost {
-        let op = Op::of(instruction);
-        let bodies = self.bodies(&op).into_iter();
+        if instruction.callees().next().is_none() {
+            return self.own(instruction);
+        }
+        let bodies = self.bodies(instruction).into_iter();
         let inside = bodies.map(|(body, counted)| self.totals[body.index].with(counted, u64::saturating_mul));
-        inside.chain([self.own(&op)]).sum()
-    }
-
-    /// Costs that add up to the total. With `into_fusions`, a fusion has its bytes, and its body has its arithmetic.
-    pub fn parts(&self, into_fusions: bool) -> Vec<(Instruction<'m>, Cost)> {
-        // How many times each figure of a computation counts.
-        let mut counts = vec![Cost::default(); self.totals.len()];
-        let mut parts = Vec::new();
-        if let Some(entry) = self.module.entry() {
-            counts[entry.index] = ONCE;
-        }
-        for computation in self.module.bottom_up().into_iter().rev() {
-            let count = counts[computation.index];
-            for instruction in computation.instructions().filter(|_| count != Cost::default()) {
-                let op = Op::of(instruction);
-                let cost = if op.opcode == "fusion" && !into_fusions {
-                    self.instruction(instruction)
-                } else {
-                    for (body, counted) in self.bodies(&op) {
-                        let more = count.with(counted, u64::saturating_mul);
-                        counts[body.index] = counts[body.index].with(more, u64::saturating_add);
-                    }
-                    self.own(&op)
-                };
-                parts.push((instruction, cost.with(count, u64::saturating_mul)));
-            }
-        }
-        parts
+        inside.fold(self.own(instruction), Cost::plus)
     }
 
     /// By computation, how often it runs. Each branch of a conditional is taken to run.
@@ -225,9 +253,9 @@ impl<'m> Costs<'m> {
         }
         for computation in self.module.bottom_up().into_iter().rev() {
             let outer = runs[computation.index];
-            for caller in computation.instructions().filter(|each| outer.count > 0 && each.callees().next().is_some()) {
+            for caller in computation.calls().filter(|_| outer.count > 0) {
                 let is_open = caller.opcode() == "while" && turns::turns(caller).is_none();
-                for (body, counted) in self.bodies(&Op::of(caller)) {
+                for (body, counted) in self.bodies(caller) {
                     let inner = &mut runs[body.index];
                     let times = if caller.opcode() == "while" { counted.flops } else { 1 };
                     inner.count = inner.count.saturating_add(outer.count.saturating_mul(times));
@@ -248,8 +276,8 @@ impl<'m> Costs<'m> {
     pub fn missing(&self) -> Vec<Problem> {
         let module = self.module;
         let mut missing = module.problems.clone();
-        let reached = module.bottom_up_from(module.entry().map(|entry| entry.index).into_iter());
         if self.total().uncounted > 0 {
+            let reached = module.bottom_up_from(module.entry().map(|entry| entry.index).into_iter());
             for instruction in reached.iter().flat_map(|computation| computation.instructions()) {
                 let line = instruction.line() + 1;
                 let is_told = module.problems.binary_search_by_key(&line, |problem| problem.line).is_ok();

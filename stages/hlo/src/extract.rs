@@ -2,6 +2,7 @@
 
 mod cut;
 mod layouts;
+mod strip;
 mod threading;
 mod writer;
 

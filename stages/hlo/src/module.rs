@@ -1,15 +1,20 @@
 //! A module: its text, and where each computation and instruction lies in it.
 
+mod calls;
 pub(crate) mod frames;
 mod instruction;
+mod names;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use self::calls::CallGraph;
+pub(crate) use self::calls::{CALLS, Link, post_order};
 pub use self::frames::users_files;
 pub use self::instruction::without_metadata;
+pub(crate) use self::names::Names;
 
 /// Bytes of the text and then of `Module::implied`, or entries of a list. Text is limited to 4 GiB.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +28,8 @@ pub(crate) struct InstructionData {
     pub arguments: Span,
     pub attributes: Span,
     pub operands: Span,
+    /// The first of its entries of `Module::links`, if it has any.
+    pub first_link: u32,
     pub computation: u32,
     pub line: u32,
 }
@@ -31,6 +38,7 @@ pub(crate) struct InstructionData {
 pub(crate) struct ComputationData {
     pub name: Span,
     pub instructions: Span,
+    pub links: Span,
     pub root: u32,
     pub lines: Span,
 }
@@ -67,8 +75,11 @@ pub struct Module {
     pub(crate) inline_lines: FxHashMap<u32, usize>,
     /// The rows of `FileNames`, `FunctionNames`, `FileLocations` and `StackFrames`.
     pub(crate) tables: [Vec<Span>; 4],
-    pub(crate) by_name: FxHashMap<String, usize>,
-    pub(crate) callers: OnceLock<Vec<Vec<usize>>>,
+    /// Of the computations.
+    pub(crate) names: Names,
+    /// In the order of their callers.
+    pub(crate) links: Vec<Link>,
+    pub(crate) call_graph: OnceLock<CallGraph>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,21 +97,6 @@ pub struct Instruction<'m> {
 
 pub(crate) const TABLES: [&str; 4] = ["FileNames", "FunctionNames", "FileLocations", "StackFrames"];
 
-/// The attributes that name computations.
-pub(crate) const CALLS: [&str; 11] = [
-    "calls",
-    "to_apply",
-    "body",
-    "condition",
-    "select",
-    "scatter",
-    "true_computation",
-    "false_computation",
-    "branch_computations",
-    "called_computations",
-    "comparator",
-];
-
 impl Span {
     pub fn range(self) -> Range<usize> {
         self.0 as usize..self.1 as usize
@@ -108,6 +104,7 @@ impl Span {
 }
 
 impl Module {
+    #[inline]
     pub(crate) fn at(&self, span: Span) -> &str {
         match (span.0 as usize).checked_sub(self.text.len()) {
             None => self.text.get(span.range()),
@@ -124,6 +121,15 @@ impl Module {
         let Some(end) = u32::try_from(start + text.len()).ok().filter(|_| has_room) else { return Span::default() };
         self.implied.push_str(text);
         Span(start as u32, end)
+    }
+
+    /// Of two with one name, the later is found.
+    pub(crate) fn add_computation(&mut self, computation: ComputationData) {
+        let mut names = std::mem::take(&mut self.names);
+        self.computations.push(computation);
+        let name_of = |index: u32| self.at(self.computations[index as usize].name).as_bytes();
+        names.insert(self.computations.len() as u32 - 1, name_of);
+        self.names = names;
     }
 
     fn pairs(&self, entries: Span) -> impl Iterator<Item = (&str, &str)> + Clone {
@@ -182,7 +188,10 @@ impl Module {
     }
 
     pub fn find_computation(&self, name: &str) -> Option<Computation<'_>> {
-        self.computation(*self.by_name.get(name.trim_start_matches('%').trim_end_matches(':'))?)
+        let name_of = |index: u32| self.at(self.computations[index as usize].name).as_bytes();
+        self.computation(
+            self.names.find(name.trim_start_matches('%').trim_end_matches(':').as_bytes(), name_of)? as usize
+        )
     }
 
     /// Of several with one name, the one nearest the entry.
@@ -190,6 +199,28 @@ impl Module {
         let outer = self.instructions.len() - self.inline.1;
         let mut all = self.instructions().take(outer).rev().chain(self.instructions().skip(outer));
         all.find(|instruction| instruction.name() == name.trim_start_matches('%'))
+    }
+
+    /// By instruction, whether it is in one of `computations`, and another of them has an instruction of its name.
+    pub fn namesakes(&self, computations: &[Computation]) -> Vec<bool> {
+        let mut has_namesake = vec![false; self.instructions.len()];
+        let name_of = |index: u32| self.at(self.instructions[index as usize].name).as_bytes();
+        // The names of the largest need no table, since nothing comes after them.
+        let largest = computations.iter().max_by_key(|each| each.instructions().len());
+        let others = computations.iter().filter(|each| largest.is_some_and(|largest| largest.index != each.index));
+        let mut names = Names::with_capacity(others.clone().map(|each| each.instructions().len()).sum());
+        let mut mark = |index: usize, other: Option<u32>| {
+            if let Some(other) = other {
+                (has_namesake[index], has_namesake[other as usize]) = (true, true);
+            }
+        };
+        for each in others.flat_map(|each| each.instructions()) {
+            mark(each.index, names.insert(each.index as u32, name_of));
+        }
+        for each in largest.into_iter().flat_map(|each| each.instructions()) {
+            mark(each.index, names.find(each.name().as_bytes(), name_of));
+        }
+        has_namesake
     }
 
     /// The instruction that starts on a line, which counts from 0.
@@ -208,43 +239,6 @@ impl Module {
         let index = outer.partition_point(|computation| computation.lines.1 as usize <= line);
         self.computation(index).filter(|computation| computation.lines().contains(&line))
     }
-
-    /// Each computation after those that it calls.
-    pub fn bottom_up(&self) -> Vec<Computation<'_>> {
-        self.bottom_up_from(0..self.computations.len())
-    }
-
-    pub(crate) fn bottom_up_from(&self, starts: impl Iterator<Item = usize>) -> Vec<Computation<'_>> {
-        post_order(starts, self.computations.len(), |index| {
-            let callees = Computation { module: self, index }.instructions().flat_map(Instruction::callees);
-            callees.map(|(_, callee)| callee.index).collect()
-        })
-        .into_iter()
-        .map(|index| Computation { module: self, index })
-        .collect()
-    }
-}
-
-/// What `starts` lead to, each after what it leads to, with no recursion.
-pub(crate) fn post_order(
-    starts: impl Iterator<Item = usize>,
-    count: usize,
-    next: impl Fn(usize) -> Vec<usize>,
-) -> Vec<usize> {
-    let mut order = Vec::with_capacity(count);
-    let mut is_seen = vec![false; count];
-    for start in starts {
-        let mut pending = vec![(start, false)];
-        while let Some((index, is_leaving)) = pending.pop() {
-            if is_leaving {
-                order.push(index);
-            } else if !std::mem::replace(&mut is_seen[index], true) {
-                pending.push((index, true));
-                pending.extend(next(index).into_iter().rev().map(|index| (index, false)));
-            }
-        }
-    }
-    order
 }
 
 impl<'m> Computation<'m> {
@@ -274,23 +268,5 @@ impl<'m> Computation<'m> {
 
     pub fn parameters(self) -> impl Iterator<Item = (usize, Instruction<'m>)> {
         self.instructions().filter_map(|instruction| Some((instruction.parameter_number()?, instruction)))
-    }
-
-    pub fn callers(self) -> impl Iterator<Item = Instruction<'m>> {
-        let callers = self.module.callers.get_or_init(|| {
-            let mut callers = vec![Vec::new(); self.module.computations.len()];
-            for caller in self.module.instructions() {
-                for (_, callee) in caller.callees() {
-                    callers[callee.index].push(caller.index);
-                }
-            }
-            callers
-        });
-        callers[self.index].iter().map(move |&index| Instruction { module: self.module, index })
-    }
-
-    /// The fusion whose body this is.
-    pub fn fusion(self) -> Option<Instruction<'m>> {
-        self.callers().find(|caller| matches!(caller.opcode(), "fusion" | "fusion-start"))
     }
 }

@@ -1,19 +1,23 @@
 //! Reads HLO text of any age, whole or in part. New opcodes and attributes survive, and it goes on after damage.
 
-mod inline;
+mod callees;
 mod operands;
+mod parts;
 mod tokens;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use self::inline::Call;
+use self::callees::Call;
 use self::operands::Operand;
 use crate::module::{CALLS, ComputationData, InstructionData, Span, TABLES};
-use crate::{Module, Problem, infer};
+use crate::{Module, Problem, infer, threads};
+
+/// A thread takes as long to start as some tens of kilobytes take to read.
+const BYTES_FOR_A_THREAD: usize = 1 << 20;
 
 type Parsed<T> = Result<T, &'static str>;
 
+#[derive(Default)]
 struct Parser<'t> {
     text: &'t str,
     /// Of the text, up to the end of the part that is being read.
@@ -31,33 +35,23 @@ struct Parser<'t> {
     root: Option<u32>,
     entry: Option<usize>,
     /// The attributes that name or hold computations, which are looked at last.
-    calls: VecDeque<Call>,
+    calls: Vec<Call>,
     /// How many attributes the text that is being read lies inside.
-    depth: usize,
+    depth: u8,
     unread_lines: usize,
 }
 
 impl Module {
     /// Text past 4 GiB is left unread.
     pub fn parse(text: impl Into<Arc<String>>) -> Self {
-        let shared: Arc<String> = text.into();
-        let text = &shared[..shared.floor_char_boundary(u32::MAX as usize)];
-        let mut parser = Parser {
-            text,
-            bytes: text.as_bytes(),
-            at: 0,
-            counted: (0, 0),
-            module: Self { text: shared.clone(), ..Self::default() },
-            open: None,
-            operands: Vec::new(),
-            waiting: Vec::new(),
-            root: None,
-            entry: None,
-            calls: VecDeque::new(),
-            depth: 0,
-            unread_lines: 0,
-        };
-        parser.items();
+        let text: Arc<String> = text.into();
+        Self::parse_in_parts(&text, threads::count_for(text.len(), BYTES_FOR_A_THREAD))
+    }
+
+    fn parse_in_parts(shared: &Arc<String>, parts: usize) -> Self {
+        let mut parser = Parser::new(shared);
+        let text = parser.text;
+        parser.items_in_parts(shared, parts);
         if text.len() < shared.len() {
             parser.unread(text.len(), "the text is longer than 4 GiB");
         }
@@ -67,7 +61,8 @@ impl Module {
         parser.close();
         parser.module.is_entry_marked = parser.entry.is_some();
         parser.module.entry = parser.entry.unwrap_or(parser.module.computations.len().saturating_sub(1));
-        parser.follow_calls();
+        parser.read_inline_computations();
+        parser.find_callees();
         let mut module = parser.module;
         infer::fill_shapes(&mut module);
         module.problems.sort_by_key(|problem| problem.line);
@@ -75,13 +70,21 @@ impl Module {
     }
 }
 
-impl Parser<'_> {
+impl<'t> Parser<'t> {
+    fn new(shared: &'t Arc<String>) -> Self {
+        let text = &shared[..shared.floor_char_boundary(u32::MAX as usize)];
+        let module = Module { text: shared.clone(), ..Module::default() };
+        Self { text, bytes: text.as_bytes(), module, ..Self::default() }
+    }
+
+    #[cold]
     fn report(&mut self, offset: usize, message: &str) {
         let line = self.line_of(offset) as usize + 1;
         self.module.problems.push(Problem { line, message: message.into() });
     }
 
     /// Reports text that is not HLO.
+    #[cold]
     fn unread(&mut self, offset: usize, message: &str) {
         self.report(offset, message);
         self.unread_lines += 1;
@@ -94,8 +97,9 @@ impl Parser<'_> {
         self.open.as_ref().is_some_and(|open| open.name.1 > 0)
     }
 
-    fn items(&mut self) {
-        while self.peek().is_some() {
+    /// Those that start before `end`.
+    fn items(&mut self, end: usize) {
+        while self.peek().is_some() && self.at < end {
             let start = self.at;
             let attributes = self.module.attributes.len();
             if let Err(message) = self.item() {
@@ -107,8 +111,12 @@ impl Parser<'_> {
     }
 
     /// Passes the rest of a line that starts with `...`, which people write for what they leave out.
+    #[inline]
     fn elision(&mut self) -> bool {
         let rest = &self.bytes[self.at..];
+        if matches!(rest, [b'%' | b'a'..=b'z', ..]) {
+            return false;
+        }
         let rest = if matches!(rest, [b'[' | b'(' | b'<', ..]) { &rest[1..] } else { rest };
         let is_there = rest.starts_with(b"...") || rest.starts_with("…".as_bytes());
         if is_there {
@@ -128,7 +136,7 @@ impl Parser<'_> {
             if self.elision() {
                 break;
             }
-            let (key, _) = self.word()?;
+            let key = self.word()?;
             if !self.eat(b'=') {
                 return Err("an attribute has no `=`");
             }
@@ -156,9 +164,10 @@ impl Parser<'_> {
             return self.instruction(start, None, false);
         }
         self.at = start;
-        let (mut name, word) = self.word()?;
-        let is_bare = self.bytes[start] != b'%';
-        let is_keyword = is_bare && matches!(word, "ROOT" | "ENTRY" | "HloModule") && self.peek() != Some(b'=');
+        let mut name = self.word()?;
+        // A name with a `%` is never a keyword.
+        let word = if self.bytes[start] == b'%' { "" } else { &self.text[name.range()] };
+        let is_keyword = matches!(word, "ROOT" | "ENTRY" | "HloModule") && self.peek() != Some(b'=');
         if is_keyword && word == "HloModule" {
             self.eat(b'%');
             let name = self.pass(b", \t\n")?;
@@ -166,11 +175,11 @@ impl Parser<'_> {
             self.module.header = self.attributes()?;
             return Ok(());
         }
-        if let Some(table) = TABLES.iter().position(|table| self.open.is_none() && is_bare && *table == word) {
+        if let Some(table) = TABLES.iter().position(|table| self.open.is_none() && *table == word) {
             return self.table(table);
         }
         if is_keyword {
-            (name, _) = self.word()?;
+            name = self.word()?;
         }
         if self.eat(b'=') {
             self.instruction(start, Some(name), is_keyword)
@@ -211,13 +220,19 @@ impl Parser<'_> {
     fn begin(&mut self, start: usize, name: Span) {
         let first = self.module.instructions.len() as u32;
         let line = self.line_of(start);
-        self.open = Some(ComputationData { name, instructions: Span(first, first), root: 0, lines: Span(line, line) });
+        self.open = Some(ComputationData {
+            name,
+            instructions: Span(first, first),
+            lines: Span(line, line),
+            ..Default::default()
+        });
     }
 
     /// A shape if there is one, an opcode, and what is in its parentheses.
+    #[inline]
     fn operation(&mut self) -> Parsed<InstructionData> {
         let shape = self.shape()?;
-        let (opcode, _) = self.word()?;
+        let opcode = self.word()?;
         if !self.eat(b'(') {
             return Err("the opcode has no `(`");
         }
@@ -231,12 +246,13 @@ impl Parser<'_> {
             self.begin(start, Span::default());
         }
         let line = self.line_of(start);
-        for attribute in attributes.range() {
-            if CALLS.contains(&&self.text[self.module.attributes[attribute][0].range()]) {
-                self.calls.push_back(Call { attribute, line, depth: self.depth });
+        let index = self.add(InstructionData { attributes, line, ..operation }, name, 0);
+        for attribute in attributes.0..attributes.1 {
+            let key = &self.bytes[self.module.attributes[attribute as usize][0].range()];
+            if let Some(key) = CALLS.iter().position(|call| call.as_bytes() == key) {
+                self.calls.push(Call { instruction: index, attribute, key: key as u8, depth: self.depth });
             }
         }
-        let index = self.add(InstructionData { attributes, line, ..operation }, name, 0);
         self.root = is_root.then_some(index).or(self.root);
         Ok(())
     }
@@ -249,7 +265,6 @@ impl Parser<'_> {
         computation.root = self.root.take().unwrap_or(end.saturating_sub(1)).saturating_sub(first);
         computation.lines.1 = self.line_of(self.at.saturating_sub(1)) + 1;
         self.find_operands(first);
-        self.module.by_name.insert(self.module.at(computation.name).into(), self.module.computations.len());
-        self.module.computations.push(computation);
+        self.module.add_computation(computation);
     }
 }

@@ -2,23 +2,48 @@
 
 use memchr::{memchr2, memmem};
 
-/// The bytes that can end or nest anything.
-const NOTABLE: [bool; 256] = {
-    let mut table = [false; 256];
-    let bytes = b"()[]{}\"',/\n\t ";
-    let mut index = 0;
-    while index < bytes.len() {
-        table[bytes[index] as usize] = true;
-        index += 1;
-    }
-    table
-};
+/// A set of bytes, as a table.
+pub struct Bytes([bool; 256]);
 
-pub fn is_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
+impl Bytes {
+    pub const fn of(bytes: &[u8]) -> Self {
+        let mut table = [false; 256];
+        let mut index = 0;
+        while index < bytes.len() {
+            table[bytes[index] as usize] = true;
+            index += 1;
+        }
+        Self(table)
+    }
+
+    const fn all_but(bytes: &[u8]) -> Self {
+        let mut table = Self::of(bytes).0;
+        let mut index = 0;
+        while index < table.len() {
+            table[index] = !table[index];
+            index += 1;
+        }
+        Self(table)
+    }
+
+    /// From `at`, the first byte that is not one of them, or else the end.
+    #[inline]
+    pub fn past(&self, text: &[u8], mut at: usize) -> usize {
+        while at < text.len() && self.0[usize::from(text[at])] {
+            at += 1;
+        }
+        at
+    }
 }
 
+pub static NAME: Bytes = Bytes::of(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.");
+/// What opens and closes nothing.
+static FLAT: Bytes = Bytes::all_but(b"()[]{}\"'/");
+/// What parts nothing either.
+static JOINED: Bytes = Bytes::all_but(b"()[]{}\"'/,\n\r\t ");
+
 /// Just past the string whose opening quote, of either kind, is at `start`.
+#[inline]
 fn past_string(text: &[u8], start: usize) -> Option<usize> {
     let mut at = start + 1;
     loop {
@@ -40,6 +65,7 @@ pub fn past_comment(text: &[u8], at: usize) -> Option<usize> {
 }
 
 /// From `at`, the first byte that is no space and in no comment, or else the end.
+#[inline]
 pub fn past_space(text: &[u8], mut at: usize) -> usize {
     loop {
         match text.get(at) {
@@ -51,18 +77,13 @@ pub fn past_space(text: &[u8], mut at: usize) -> usize {
 }
 
 /// Just past the string, the pair of brackets or the run of other characters that starts at `at`.
+#[inline]
 pub fn past_piece(text: &[u8], at: usize) -> Option<usize> {
-    let closing = match *text.get(at)? {
-        b'"' | b'\'' => return past_string(text, at),
-        b'(' => b')',
-        b'[' => b']',
-        b'{' => b'}',
-        _ => {
-            let rest = text[at + 1..].iter().take_while(|&&byte| !NOTABLE[usize::from(byte)] && byte != b'\r');
-            return Some(at + 1 + rest.count());
-        }
-    };
-    until(text, at + 1, b"").filter(|&end| text.get(end) == Some(&closing)).map(|end| end + 1)
+    match *text.get(at)? {
+        b'"' | b'\'' => past_string(text, at),
+        b'(' | b'[' | b'{' => past_brackets(text, at),
+        _ => Some(JOINED.past(text, at + 1)),
+    }
 }
 
 /// Less the spaces and comments at both ends.
@@ -82,32 +103,47 @@ pub fn trim(text: &str) -> &str {
 /// From `at`, the first of `stops` or the first closing bracket that is in no brackets and no string, or else the end.
 ///
 /// `None` if a bracket or a string is left open, or closed by the wrong kind.
+#[inline]
 pub fn until(text: &[u8], mut at: usize, stops: &[u8]) -> Option<usize> {
+    loop {
+        at = if stops.is_empty() { &FLAT } else { &JOINED }.past(text, at);
+        at = match text.get(at) {
+            None => return Some(text.len()),
+            Some(b')' | b']' | b'}') => return Some(at),
+            Some(b'(' | b'[' | b'{') => past_brackets(text, at)?,
+            Some(b'"' | b'\'') => past_string(text, at)?,
+            Some(b'/') => match past_comment(text, at) {
+                Some(_) if stops.contains(&b' ') => return Some(at),
+                end => end.unwrap_or(at + 1),
+            },
+            Some(byte) if stops.iter().any(|stop| stop == byte) => return Some(at),
+            Some(_) => at + 1,
+        };
+    }
+}
+
+/// Just past the bracket that closes the one at `at`.
+fn past_brackets(text: &[u8], mut at: usize) -> Option<usize> {
     // Two bits for each open bracket. Those of a nest too deep for this go unchecked.
     let mut open = 0u128;
     let mut depth = 0usize;
-    while let Some(&byte) = text.get(at) {
-        if NOTABLE[usize::from(byte)] {
-            let kind = match byte {
-                b'(' | b')' => 1,
-                b'[' | b']' => 2,
-                _ => 3,
-            };
-            match byte {
-                b'(' | b'[' | b'{' => (open, depth) = (open << 2 | kind, depth + 1),
-                b')' | b']' | b'}' if depth == 0 => return Some(at),
-                b')' | b']' | b'}' if open == 0 || open & 3 == kind => (open, depth) = (open >> 2, depth - 1),
-                b')' | b']' | b'}' => return None,
-                b'"' | b'\'' => at = past_string(text, at)? - 1,
-                b'/' if depth == 0 && stops.contains(&b' ') && past_comment(text, at).is_some() => return Some(at),
-                b'/' => at = past_comment(text, at).map_or(at, |end| end - 1),
-                _ if depth == 0 && stops.contains(&byte) => return Some(at),
-                _ => {}
-            }
+    loop {
+        let byte = *text.get(at)?;
+        let kind = match byte {
+            b'(' | b')' => 1,
+            b'[' | b']' => 2,
+            _ => 3,
+        };
+        match byte {
+            b'(' | b'[' | b'{' => (open, depth) = (open << 2 | kind, depth + 1),
+            b')' | b']' | b'}' if open != 0 && open & 3 != kind => return None,
+            b')' | b']' | b'}' if depth == 1 => return Some(at + 1),
+            b')' | b']' | b'}' => (open, depth) = (open >> 2, depth - 1),
+            b'/' => at = past_comment(text, at).map_or(at, |end| end - 1),
+            _ => at = past_string(text, at)? - 1,
         }
-        at += 1;
+        at = FLAT.past(text, at + 1);
     }
-    (depth == 0).then_some(text.len())
 }
 
 /// The parts between each `separator` that is in no brackets, trimmed.
@@ -143,7 +179,7 @@ pub fn field<'t>(text: &'t str, key: &str) -> Option<&'t str> {
     let bytes = text.as_bytes();
     let mut at = past_space(bytes, 0);
     while at < bytes.len() {
-        let name_end = at + bytes[at..].iter().take_while(|&&byte| is_name(byte)).count();
+        let name_end = NAME.past(bytes, at);
         let is_field = bytes.get(name_end) == Some(&b'=');
         let start = if is_field { past_space(bytes, name_end + 1) } else { at };
         let end = if bytes.get(start) == Some(&b',') { start + 1 } else { past_piece(bytes, start)? };

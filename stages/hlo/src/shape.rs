@@ -1,6 +1,6 @@
 //! Shapes such as `bf16[8,<=128]{1,0:T(8,128)(2,1)S(1)}`.
 
-use crate::scan::{is_elided, is_name, numbers, past_piece, past_space, split, trim};
+use crate::scan::{Bytes, NAME, is_elided, numbers, past_piece, past_space, split, trim};
 
 /// One array of a shape.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub fn arrays(shape: &str) -> impl Iterator<Item = Array<'_>> {
             if *bytes.get(at)? == b'[' {
                 break;
             }
-            let length = bytes[at..].iter().take_while(|&&byte| is_name(byte)).count();
+            let length = NAME.past(bytes, at) - at;
             element = shape.get(at..at + length)?;
             at += shape[at..].chars().next()?.len_utf8().max(length);
         }
@@ -54,12 +54,74 @@ pub(crate) fn tuple_elements(shape: &str) -> Option<impl Iterator<Item = &str>> 
 
 /// Whether the text gives every size of it.
 pub fn is_known(shape: &str) -> bool {
-    !shape.is_empty() && !is_elided(shape) && arrays(shape).all(|array| !array.is_unbounded && array.width().is_some())
+    let is_sized = |array: Array| !array.is_unbounded && width(array.element).is_some();
+    Simple::of(shape).is_some() || !shape.is_empty() && !is_elided(shape) && arrays(shape).all(is_sized)
 }
 
 /// The bytes of a shape, less padding.
 pub fn size_of(shape: &str) -> u64 {
-    arrays(shape).map(|array| array.bytes()).fold(0, u64::saturating_add)
+    match Simple::of(shape) {
+        Some(simple) => simple.elements.saturating_mul(simple.bytes_each),
+        None => arrays(shape).map(|array| array.bytes()).fold(0, u64::saturating_add),
+    }
+}
+
+/// Those of its first array.
+pub(crate) fn elements(shape: &str) -> u64 {
+    match Simple::of(shape) {
+        Some(simple) => simple.elements,
+        None => arrays(shape).next().map_or(0, |array| array.elements()),
+    }
+}
+
+pub(crate) fn without_layouts(shape: &str) -> String {
+    shape.split('{').map(|part| part.split_once('}').map_or(part, |(_, rest)| rest)).collect()
+}
+
+/// One array of a common type and fixed sizes, as XLA prints it. Most shapes are such, and need no `Array`.
+struct Simple {
+    elements: u64,
+    bytes_each: u64,
+}
+
+impl Simple {
+    fn of(shape: &str) -> Option<Self> {
+        /// An order, tiles and a memory space, none of which changes the size.
+        static LAYOUT: Bytes = Bytes::of(b"0123456789,:()TS");
+        let (bytes_each, mut rest) = match shape.as_bytes() {
+            [b'f' | b's' | b'u', b'3', b'2', b'[', rest @ ..] => (4, rest),
+            [b'f' | b's' | b'u' | b'c', b'6', b'4', b'[', rest @ ..] => (8, rest),
+            [b'b', b'f', b'1', b'6', b'[', rest @ ..] | [b'f' | b's' | b'u', b'1', b'6', b'[', rest @ ..] => (2, rest),
+            [b'p', b'r', b'e', b'd', b'[', rest @ ..] | [b's' | b'u', b'8', b'[', rest @ ..] => (1, rest),
+            _ => return None,
+        };
+        let (mut elements, mut size) = (1u64, None::<u64>);
+        loop {
+            match *rest.split_off_first()? {
+                digit @ b'0'..=b'9' => {
+                    size = Some(size.unwrap_or(0).checked_mul(10)?.checked_add((digit - b'0').into())?);
+                }
+                b',' => elements = elements.saturating_mul(size.take()?),
+                b']' => break,
+                _ => return None,
+            }
+        }
+        let is_all = match rest {
+            [b'{', layout @ .., b'}'] => LAYOUT.past(layout, 0) == layout.len(),
+            _ => rest.is_empty(),
+        };
+        is_all.then(|| Self { elements: elements.saturating_mul(size.unwrap_or(1)), bytes_each })
+    }
+}
+
+/// The bits of one element.
+fn width(element: &str) -> Option<u64> {
+    match element {
+        "token" => Some(0),
+        "pred" => Some(8),
+        "opaque" => Some(64),
+        element => element.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()),
+    }
 }
 
 pub(crate) fn product(numbers: impl IntoIterator<Item = u64>) -> u64 {
@@ -77,18 +139,8 @@ impl Array<'_> {
         Some(rest.split_once(')')?.0.split(',').map(|number| trim(number).parse().unwrap_or(1)).collect())
     }
 
-    /// The bits of one element.
-    fn width(&self) -> Option<u64> {
-        match self.element {
-            "token" => Some(0),
-            "pred" => Some(8),
-            "opaque" => Some(64),
-            element => element.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()),
-        }
-    }
-
     fn bytes_of(&self, elements: u64) -> u64 {
-        let unpacked = self.width().unwrap_or(0).min(1024).next_multiple_of(8);
+        let unpacked = width(self.element).unwrap_or(0).min(1024).next_multiple_of(8);
         let bits = u128::from(elements) * u128::from(self.marked('E').map_or(unpacked, |bits| bits[0]));
         bits.div_ceil(8).try_into().unwrap_or(u64::MAX)
     }
@@ -133,5 +185,17 @@ mod tests {
             ["s32[9]{0:T(128)}", "f32[]{:T(128)}", "f32[3,130]{0,1:T(8,128)}"].map(padded),
             [512, 512, 136 * 128 * 4]
         );
+    }
+
+    #[test]
+    fn the_short_way_gives_what_the_long_way_does() {
+        let types = "f32 s32 u32 f64 s64 u64 c64 bf16 f16 s16 u16 pred s8 u8 s4 c128".split(' ');
+        let sizes = ["", "0", "7", "3,5", "3,", ",3", "<=4", "?", "4294967296,4294967296", "99999999999999999999"];
+        let layouts = ["", "{}", "{1,0}", "{0:T(8,128)(2,1)S(1)}", "{0:E(4)}", "{...}", "{0}, f32[2]{0}"];
+        for (element, sizes, layout) in itertools::iproduct!(types, sizes, layouts) {
+            let shape = format!("{element}[{sizes}]{layout}");
+            let [short, long] = [&shape, &format!(" {shape}")].map(|at| (size_of(at), elements(at), is_known(at)));
+            assert_eq!(short, long, "{shape}");
+        }
     }
 }

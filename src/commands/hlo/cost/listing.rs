@@ -34,7 +34,7 @@ pub struct Listing<'a> {
     pub by: &'a str,
     groupings: &'a [&'a str],
     is_by_bytes: bool,
-    most: usize,
+    pub most: usize,
     pub width: usize,
 }
 
@@ -116,7 +116,7 @@ impl<'a> Listing<'a> {
     fn cells(&self, cost: Cost, row: Listed, total: Cost) -> ([String; 6], Link) {
         let runs = match row.runs {
             Runs { is_in_open_loop: true, .. } => "?".into(),
-            Runs { count: count @ 2.., .. } if self.by == self.groupings[0] => count.to_string(),
+            Runs { count: count @ 2.., .. } if self.by == self.groupings[0] => runs_text(count),
             _ => String::new(),
         };
         let cells = [
@@ -135,10 +135,11 @@ impl<'a> Listing<'a> {
     pub fn page(&self, name: &str, is_partial: bool, total: Cost, lines: Lines) -> Page {
         let mut page = Page::new("Cost");
         let heading = format!(
-            "{name}{}: {} FLOPs, {} transcendentals, {} read and written",
+            "{name}{}: {} FLOPs, {} transcendental{}, {} read and written",
             if is_partial { ", partial" } else { "" },
             flops_text(total),
             figure_text(total.transcendentals, magnitude),
+            if total.transcendentals == 1 { "" } else { "s" },
             figure_text(total.bytes, size)
         );
         page.linked_section(heading, lines);
@@ -167,6 +168,11 @@ impl PerRun {
         ];
         remarks.into_iter().flatten()
     }
+}
+
+/// In full, unless that would crowd out the rest of its line.
+pub fn runs_text(count: u64) -> String {
+    if count < 1_000_000_000 { count.to_string() } else { figure_text(count, magnitude) }
 }
 
 /// The last line of a list that shows no more than `most` of `all`.

@@ -4,16 +4,12 @@ use super::Cost;
 use super::op::Op;
 use super::traffic::sum;
 use crate::opcode::{Kind, kind};
-use crate::shape::product;
+use crate::shape::{elements, product};
 use crate::window::{self, Axis};
 use crate::{Array, Instruction, arrays};
 
 /// Past this many positions of a kernel, its overlap with the padding is not worked out.
 const MAX_KERNEL: i128 = 1 << 20;
-
-fn elements(shape: &str) -> u64 {
-    arrays(shape).next().map_or(0, |array| array.elements())
-}
 
 fn all_elements(shape: &str) -> u64 {
     sum(arrays(shape).map(|array| array.elements()))

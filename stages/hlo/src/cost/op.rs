@@ -1,5 +1,7 @@
 //! The work that an instruction stands for: `dot-start` costs what a `dot` does.
 
+use smallvec::SmallVec;
+
 use crate::opcode::{Kind, Step, kind, without_step};
 use crate::scan::is_elided;
 use crate::shape::tuple_elements;
@@ -17,34 +19,54 @@ const UPDATES: usize = 64;
 /// The lists among the attributes that bear on a figure.
 const COUNTED_FROM: [&str; 4] = ["lhs_contracting_dims", "window", "fft_length", "dimensions"];
 
-pub struct Op<'m> {
+/// What an instruction does, without its shapes.
+pub struct Work<'m> {
     /// It has the attributes.
     pub instruction: Instruction<'m>,
     pub opcode: &'m str,
+    step: Step,
+}
+
+pub struct Op<'m> {
+    pub instruction: Instruction<'m>,
+    pub opcode: &'m str,
     pub shape: &'m str,
-    pub operands: Vec<&'m str>,
+    pub operands: SmallVec<[&'m str; 4]>,
+}
+
+impl<'m> Work<'m> {
+    pub fn of(instruction: Instruction<'m>) -> Self {
+        let (opcode, step) = without_step(instruction.opcode());
+        let opcode = match step {
+            // XLA's analysis charges both ends of a collective, though the data moves once.
+            Step::Later if is_collective(instruction) => FREE,
+            Step::Later => WAIT,
+            _ => opcode,
+        };
+        // A custom fusion around a gather or a scatter is taken for that op.
+        let is_custom = opcode == "fusion" && instruction.attribute("kind") == Some("kCustom");
+        let body = is_custom.then(|| instruction.callee("calls")).flatten();
+        let inner =
+            body.and_then(|body| body.instructions().find(|each| matches!(each.opcode(), "gather" | "scatter")));
+        inner.map_or(Self { instruction, opcode, step }, Self::of)
+    }
 }
 
 impl<'m> Op<'m> {
     pub fn of(instruction: Instruction<'m>) -> Self {
-        let (opcode, step) = without_step(instruction.opcode());
-        let op = Self { instruction, opcode, shape: instruction.shape(), operands: instruction.operand_shapes() };
-        let op = match step {
-            Step::Whole => op,
-            // XLA's analysis charges both ends of a collective, though the data moves once.
-            Step::Later => Self { opcode: if is_collective(instruction) { FREE } else { WAIT }, ..op },
-            Step::Start if matches!(opcode, "copy" | "all-reduce") => op,
+        let Work { instruction, opcode, step } = Work::of(instruction);
+        let shape = match step {
             // Its shape is (operands, result, state).
-            Step::Start => {
-                Self { shape: tuple_elements(op.shape).and_then(|mut parts| parts.nth(1)).unwrap_or_default(), ..op }
+            Step::Start if !matches!(opcode, "copy" | "all-reduce") => {
+                tuple_elements(instruction.shape()).and_then(|mut parts| parts.nth(1)).unwrap_or_default()
             }
+            _ => instruction.shape(),
         };
-        // A custom fusion around a gather or a scatter is taken for that op.
-        let is_custom = op.opcode == "fusion" && instruction.attribute("kind") == Some("kCustom");
-        let body = is_custom.then(|| instruction.callee("calls")).flatten();
-        let inner =
-            body.and_then(|body| body.instructions().find(|each| matches!(each.opcode(), "gather" | "scatter")));
-        inner.map_or(op, Self::of)
+        let operands = match instruction.takes_whole_operands() {
+            true => instruction.operands().map(Instruction::shape).collect(),
+            false => instruction.operand_shapes().into(),
+        };
+        Self { instruction, opcode, shape, operands }
     }
 
     /// It only names data that is already there.
@@ -61,12 +83,11 @@ impl<'m> Op<'m> {
 
     /// What the text would have to say for it to be counted in full.
     pub fn gap(&self) -> Option<&'static str> {
-        let module = self.instruction.module();
         if self.is_free() || self.opcode == "tuple" {
             None
         } else if self.opcode != WAIT && kind(self.opcode).is_none() {
             Some("tfx does not know its opcode")
-        } else if self.instruction.callee_names().any(|(_, name)| module.find_computation(name).is_none()) {
+        } else if self.instruction.lacks_a_callee() {
             Some("a computation that it calls is not here")
         } else if !self.operands.iter().chain([&self.shape]).all(|shape| is_known(shape)) {
             Some("the size of its result or of an operand is not known")

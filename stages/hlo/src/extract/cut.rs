@@ -4,14 +4,12 @@ use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::strip::may_hold_weights;
 use super::{ExtractError, ExtractSettings};
 use crate::module::post_order;
 use crate::opcode::{Step, without_step};
 use crate::scan::is_elided;
-use crate::{Computation, Instruction, arrays, is_known};
-
-/// A constant with more elements may hold weights. XLA's own text draws the line here too.
-const SHORT_CONSTANT: u64 = 10;
+use crate::{Computation, Instruction, is_known};
 
 pub(super) struct Cut<'m> {
     pub root: Instruction<'m>,
@@ -76,15 +74,15 @@ impl<'m> Cut<'m> {
 }
 
 fn lacks_value(instruction: Instruction, is_stripped: bool) -> bool {
-    let is_long = || arrays(instruction.shape()).any(|array| array.elements() > SHORT_CONSTANT);
-    instruction.opcode() == "constant" && (is_elided(instruction.arguments()) || is_stripped && is_long())
+    instruction.opcode() == "constant"
+        && (is_elided(instruction.arguments()) || is_stripped && may_hold_weights(instruction.shape()))
 }
 
 fn is_whole(instruction: Instruction) -> bool {
     !instruction.shape().is_empty()
         && instruction.operand_shapes().len() == instruction.operands().len()
         && !instruction.operand_shapes().contains(&"")
-        && instruction.callees().count() == instruction.callee_names().count()
+        && !instruction.lacks_a_callee()
 }
 
 /// The root, and the operands that are few enough steps from it.

@@ -3,16 +3,13 @@
 use itertools::Itertools;
 
 use crate::scan::{past_comment, past_piece};
-use crate::{Array, arrays};
+use crate::{Array, arrays, shape};
 
 /// One instruction that reads the one before it: its shape, its opcode and its attributes.
 pub(super) type Link = (String, &'static str, String);
 
 pub(super) fn without_layouts(shape: &str) -> String {
-    let shape = without_comments(shape);
-    let mut parts = shape.split('{');
-    let first = parts.next();
-    first.into_iter().chain(parts.map(|part| part.split_once('}').map_or("", |(_, rest)| rest))).collect()
+    shape::without_layouts(&without_comments(shape))
 }
 
 pub(super) fn without_comments(text: &str) -> String {

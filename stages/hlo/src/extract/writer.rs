@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::cut::Cut;
 use super::layouts::{bitcast, is_row_major, without_comments, without_layouts};
+use super::strip::{may_hold_weights, settings_only};
 use super::threading::{Callee, Passing};
 use super::{ExtractError, ExtractForm, ExtractedParameter, is_annotation};
 use crate::module::TABLES;
@@ -328,6 +329,11 @@ impl<'c, 'm> Writer<'c, 'm> {
                 "output_to_operand_aliasing" if opcode == "fusion" && !self.is_exact => continue,
                 // That of a loop is only what XLA has found out about it, in fields that change between versions.
                 "backend_config" if opcode == "while" || opcode != "custom-call" && !self.is_exact => continue,
+                "backend_config" if is_stripped && opcode != "custom-call" => match settings_only(written) {
+                    Some(settings) => without_comments(&settings),
+                    None => continue,
+                },
+                "literal" if is_stripped && may_hold_weights(written) => continue,
                 _ => without_comments(written),
             };
             let key = if key == "calls" && opcode == "fusion" && !self.is_exact { "to_apply" } else { key };

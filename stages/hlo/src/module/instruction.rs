@@ -5,10 +5,12 @@ use crate::scan::{field, numbers, split, trim, unbraced, until};
 use crate::shape::tuple_elements;
 
 impl<'m> Instruction<'m> {
+    #[inline]
     pub(super) fn data(self) -> &'m InstructionData {
         &self.module.instructions[self.index]
     }
 
+    #[inline]
     pub fn name(self) -> &'m str {
         self.module.at(self.data().name)
     }
@@ -17,10 +19,12 @@ impl<'m> Instruction<'m> {
         self.module
     }
 
+    #[inline]
     pub fn shape(self) -> &'m str {
         self.module.at(self.data().shape)
     }
 
+    #[inline]
     pub fn opcode(self) -> &'m str {
         self.module.at(self.data().opcode)
     }
@@ -34,6 +38,7 @@ impl<'m> Instruction<'m> {
         self.data().line as usize
     }
 
+    #[inline]
     pub fn computation(self) -> Computation<'m> {
         Computation { module: self.module, index: self.data().computation as usize }
     }
@@ -59,10 +64,20 @@ impl<'m> Instruction<'m> {
 
     /// By operand, the indices of a tuple read that is written into it, such as `#0`.
     pub fn tuple_reads(self) -> impl Iterator<Item = &'m str> {
-        let written = if self.operands().len() > 0 && self.arguments().contains('#') { self.arguments() } else { "" };
-        split(written, b',')
-            .map(|operand| operand.find('#').map_or("", |at| &operand[at..]))
-            .chain(std::iter::repeat(""))
+        let mut written = self.has_tuple_reads().then(|| split(self.arguments(), b','));
+        std::iter::repeat_with(move || {
+            let operand = written.as_mut().and_then(Iterator::next).unwrap_or_default();
+            operand.find('#').map_or("", |at| &operand[at..])
+        })
+    }
+
+    fn has_tuple_reads(self) -> bool {
+        self.operands().len() > 0 && memchr::memchr(b'#', self.arguments().as_bytes()).is_some()
+    }
+
+    /// Whether the shapes of its operands are just those of the instructions that it names.
+    pub(crate) fn takes_whole_operands(self) -> bool {
+        !self.has_tuple_reads() && !self.module.absent.contains_key(&(self.index as u32))
     }
 
     /// With those of the operands that a fragment lacks. A shape that the text does not give is empty.
@@ -127,28 +142,6 @@ impl<'m> Instruction<'m> {
     /// A field of `metadata`, such as `op_name`.
     pub fn metadata(self, key: &str) -> Option<&'m str> {
         field(self.attribute("metadata")?, key).filter(|value| !value.is_empty())
-    }
-
-    /// Each with the attribute that names it.
-    pub fn callees(self) -> impl Iterator<Item = (&'m str, Computation<'m>)> {
-        self.callee_names().filter_map(move |(key, name)| Some((key, self.module.find_computation(name)?)))
-    }
-
-    pub(crate) fn callee(self, key: &str) -> Option<Computation<'m>> {
-        self.module.find_computation(self.attribute(key)?)
-    }
-
-    pub(crate) fn callee_names(self) -> impl Iterator<Item = (&'m str, &'m str)> {
-        let calls = self.attributes().filter(|(key, _)| CALLS.contains(key));
-        calls.flat_map(|(key, names)| split(unbraced(names), b',').map(move |name| (key, name)))
-    }
-
-    /// The outermost fusion that holds it, or else itself.
-    pub fn outside_fusions(self) -> Self {
-        std::iter::successors(Some(self), |inner| inner.computation().fusion())
-            .take(tfx_proto::MAX_DEPTH)
-            .last()
-            .unwrap_or(self)
     }
 
     /// On one line, with no metadata.

@@ -1,26 +1,29 @@
 //! The operands of an instruction: names, or instructions that are written in their place.
 
-use rustc_hash::FxHashMap;
-
 use super::Parser;
 use crate::Problem;
-use crate::module::{InstructionData, Span};
+use crate::module::{InstructionData, Names, Span};
 use crate::scan::{trim, until};
 
 /// Operands that nest deeper than this are not read.
 const MAX_NESTING: usize = 100;
 
+#[derive(Clone, Copy)]
 pub(super) enum Operand {
-    Named { name: Span, shape: Span },
-    Nested(u32),
+    Named {
+        name: Span,
+        shape: Span,
+    },
+    /// The index of its instruction.
+    Found(u32),
 }
 
 impl Parser<'_> {
     /// Adds an instruction after those that are nested in it, and gives its index.
     pub(super) fn add(&mut self, instruction: InstructionData, name: Option<Span>, nesting: usize) -> u32 {
-        let opcode = &self.text[instruction.opcode.range()];
+        let (text, opcode) = (self.text, instruction.opcode.range());
         let waiting = self.waiting.len();
-        if !matches!(opcode, "constant" | "parameter") {
+        if !matches!(&text.as_bytes()[opcode.clone()], b"constant" | b"parameter") {
             let outside = (self.bytes, self.at);
             (self.bytes, self.at) = (&self.bytes[..instruction.arguments.1 as usize], instruction.arguments.0 as usize);
             while self.peek().is_some() {
@@ -30,9 +33,10 @@ impl Parser<'_> {
             (self.bytes, self.at) = outside;
         }
         let index = self.module.instructions.len() as u32;
-        let name = name.unwrap_or_else(|| self.module.imply(&format!("{opcode}.anon.{index}")));
+        let name = name.unwrap_or_else(|| self.module.imply(&format!("{}.anon.{index}", &text[opcode])));
         let first = self.operands.len();
-        self.operands.extend(self.waiting.drain(waiting..));
+        self.operands.extend_from_slice(&self.waiting[waiting..]);
+        self.waiting.truncate(waiting);
         let operands = Span(first as u32, self.operands.len() as u32);
         let computation = self.module.computations.len() as u32;
         self.module.instructions.push(InstructionData { name, operands, computation, ..instruction });
@@ -40,10 +44,11 @@ impl Parser<'_> {
     }
 
     /// Reads one operand, and the comma after it.
+    #[inline(always)]
     fn operand(&mut self, line: u32, nesting: usize) -> Operand {
         let start = self.at;
-        let shape = self.shape().unwrap_or_default();
-        let name = self.word().map(|(name, _)| name);
+        let shape = if self.bytes[start] == b'%' { self.since(start) } else { self.shape().unwrap_or_default() };
+        let name = self.word();
         let is_tuple_read = self.bytes.get(self.at) == Some(&b'#');
         if let (Ok(name), false) = (name, is_tuple_read) {
             if self.peek().is_none() || self.eat(b',') {
@@ -53,7 +58,7 @@ impl Parser<'_> {
             if let Some(nested) = self.operation().ok().filter(|_| nesting < MAX_NESTING)
                 && (self.peek().is_none() || self.eat(b','))
             {
-                return Operand::Nested(self.add(InstructionData { line, ..nested }, None, nesting + 1));
+                return Operand::Found(self.add(InstructionData { line, ..nested }, None, nesting + 1));
             }
         }
         let end = until(self.bytes, start, b",").unwrap_or(self.bytes.len());
@@ -64,26 +69,38 @@ impl Parser<'_> {
 
     /// Finds what the operands name, for the instructions from `first` on.
     pub(super) fn find_operands(&mut self, first: u32) {
-        let text = self.text;
-        let module = &mut self.module;
-        let own = &mut module.instructions[first as usize..];
-        let names = own.iter().map(|instruction| text.get(instruction.name.range()).unwrap_or_default());
-        let by_name: FxHashMap<&str, u32> = names.zip(first..).collect();
-        for (instruction, index) in own.iter_mut().zip(first..) {
+        let (text, module) = (self.text, &mut self.module);
+        let end = module.instructions.len() as u32;
+        // A name that is only implied is not in the text, so no operand can have it.
+        let written = |name: Span| text.as_bytes().get(name.range()).unwrap_or_default();
+        let name_of = |index: u32| written(module.instructions[index as usize].name);
+        let mut names = Names::with_capacity((end - first) as usize);
+        let find = |names: &Names, operand: Operand| match operand {
+            Operand::Named { name, .. } if name.1 > name.0 => {
+                names.find(written(name), name_of).map_or(operand, Operand::Found)
+            }
+            _ => operand,
+        };
+        // An operand is mostly close before its user, and so still in the processor's cache.
+        for index in first..end {
+            for operand in &mut self.operands[module.instructions[index as usize].operands.range()] {
+                *operand = find(&names, *operand);
+            }
+            names.insert(index, name_of);
+        }
+        for operand in self.operands.iter_mut().filter(|operand| matches!(operand, Operand::Named { .. })) {
+            *operand = find(&names, *operand);
+        }
+        for (instruction, index) in module.instructions[first as usize..].iter_mut().zip(first..) {
             let start = module.operands.len() as u32;
-            for (place, operand) in self.operands[instruction.operands.range()].iter().enumerate() {
-                match *operand {
-                    Operand::Nested(found) => module.operands.push(found),
-                    Operand::Named { name, shape } => match &text[name.range()] {
-                        name if let Some(&found) = by_name.get(name).filter(|_| !name.is_empty()) => {
-                            module.operands.push(found);
-                        }
-                        name => {
-                            module.absent.entry(index).or_default().push((place, shape));
-                            let message = format!("there is no operand `{name:.80}`");
-                            module.problems.push(Problem { line: instruction.line as usize + 1, message });
-                        }
-                    },
+            for (place, &operand) in self.operands[instruction.operands.range()].iter().enumerate() {
+                match operand {
+                    Operand::Found(found) => module.operands.push(found),
+                    Operand::Named { name, shape } => {
+                        module.absent.entry(index).or_default().push((place, shape));
+                        let message = format!("there is no operand `{:.80}`", &text[name.range()]);
+                        module.problems.push(Problem { line: instruction.line as usize + 1, message });
+                    }
                 }
             }
             instruction.operands = Span(start, module.operands.len() as u32);

@@ -4,17 +4,20 @@ use memchr::{memchr, memchr_iter};
 
 use super::{Parsed, Parser};
 use crate::module::Span;
-use crate::scan::{is_name, past_comment, past_piece, past_space, until};
+use crate::scan::{Bytes, NAME, past_comment, past_piece, past_space, until};
 
 /// After this many unread lines nothing spans lines, so that each further one costs no more than its own length.
-const UNREAD_LINES: usize = 20;
+pub(super) const UNREAD_LINES: usize = 20;
 
 const NOT_CLOSED: &str = "a bracket or a quote is not closed";
 
 impl<'t> Parser<'t> {
+    #[inline]
     pub(super) fn line_of(&mut self, offset: usize) -> u32 {
         let (from, line) = self.counted;
-        let passed = memchr_iter(b'\n', &self.text.as_bytes()[from.min(offset)..from.max(offset)]).count() as u32;
+        let between = &self.text.as_bytes()[from.min(offset)..from.max(offset)];
+        // memchr's own `count` is slower for as little as one line.
+        let passed = memchr_iter(b'\n', between).fold(0, |count, _| count + 1);
         self.counted = (offset, if offset < from { line - passed } else { line + passed });
         self.counted.1
     }
@@ -24,7 +27,19 @@ impl<'t> Parser<'t> {
     }
 
     /// The next byte that is no space and in no comment.
+    #[inline(always)]
     pub(super) fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.bytes.get(self.at)? {
+                b' ' | b'\n' => self.at += 1,
+                ..b' ' | b'#' | b'/' => return self.peek_past_comments(),
+                byte => return Some(byte),
+            }
+        }
+    }
+
+    #[cold]
+    fn peek_past_comments(&mut self) -> Option<u8> {
         loop {
             match *self.bytes.get(self.at)? {
                 byte if byte.is_ascii_whitespace() => self.at += 1,
@@ -40,41 +55,46 @@ impl<'t> Parser<'t> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn eat(&mut self, byte: u8) -> bool {
         let is_there = self.peek() == Some(byte);
         self.at += usize::from(is_there);
         is_there
     }
 
-    fn word_at(&self, start: usize) -> &'t str {
-        &self.text[start..start + self.bytes[start..].iter().take_while(|&&byte| is_name(byte)).count()]
+    #[inline]
+    fn word_at(&self, start: usize) -> &'t [u8] {
+        &self.bytes[start..NAME.past(self.bytes, start)]
     }
 
     /// `name`, `%name` or `name:`.
-    pub(super) fn word(&mut self) -> Parsed<(Span, &'t str)> {
+    #[inline(always)]
+    pub(super) fn word(&mut self) -> Parsed<Span> {
         self.eat(b'%');
         let start = self.at;
-        let word = self.word_at(start);
-        self.at += word.len();
+        self.at = NAME.past(self.bytes, start);
         let span = self.since(start);
         self.at += usize::from(self.bytes.get(self.at) == Some(&b':'));
-        if word.is_empty() { Err("a name is missing") } else { Ok((span, word)) }
+        if span.0 == span.1 { Err("a name is missing") } else { Ok(span) }
     }
 
     pub(super) fn since(&self, start: usize) -> Span {
         Span(start as u32, self.at as u32)
     }
 
+    #[inline]
     fn reach(&self) -> &'t [u8] {
         if self.unread_lines < UNREAD_LINES { self.bytes } else { &self.bytes[..self.line_end(self.at)] }
     }
 
+    #[inline]
     pub(super) fn pass(&mut self, stops: &[u8]) -> Parsed<Span> {
         let start = self.at;
         self.at = until(self.reach(), start, stops).ok_or(NOT_CLOSED)?;
-        Ok(Span(start as u32, (start + self.text[start..self.at].trim_ascii_end().len()) as u32))
+        Ok(Span(start as u32, (start + self.bytes[start..self.at].trim_ascii_end().len()) as u32))
     }
 
+    #[inline]
     pub(super) fn piece(&mut self) -> Parsed<Span> {
         let start = self.at;
         self.at = past_piece(self.reach(), start).ok_or(NOT_CLOSED)?;
@@ -82,12 +102,14 @@ impl<'t> Parser<'t> {
     }
 
     /// What lies between the bracket that was just passed and `closing`.
+    #[inline]
     pub(super) fn enclosed(&mut self, closing: u8) -> Parsed<Span> {
         let inside = self.pass(b"")?;
         if self.eat(closing) { Ok(inside) } else { Err("a bracket is not closed") }
     }
 
     /// An attribute's value. It may hold spaces, as `f32[2] {1, 2}` does, and the next item may follow on its line.
+    #[inline]
     pub(super) fn value(&mut self) -> Parsed<Span> {
         if matches!(self.peek(), None | Some(b',' | b')' | b']' | b'}')) {
             return Err("an attribute has no value");
@@ -95,6 +117,9 @@ impl<'t> Parser<'t> {
         let start = self.at;
         loop {
             self.piece()?;
+            if matches!(self.bytes[self.at..], [b',', ..] | [b'\n', b' ', b' ', b'%', ..]) {
+                return Ok(self.since(start));
+            }
             let next = past_space(self.bytes, self.at);
             let is_joined = next == self.at && !matches!(self.bytes[next - 1], b'}' | b'"' | b'\'');
             let goes_on = match self.bytes[next..] {
@@ -104,7 +129,7 @@ impl<'t> Parser<'t> {
                 _ if self.bytes[self.at..next].contains(&b'\n') => false,
                 [b'0'..=b'9' | b'-' | b'(' | b'[', ..] => true,
                 _ => {
-                    matches!(self.word_at(next), "true" | "false" | "inf" | "nan")
+                    matches!(self.word_at(next), b"true" | b"false" | b"inf" | b"nan")
                         || self.bytes[next..].starts_with(b"T(")
                 }
             };
@@ -119,10 +144,14 @@ impl<'t> Parser<'t> {
     pub(super) fn shape(&mut self) -> Parsed<Span> {
         self.peek();
         let start = self.at;
+        if let Some(end) = past_printed_array(self.bytes, start) {
+            self.at = end;
+            return Ok(self.since(start));
+        }
         let element = self.word_at(start);
         self.at = past_space(self.bytes, start + element.len());
         match self.bytes.get(self.at) {
-            Some(b'(') if matches!(element, "" | "b") => self.piece()?,
+            Some(b'(') if matches!(element, b"" | b"b") => self.piece()?,
             Some(b'[') if !element.is_empty() => {
                 let dims = self.piece()?;
                 let brace = past_space(self.bytes, self.at);
@@ -142,4 +171,16 @@ impl<'t> Parser<'t> {
         };
         Ok(self.since(start))
     }
+}
+
+/// Just past a shape such as `f32[8,4]{1,0}`, which most are.
+#[inline]
+fn past_printed_array(text: &[u8], start: usize) -> Option<usize> {
+    static NUMBERS: Bytes = Bytes::of(b"0123456789,");
+    let past_list = |at: usize, [opening, closing]: [u8; 2]| {
+        let end = (text.get(at) == Some(&opening)).then(|| NUMBERS.past(text, at + 1))?;
+        (text.get(end) == Some(&closing) && text[at + 1] != b',').then_some(end + 1)
+    };
+    let dims = Some(NAME.past(text, start)).filter(|&end| end > start)?;
+    past_list(past_list(dims, *b"[]")?, *b"{}")
 }

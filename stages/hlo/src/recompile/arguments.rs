@@ -41,11 +41,6 @@ impl Argument {
     }
 }
 
-/// A shape, less its layouts.
-pub fn plain(shape: &str) -> String {
-    shape.split('{').map(|part| part.split_once('}').map_or(part, |(_, rest)| rest)).collect()
-}
-
 /// JAX gives each parameter its name in Python. TensorFlow gives all the same one, so those go by number.
 pub fn read(shapes: &[String], text: Option<&String>) -> Vec<Argument> {
     let module = text.and_then(|text| parameter_lines(text)).map(Module::parse).unwrap_or_default();

@@ -9,6 +9,7 @@ use super::call::{Role, Value};
 use super::program::{self, Difference};
 use super::{Compiled, some};
 use crate::DumpedModule;
+use crate::shape::without_layouts;
 
 /// How many differences a cause names.
 const NAMED: usize = 3;
@@ -249,7 +250,7 @@ impl<'a> Alteration<'a> {
 
     /// One side of it, with no more than it takes to see the change.
     fn show(&self, argument: &Argument) -> String {
-        let shape = if self.is_layout { argument.shape.clone() } else { arguments::plain(&argument.shape) };
+        let shape = if self.is_layout { argument.shape.clone() } else { without_layouts(&argument.shape) };
         let weak = (self.weak.is_some() && argument.weak).then_some("weak");
         let placement = if argument.placement.is_empty() { "on any device" } else { &argument.placement };
         let parts = [weak, Some(&elide(&shape, 80)), self.is_moved.then_some(&elide(placement, 80))]

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use tfx_ir::SourceLoc;
 use tfx_ir::text::elide;
 
-use super::arguments::plain;
 use super::{hash, some};
+use crate::shape::without_layouts;
 use crate::{Instruction, Module, fingerprint};
 
 pub struct Program {
@@ -59,7 +59,11 @@ impl Program {
             weak_arguments: stablehlo.map(|text| weak_arguments(text)),
             constants: constants.collect(),
             opcodes: ops().counts_by(Instruction::opcode).into_iter().map(|(op, n)| (op.into(), n)).collect(),
-            result: module.entry().and_then(|entry| entry.root()).map(|root| plain(root.shape())).unwrap_or_default(),
+            result: module
+                .entry()
+                .and_then(|entry| entry.root())
+                .map(|root| without_layouts(root.shape()))
+                .unwrap_or_default(),
             donations: hash(donations.collect_vec()),
         }
     }
