@@ -10,7 +10,7 @@ use tfx_check::{Blocker, Fault, Findings, Source, Verdict};
 use tfx_ir::text::count;
 use tfx_ir::{Diagnostic, Hint, Suggestion, Wording};
 use tfx_model::{Node, NodeId, Tensor};
-use tfx_session::{Analysis, AnalysisOf, BlockersOf};
+use tfx_session::{Analysis, BlockersOf, CompiledAnalysisOf};
 use tfx_shapes::Place;
 use tfx_views::{Link, Page, theme};
 
@@ -29,6 +29,8 @@ struct CheckJson<'a> {
     blockers: Vec<BlockerJson<'a>>,
     complete: bool,
     compiler: &'static str,
+    assumed: Vec<String>,
+    notes: Vec<String>,
     /// Why the compiler gave no answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -65,7 +67,7 @@ pub fn check(context: &mut Context, call: &Call) -> Result<Report> {
     let function = context.function(call.name)?;
     context.if_outdated("the check stopped, since you changed what is compiled");
     let findings = context.task.need(&BlockersOf { function: function.clone(), engine: context.engine().clone() })?;
-    let analysis = context.task.need(&AnalysisOf(function))?;
+    let analysis = context.task.need(&CompiledAnalysisOf(function))?;
     let report = context.report(|| page(&analysis, &findings, context.wording()), || as_json(&analysis, &findings));
     Ok(report?.finding_if(blocker_count(&findings) > 0))
 }
@@ -113,8 +115,19 @@ fn page(analysis: &Analysis, findings: &Findings, wording: Wording) -> Page {
         (!findings.is_complete).then(|| "Calls nest too many times to follow them all.".into()),
     ];
     page.remark(notes.into_iter().flatten().join(" "));
-
+    if let Ok(subgraph) = &analysis.subgraph
+        && subgraph.has_assumed_more_than_ones()
+    {
+        page.remark(format!("tfx assumed {}.", subgraph.assumed().join(", ")));
+    }
+    for omission in omissions(analysis, wording) {
+        page.remark(format!("{omission}."));
+    }
     page
+}
+
+fn omissions(analysis: &Analysis, wording: Wording) -> Vec<String> {
+    analysis.subgraph.iter().flat_map(|subgraph| subgraph.omissions()).map(|note| note.worded(wording)).collect()
 }
 
 fn as_json<'a>(analysis: &'a Analysis, findings: &'a Findings) -> CheckJson<'a> {
@@ -164,6 +177,8 @@ fn as_json<'a>(analysis: &'a Analysis, findings: &'a Findings) -> CheckJson<'a> 
         blockers: blockers.chain(unplaced).collect(),
         complete: findings.is_complete,
         compiler,
+        assumed: analysis.subgraph.iter().flat_map(|subgraph| subgraph.assumed()).collect(),
+        notes: omissions(analysis, Wording::Flags),
         error,
     }
 }

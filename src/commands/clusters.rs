@@ -10,7 +10,7 @@ use serde::Serialize;
 use tfx_compile::{Clustering, Role};
 use tfx_ir::text::count;
 use tfx_model::{Function, Graph, Node, NodeId, Tensor, without_calls};
-use tfx_session::{AnalysisOf, ClustersOf, SubgraphOf};
+use tfx_session::{AnalysisOf, ClustersOf, GivenSubgraphOf};
 use tfx_shapes::{Inference, Place, TensorInfo};
 use tfx_views::text::table;
 use tfx_views::{Link, Page, theme};
@@ -110,7 +110,7 @@ pub fn add_as_functions(context: &mut Context, command: &str) -> Result<Arc<Clus
     }
     context.if_outdated("clustering stopped, since you changed what is compiled");
     let (function, engine) = (context.function(command)?, context.engine().clone());
-    let subgraph = context.task.need(&SubgraphOf(function.clone()))?;
+    let subgraph = context.task.need(&GivenSubgraphOf(function.clone()))?;
     let clustering = context.task.need(&ClustersOf { function, min_size: context.choices.min_cluster_size, engine })?;
     let clustered = context.choices.with_clusters(&clustering, &subgraph)?;
     context.change_choices(move |choices| choices.take_units_from(&clustered));

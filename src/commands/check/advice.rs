@@ -5,7 +5,7 @@ use tfx_check::{Blocker, Fault, Source};
 use tfx_ir::{Hint, Suggestion};
 use tfx_model::Node;
 use tfx_session::Analysis;
-use tfx_shapes::Place;
+use tfx_shapes::{Assumed, Place};
 
 const MOVE_OUT: &str = "Move it out of the compiled function, or compile around it with {} or {}";
 
@@ -120,6 +120,14 @@ fn give_values(analysis: &Analysis, source: Source, inputs: &[Place]) -> Hint {
 
 /// For a node that only the compiler refuses. A size that tfx assumed is to blame only if the node's operands have it.
 fn after_refusal(analysis: &Analysis, blocker: &Blocker) -> Hint {
+    let mut inputs = analysis.subgraph.iter().flat_map(|subgraph| &subgraph.inputs);
+    if let Some(input) = inputs.find(|input| input.assumed == Some(Assumed::Shape)) {
+        let options = [("input", format!("{}=SHAPE", input.name)), ("output", String::new())];
+        return Hint::new(
+            "tfx assumed the shape of an input. Give another with {}, or compile around it with {}",
+            options.map(|(name, argument)| Suggestion::option(name, argument)),
+        );
+    }
     let operands =
         node(analysis, blocker).inputs.iter().flatten().map(|&tensor| analysis.info(blocker.function, tensor));
     let assumed = operands.flat_map(|info| analysis.subgraph.iter().flat_map(|subgraph| subgraph.assumed_in(info)));

@@ -9,7 +9,7 @@ use serde::Serialize;
 use tfx_ir::text::{count, size};
 use tfx_model::some_of;
 use tfx_python::{Gap, Quantize, Refusal, Refused};
-use tfx_session::{Converted, SubgraphOf, conversion_of};
+use tfx_session::{Converted, GivenSubgraphOf, conversion_of};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
@@ -75,7 +75,7 @@ pub fn quantize(context: &mut Context, call: &Call) -> Result<Report> {
     let mut message = format!("the stage tflite has {}", quantize.description());
     let mut random = Vec::new();
     if quantize == Quantize::Int8 {
-        let subgraph = context.task.need(&SubgraphOf(context.function(call.name)?)).ok();
+        let subgraph = context.task.need(&GivenSubgraphOf(context.function(call.name)?)).ok();
         let inputs = subgraph.iter().flat_map(|subgraph| &subgraph.inputs);
         let unset = inputs.filter(|input| !input.is_variable && input.value.is_none() && input.samples.is_none());
         random.extend(unset.map(|input| input.name.clone()));

@@ -14,7 +14,7 @@ use crate::{Argument, Error, Role, Signature, captures, entry};
 #[derive(Debug)]
 pub struct Plan {
     pub signature: Signature,
-    /// The dimensions that got no size, such as `batch=1`.
+    /// What the user has not said, such as `batch=1`.
     pub assumed: Vec<String>,
     /// How the result may differ from what `jit_compile=True` gives.
     pub caveats: Vec<Diagnostic>,
@@ -44,12 +44,8 @@ impl Plan {
             .iter()
             .filter(|input| subgraph.sizes(input).is_none() || input.dtype == DType::UNKNOWN)
             .collect();
-        if let Some(first) = unknown.first() {
-            let names = some_of(unknown.iter().map(|input| &input.name));
-            let example = if first.dtype == DType::UNKNOWN { "f32[1,8]" } else { "1,8" };
-            let forms = [example, ""].map(|shape| Suggestion::option("input", format!("{}={shape}", first.name)));
-            let diagnostic = Diagnostic::from(format!("the file does not give the shape of {names}"));
-            return Err(Error::BadInput(diagnostic.with_hint(Hint::new("Type it as {}, or {} for a scalar", forms))));
+        if !unknown.is_empty() {
+            return Err(no_shapes(&unknown));
         }
 
         let mut unmet = Vec::new();
@@ -87,7 +83,7 @@ impl Plan {
         for callee in nodes().flat_map(Node::callees) {
             call_depth(model, callee, MAX_DEPTH, &mut depths)?;
         }
-        let mut caveats = Vec::new();
+        let mut caveats = subgraph.omissions();
         for (Argument { name, .. }, Need { node, .. }) in &unmet {
             let message = format!("`{node}` would take `{name}` as a constant, and gets a run-time value");
             let hint = Hint::new("{} gives one", [Suggestion::option("value", format!("{name}=…"))]);
@@ -102,14 +98,12 @@ impl Plan {
         let entry = entry::build(&name, function, subgraph, &inputs, as_call)?;
         let signature =
             Signature { function: name, arguments: inputs.into_iter().map(|(_, argument)| argument).collect() };
-        let assumed = subgraph.bindings.iter().filter(|(_, binding)| binding.assumed);
-        let assumed = assumed.map(|(name, binding)| format!("{name}={}", binding.size)).collect();
         let results = subgraph.outputs.iter().map(|output| output.name.clone()).collect();
         let index = model.functions.iter().position(|each| std::ptr::eq(each, function)).unwrap_or_default();
         Ok(Self {
             within: (index, subgraph.clone()),
             signature,
-            assumed,
+            assumed: subgraph.assumed(),
             caveats,
             results,
             model: model.clone(),
@@ -123,6 +117,23 @@ impl Plan {
     pub(crate) fn callees(&self) -> Vec<&Function> {
         self.model.reachable(self.entry.node_def.iter().flat_map(tfx_model::callees))
     }
+}
+
+/// Its advice covers several inputs at once, so that one try is enough.
+fn no_shapes(inputs: &[&Input]) -> Error {
+    const MOST_ADVISED: usize = 8;
+    let option = |input: &Input, sizes: &str| match input.dtype {
+        DType::UNKNOWN => Suggestion::option("input", format!("{}=f32[{sizes}]", input.name)),
+        _ => Suggestion::option("input", format!("{}={sizes}", input.name)),
+    };
+    let scalars: Vec<_> = inputs.iter().take(MOST_ADVISED).map(|input| option(input, "")).collect();
+    let template = match scalars.len() {
+        1 => "Type it as {}, or {} for a scalar".into(),
+        count => format!("Type each as {{}}, or {} for scalars", vec!["{}"; count].join(" and ")),
+    };
+    let hint = Hint::new(template, [option(inputs[0], "1,8")].into_iter().chain(scalars));
+    let names = some_of(inputs.iter().map(|input| &input.name));
+    Error::BadInput(Diagnostic::from(format!("the file does not give the shape of {names}")).with_hint(hint))
 }
 
 /// A name that is safe in a dump's file names, the same from one export to the next, and no op's or callee's.

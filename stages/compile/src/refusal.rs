@@ -1,11 +1,15 @@
 //! Trims TensorFlow's errors, which run to pages, down to their cause.
 
+mod way_around;
+
 use itertools::Itertools;
 use regex_lite::Regex;
 use tfx_check::{Blocker, Fault};
 use tfx_ir::{Hint, Suggestion};
 use tfx_model::Shape;
+use tfx_shapes::{Assumed, BATCH};
 
+use self::way_around::way_around;
 use crate::{Argument, Error, Plan};
 
 const LONGEST_CAUSE: usize = 600;
@@ -34,7 +38,10 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
                 format!("XLA returns no value of the type of `{node}`"),
                 Hint::new("Choose another result with {}", [Suggestion::option("output", "")]),
             ),
-            _ => (format!("XLA refuses node `{node}`: it has no CPU kernel for {op}{dtypes}"), check),
+            _ => (
+                format!("XLA refuses node `{node}`: it has no CPU kernel for {op}{dtypes}"),
+                way_around(plan, node).unwrap_or(check),
+            ),
         };
         return Error::refused(message, Some(hint), Some(node));
     }
@@ -47,19 +54,28 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
         Some(node) => format!("XLA refuses node `{node}`: {}", cause(error)),
         None => format!("XLA refuses `{}`: {}", plan.signature.function, cause(error)),
     };
-    let cuts = [Suggestion::option("input", ""), Suggestion::option("output", "")];
-    let hint = if plan.assumed.is_empty() {
-        Hint::new("Change the model there, or compile around it with {} or {}", cuts)
-    } else {
-        // A name from the file must not pass for the place of a suggestion.
-        let assumed = plan.assumed.join(", ").replace("{}", "{ }");
-        let name = plan.assumed[0].split('=').next().unwrap_or_default();
-        Hint::new(
-            format!("tfx assumed {assumed}. If that is the cause, {{}} gives a size, and {{}} tells whether it is"),
-            [Suggestion::option("dim", format!("{name}=SIZE")), Suggestion::Subcommand("check")],
-        )
+    Error::refused(message, Some(after_refusal(plan)), node)
+}
+
+/// What tfx has assumed is the first suspect, and the batch the last of that.
+fn after_refusal(plan: &Plan) -> Hint {
+    let (_, subgraph) = &plan.within;
+    let shape = subgraph.inputs.iter().find(|input| input.assumed == Some(Assumed::Shape));
+    let sizes = subgraph.bindings.iter().filter(|(_, binding)| binding.assumed);
+    let (what, option) = match (shape, sizes.map(|(name, _)| name).min_by_key(|name| *name == BATCH)) {
+        (Some(input), _) => ("shape", Suggestion::option("input", format!("{}=SHAPE", input.name))),
+        (None, Some(name)) => ("size", Suggestion::option("dim", format!("{name}=SIZE"))),
+        (None, None) => {
+            let cuts = [Suggestion::option("input", ""), Suggestion::option("output", "")];
+            return Hint::new("Change the model there, or compile around it with {} or {}", cuts);
+        }
     };
-    Error::refused(message, Some(hint), node)
+    // A name from the file must not pass for the place of a suggestion.
+    let assumed = plan.assumed.join(", ").replace("{}", "{ }");
+    Hint::new(
+        format!("tfx assumed {assumed}. If that is the cause, {{}} gives a {what}, and {{}} tells whether it is"),
+        [option, Suggestion::Subcommand("check")],
+    )
 }
 
 pub(crate) fn captures<'t, const GROUPS: usize>(pattern: &str, text: &'t str) -> Option<[&'t str; GROUPS]> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use tfx_ir::{Version, Versioned};
 use tfx_model::{Function, Model, Node, NodeId, Tensor, did_you_mean, without_calls};
-use tfx_shapes::{Inference, Mismatch, Part, Place, Settings, Step, Subgraph, TensorInfo, call_site};
+use tfx_shapes::{Inference, Mismatch, Part, Place, Settings, Step, Subgraph, TensorInfo, assume, call_site};
 
 use crate::store::{Key, Result, Task};
 use crate::target::FunctionRef;
@@ -14,10 +14,30 @@ use crate::target::FunctionRef;
 /// The elements of a longer tensor are not shown, nor are more operands than this.
 const SHOWN: usize = 8;
 
+/// What XLA compiles, with all that tfx assumes for that.
 #[derive(Clone, Hash)]
 pub struct SubgraphOf(pub FunctionRef);
 
 impl Key for SubgraphOf {
+    type Value = Arc<Subgraph>;
+
+    fn label(&self) -> String {
+        "fitting the inputs".into()
+    }
+
+    fn produce(&self, task: &Task) -> Result<Self::Value> {
+        let function = &self.0;
+        let given = task.need(&GivenSubgraphOf(function.clone()))?;
+        Ok(assume(&function.model, function.index, &function.settings(), &function.dims, &given)
+            .map_or(given, Arc::new))
+    }
+}
+
+/// What the file and the user say, for all that needs no XLA. No shape is assumed, and nothing is left out.
+#[derive(Clone, Hash)]
+pub struct GivenSubgraphOf(pub FunctionRef);
+
+impl Key for GivenSubgraphOf {
     type Value = Arc<Subgraph>;
 
     fn label(&self) -> String {
@@ -54,10 +74,32 @@ impl Key for AnalysisOf {
     fn produce(&self, task: &Task) -> Result<Self::Value> {
         let FunctionRef { model, index, .. } = self.0.clone();
         // A reload can leave the settings invalid, and the graph is still to be shown.
-        let subgraph = task.need(&SubgraphOf(self.0.clone()));
+        let subgraph = task.need(&GivenSubgraphOf(self.0.clone()));
         task.check()?;
         let inputs = subgraph.as_ref().map(|subgraph| subgraph.input_infos()).unwrap_or_default();
         Ok(Arc::new(Analysis::new(model, index, subgraph, inputs)))
+    }
+}
+
+/// The same for what XLA compiles.
+#[derive(Clone, Hash)]
+pub struct CompiledAnalysisOf(pub FunctionRef);
+
+impl Key for CompiledAnalysisOf {
+    type Value = Arc<Analysis>;
+    const KEPT: usize = 1;
+
+    fn label(&self) -> String {
+        "inferring shapes".into()
+    }
+
+    fn produce(&self, task: &Task) -> Result<Self::Value> {
+        let subgraph = task.need(&SubgraphOf(self.0.clone()))?;
+        if Arc::ptr_eq(&subgraph, &task.need(&GivenSubgraphOf(self.0.clone()))?) {
+            return task.need(&AnalysisOf(self.0.clone()));
+        }
+        let inputs = subgraph.input_infos();
+        Ok(Arc::new(Analysis::new(self.0.model.clone(), self.0.index, Ok(subgraph), inputs)))
     }
 }
 

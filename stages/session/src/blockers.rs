@@ -9,7 +9,7 @@ use tfx_ir::{Diagnostic, Kind};
 use tfx_model::{NodeId, without_calls};
 use tfx_shapes::Subgraph;
 
-use crate::analysis::{Analysis, AnalysisOf, SubgraphOf};
+use crate::analysis::{Analysis, CompiledAnalysisOf, SubgraphOf};
 use crate::engine::Engine;
 use crate::store::{Key, Result, Task};
 use crate::target::FunctionRef;
@@ -38,7 +38,7 @@ impl Key for BlockersOf {
     }
 
     fn produce(&self, task: &Task) -> Result<Self::Value> {
-        let analysis = AnalysisOf(self.function.clone());
+        let analysis = CompiledAnalysisOf(self.function.clone());
         // Shapes are inferred while the engine starts.
         let _inferring = task.store().request(&analysis);
         let subgraph = task.need(&SubgraphOf(self.function.clone()))?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tfx_compile::{ClusterPlan, Clustering};
 
-use crate::analysis::SubgraphOf;
+use crate::analysis::GivenSubgraphOf;
 use crate::engine::Engine;
 use crate::store::{Key, Result, Task};
 use crate::target::FunctionRef;
@@ -33,7 +33,7 @@ impl Key for ClustersOf {
     }
 
     fn produce(&self, task: &Task) -> Result<Self::Value> {
-        let subgraph = task.need(&SubgraphOf(self.function.clone()))?;
+        let subgraph = task.need(&GivenSubgraphOf(self.function.clone()))?;
         let plan = ClusterPlan::new(self.function.model.shared(), self.function.function(), &subgraph, self.min_size)?;
         self.engine.ask(task, |compiler, context| compiler.clusters(&plan, context)).map(Arc::new)
     }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use tfx_compile::{Device, Goal, Input, Job, ModulePlan, Plan, Signature, Source};
 use tfx_ir::{Diagnostic, Kind};
 
-use crate::analysis::SubgraphOf;
+use crate::analysis::{GivenSubgraphOf, SubgraphOf};
 use crate::dumped::{DumpedModuleRef, Given};
 use crate::engine::Engine;
 use crate::record::{Compiled, Record};
@@ -89,6 +89,12 @@ pub fn not_for_xla() -> Diagnostic {
 /// What TensorFlow is given to compile a function.
 pub fn plan_of(task: &Task, function: &FunctionRef) -> Result<Plan> {
     let subgraph = task.need(&SubgraphOf(function.clone()))?;
+    Ok(Plan::new(function.model.shared(), function.function(), &subgraph)?)
+}
+
+/// The same for a stage that XLA has no part in, and which so has the whole function.
+pub(crate) fn given_plan_of(task: &Task, function: &FunctionRef) -> Result<Plan> {
+    let subgraph = task.need(&GivenSubgraphOf(function.clone()))?;
     Ok(Plan::new(function.model.shared(), function.function(), &subgraph)?)
 }
 

@@ -38,7 +38,7 @@ mod times;
 mod update;
 mod watch;
 
-pub use analysis::{Analysis, AnalysisOf, SubgraphOf};
+pub use analysis::{Analysis, AnalysisOf, CompiledAnalysisOf, GivenSubgraphOf, SubgraphOf};
 pub use blockers::BlockersOf;
 pub use choices::{Choices, ComparedUnit};
 pub use clusters::ClustersOf;

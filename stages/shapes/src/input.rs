@@ -23,6 +23,15 @@ pub struct Input {
     pub samples: Option<Arc<Value>>,
     /// What it holds at the call site.
     pub(crate) content: Content,
+    pub assumed: Option<Assumed>,
+}
+
+/// What tfx has chosen for an input, since nobody else has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Assumed {
+    Shape,
+    /// It is a result of the input pipeline, and stands in for that.
+    Cut,
 }
 
 /// Beside the function's own file.
@@ -76,30 +85,16 @@ impl Input {
         if let Some(passed) = passed {
             info.refine(passed);
         }
-        let last_part = |name: &str| name.rsplit('/').next().unwrap_or_default().to_owned();
-        let has_namesake = || {
-            function
-                .inputs
-                .iter()
-                .any(|other| other.name != port.name && last_part(&other.name) == last_part(&port.name))
-        };
-        let stem = || {
-            if is_variable || !port.name.contains('/') || has_namesake() {
-                port.name.clone()
-            } else {
-                last_part(&port.name)
-            }
-        };
         // A Keras model's labels can share a size with an input, which is then given as `tokens_1`.
         let shared = |axis: usize| {
             str::from_utf8(node.attrs().list("_dim_names")?.s.get(axis)?).ok().filter(|name| !name.is_empty())
         };
-        let symbol = |name: &str| Dim::symbol(&name.replace(|c: char| !c.is_alphanumeric(), "_"));
         for (axis, dim) in info.shape.iter_mut().flatten().enumerate().filter(|(_, dim)| !dim.is_known()) {
             *dim = match axis {
-                _ if let Some(name) = shared(axis) => symbol(name),
-                0 if !is_variable => Dim::symbol(BATCH),
-                _ => symbol(&format!("{}_{axis}", stem())),
+                _ if let Some(name) = shared(axis) => Dim::symbol(&as_word(name)),
+                _ if is_variable => Dim::symbol(&as_word(&format!("{}_{axis}", port.name))),
+                0 => Dim::symbol(BATCH),
+                _ => Dim::symbol(&dim_name(function, &port.name, axis)),
             };
         }
         let content = match (&value, passed) {
@@ -108,7 +103,7 @@ impl Input {
             _ => Content::Unknown,
         };
         let (name, tensor) = (port.name.clone(), port.tensor);
-        Ok(Self { name, tensor, is_variable, dtype, dims: info.shape, value, samples, content })
+        Ok(Self { name, tensor, is_variable, dtype, dims: info.shape, value, samples, content, assumed: None })
     }
 
     pub(crate) fn info(&self) -> TensorInfo {
@@ -120,6 +115,21 @@ impl Input {
         self.info().each_dim(&mut |dim| symbols.extend(dim.symbols().into_iter().map(String::from)));
         symbols
     }
+}
+
+/// Such as `images_1`. The input's scopes are left out, unless they tell it from another.
+pub(crate) fn dim_name(function: &Function, input: &str, axis: usize) -> String {
+    fn last_part(name: &str) -> &str {
+        name.rsplit('/').next().unwrap_or_default()
+    }
+    let has_namesake =
+        || function.inputs.iter().any(|other| other.name != input && last_part(&other.name) == last_part(input));
+    let stem = if !input.contains('/') || has_namesake() { input } else { last_part(input) };
+    as_word(&format!("{stem}_{axis}"))
+}
+
+fn as_word(name: &str) -> String {
+    name.replace(|c: char| !c.is_alphanumeric(), "_")
 }
 
 /// Fills what is open in `info` from `given`, unless they disagree.

@@ -1,5 +1,6 @@
 //! What a function's tensors look like, given what the user says of its inputs.
 
+mod assume;
 mod call_site;
 mod calls;
 mod config;
@@ -17,11 +18,12 @@ mod tensor_info;
 mod trace;
 mod walk;
 
+pub use assume::{LeftOut, assume};
 pub use call_site::call_site;
 pub use constants::{Need, constant_inputs, constant_operands};
 pub use dim::Dim;
 pub use inference::{Inference, Mismatch};
-pub use input::Input;
+pub use input::{Assumed, BATCH, Input};
 pub use input_value::InputValue;
 pub use samples::Samples;
 pub use settings::{Settings, Spec, parse_dim};

@@ -14,6 +14,8 @@ pub struct Settings {
     /// By an input's name, or by an inner tensor's.
     pub inputs: BTreeMap<String, Spec>,
     pub values: BTreeMap<String, InputValue>,
+    /// Inner tensors that become inputs, with whatever shape the file states.
+    pub cuts: Vec<String>,
     /// Empty for the function's own outputs.
     pub outputs: Vec<String>,
     /// Whether a value holds any number of samples for its input, and so does not set that input's shape.

@@ -10,7 +10,7 @@ use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_model::{Checkpoint, Function, Kind, Model, Node, NodeId, Port, Shape, Tensor, Value, did_you_mean};
 
 use crate::input::{BATCH, Sources};
-use crate::{Content, Dim, Input, Settings, TensorInfo};
+use crate::{Assumed, Content, Dim, Input, LeftOut, Settings, TensorInfo};
 
 #[derive(Clone, Debug)]
 pub struct Subgraph {
@@ -25,10 +25,13 @@ pub struct Subgraph {
     pub updates_variables: bool,
     /// False if the user has named other inputs or outputs than the function's own.
     pub is_whole: bool,
+    pub left_out: LeftOut,
     /// Inputs that the outputs do not need. They still have shapes.
     unused: Vec<Input>,
     /// The sizes that the user gave.
     dims: BTreeMap<String, i64>,
+    /// The first size that the user gave an input whose first size is open.
+    implied_batch: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -57,6 +60,9 @@ impl Subgraph {
         }
         for (name, value) in &settings.values {
             values.insert(feed(function, name, &mut ports)?, value);
+        }
+        for name in &settings.cuts {
+            feed(function, name, &mut ports)?;
         }
         let is_whole = settings.outputs.is_empty() && ports.len() == function.inputs.len();
         let (outputs, mut effects) = match settings.outputs.is_empty() {
@@ -109,16 +115,36 @@ impl Subgraph {
             .filter(|(port, _)| specs.contains_key(&port.tensor) || values.contains_key(&port.tensor));
         let mut open_first = sized.filter(|(port, _)| matches!(port.shape.0.as_deref(), Some([None, ..])));
         let implied_batch = open_first.find_map(|(_, input)| input.dims.as_ref()?.first()?.number());
-        let bind = |name: &String| match dims.get(name) {
-            Some(&size) => Binding { size, assumed: false },
-            None => Binding { size: implied_batch.filter(|_| name == BATCH).unwrap_or(1), assumed: true },
-        };
-        let bindings = inputs.iter().flat_map(Input::symbols).map(|name| (name.clone(), bind(&name))).collect();
 
         let own = || nodes.iter().map(|&id| &graph[id]);
         let called = model.reachable(own().flat_map(Node::callees)).into_iter().flat_map(|callee| callee.iter());
         let updates_variables = own().chain(called.map(|(_, node)| node)).any(Node::updates_variable);
-        Ok(Self { inputs, outputs, effects, nodes, bindings, updates_variables, is_whole, unused, dims: dims.clone() })
+        let mut subgraph = Self {
+            inputs,
+            outputs,
+            effects,
+            nodes,
+            bindings: BTreeMap::new(),
+            updates_variables,
+            is_whole,
+            left_out: LeftOut::default(),
+            unused,
+            dims: dims.clone(),
+            implied_batch,
+        };
+        subgraph.bind();
+        Ok(subgraph)
+    }
+
+    /// Gives a size to each name that the inputs now have. One that has a size keeps it.
+    pub(crate) fn bind(&mut self) {
+        let binding = |name: &String| match (self.dims.get(name), self.bindings.get(name)) {
+            (Some(&size), _) => Binding { size, assumed: false },
+            (None, Some(&binding)) => binding,
+            (None, None) => Binding { size: self.implied_batch.filter(|_| name == BATCH).unwrap_or(1), assumed: true },
+        };
+        self.bindings =
+            self.inputs.iter().flat_map(Input::symbols).map(|name| (name.clone(), binding(&name))).collect();
     }
 
     /// The names of all dimensions that can be given a size.
@@ -200,7 +226,13 @@ impl Subgraph {
             Some(size) => format!("{dim}={size}"),
             None => dim.to_string(),
         };
-        format!("{}[{}]", input.dtype, input.dims.as_ref().map_or("*".into(), |dims| dims.iter().map(dim).join(",")))
+        let dims = input.dims.as_ref().map_or("*".into(), |dims| dims.iter().map(dim).join(","));
+        let remark = match input.assumed {
+            None => "",
+            Some(Assumed::Shape) => " (shape assumed)",
+            Some(Assumed::Cut) => " (input pipeline left out)",
+        };
+        format!("{}[{dims}]{remark}", input.dtype)
     }
 }
 

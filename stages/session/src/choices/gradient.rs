@@ -8,7 +8,7 @@ use tfx_python::Watcher;
 use tfx_shapes::Settings;
 
 use super::Choices;
-use crate::analysis::SubgraphOf;
+use crate::analysis::GivenSubgraphOf;
 use crate::input::Input;
 use crate::input::tensorflow::TensorFlowInput;
 use crate::store::{Result, Task};
@@ -36,7 +36,7 @@ impl Choices {
         }
         let mut choices = self.without_gradient();
         let (_, function) = choices.tensorflow("a gradient")?;
-        let subgraph = task.need(&SubgraphOf(function.clone()))?;
+        let subgraph = task.need(&GivenSubgraphOf(function.clone()))?;
         let settings = function.settings();
         let report = &|step: &str| task.set_label(format!("making the gradient ({step})"));
         let watcher = Watcher { cancelled: task.cancelled(), report };

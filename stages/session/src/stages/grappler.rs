@@ -10,7 +10,7 @@ use tfx_ir::{GraphIr, Hint, Suggestion, Versioned};
 
 pub(super) use self::steps::passes;
 use crate::analysis::{Analysis, AnalysisOf};
-use crate::compile::plan_of;
+use crate::compile::given_plan_of;
 use crate::content::Graphs;
 use crate::engine::Engine;
 use crate::stages::request::{Produced, Request};
@@ -83,7 +83,7 @@ impl Key for OptimizedOf {
 
     fn produce(&self, task: &Task) -> Result<Self::Value> {
         let Subject { function, engine } = &self.0;
-        let plan = plan_of(task, function)?;
+        let plan = given_plan_of(task, function)?;
         let Optimized { model, inputs } = engine.ask(task, |compiler, context| compiler.grappler(&plan, context))?;
         let source = task.need(&AnalysisOf(function.clone()))?;
         Ok(Arc::new(Analysis::rewritten(source, model, inputs)))

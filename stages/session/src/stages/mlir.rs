@@ -9,7 +9,7 @@ use tfx_model::Node;
 use tfx_proto::tensorflow::attr_value::Value;
 
 use crate::analysis::{Analysis, AnalysisOf};
-use crate::compile::{dump_of, plan_of, source_of};
+use crate::compile::{dump_of, given_plan_of, source_of};
 use crate::content::Content;
 use crate::dumped::{DumpedText, Given};
 use crate::engine::RunMode;
@@ -23,7 +23,7 @@ fn shown(text: impl Into<Arc<String>>) -> Produced {
 
 pub(super) fn tf_dialect(task: &Task, &Request { target, .. }: &Request) -> Produced {
     let Some(function) = target.function() else { return Ok(None) };
-    let plan = plan_of(task, function)?;
+    let plan = given_plan_of(task, function)?;
     shown(target.engine().ask(task, |compiler, context| compiler.tf_dialect(&plan, context))?)
 }
 

@@ -10,7 +10,7 @@ use tfx_ir::text::{count, duration};
 use tfx_model::{Function, without_calls};
 
 use super::Subject;
-use crate::compile::plan_of;
+use crate::compile::given_plan_of;
 use crate::stages::passes::{PassRow, Passes};
 use crate::store::{Key, Result, Task};
 use crate::target::Target;
@@ -31,7 +31,7 @@ impl Key for StepsOf {
     }
 
     fn produce(&self, task: &Task) -> Result<Self::Value> {
-        let plan = plan_of(task, &self.0.function)?;
+        let plan = given_plan_of(task, &self.0.function)?;
         let runs = self.0.engine.ask(task, |compiler, context| compiler.grappler_steps(&plan, context))?;
         Ok(Arc::new(as_passes(runs, self.0.function.function().name.clone())))
     }

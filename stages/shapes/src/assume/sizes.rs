@@ -1,0 +1,183 @@
+//! Raises the assumed sizes from 1 until each op takes its operands.
+//!
+//! One inference gives every shape in terms of the names. A size is then tried on one node alone, which is cheap.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use tfx_model::{Node, NodeId, Tensor};
+
+use super::Scope;
+use crate::input::BATCH;
+use crate::rules::{self, Op, Rule, Stop};
+use crate::{Dim, Inference, Place, Subgraph, TensorInfo};
+
+/// Each size up to this is tried. A larger one is found only if an op names it.
+const LARGEST_TRIED: i64 = 2048;
+
+/// Strides map up to this many sizes to the same result.
+const SLACK: i64 = 64;
+
+/// A later node can raise a size past what an earlier one takes.
+const PASSES: usize = 3;
+
+/// The search gives up once it has applied this many rules in vain.
+const MOST_TRIES: usize = 100_000;
+
+type Sizes = BTreeMap<String, i64>;
+
+/// For the open dimensions that the file has. Nothing changes if they fit at 1.
+pub(super) fn assume(scope: Scope, given: &Subgraph) -> Option<Subgraph> {
+    let is_ready = given.inputs.iter().all(|input| input.dims.is_some());
+    let is_cut = !given.left_out.pipeline.is_empty();
+    (is_ready && !free_sizes(given).is_empty() && (is_cut || scope.clashes(given)))
+        .then(|| fit(scope, given.clone()))?
+}
+
+/// With the least sizes at which no shapes clash, if there are any. The batch stays as it is.
+pub(super) fn fit(scope: Scope, mut subgraph: Subgraph) -> Option<Subgraph> {
+    let mut sizes = free_sizes(&subgraph);
+    let mut fixed = Vec::new();
+    if !sizes.is_empty() {
+        let mut search = Search::new(scope, &subgraph, &sizes);
+        for _ in 0..PASSES {
+            search.raise(&mut sizes);
+        }
+        fixed = search.round(&mut sizes);
+    }
+    for (name, binding) in &mut subgraph.bindings {
+        binding.size = sizes.get(name).copied().unwrap_or(binding.size);
+    }
+    // A size that the ops dictate needs no name, unless the file has left it open.
+    let dims = subgraph.inputs.iter_mut().filter(|input| input.assumed.is_some()).flat_map(|input| &mut input.dims);
+    for dim in dims.flatten() {
+        *dim = dim.substitute(&|name| sizes.get(name).copied().filter(|_| fixed.iter().any(|each| each == name)));
+    }
+    subgraph.bind();
+    (!scope.clashes(&subgraph)).then_some(subgraph)
+}
+
+fn free_sizes(subgraph: &Subgraph) -> Sizes {
+    let free = subgraph.bindings.iter().filter(|(name, binding)| binding.assumed && *name != BATCH);
+    free.map(|(name, binding)| (name.clone(), binding.size)).collect()
+}
+
+/// A node whose operands depend on the free sizes.
+struct Constraint<'m> {
+    id: NodeId,
+    node: &'m Node,
+    rule: Rule,
+    operands: Vec<TensorInfo>,
+    names: Vec<String>,
+    /// Whether a result is empty at any sizes, as an unused one of a batch norm is.
+    is_empty: bool,
+}
+
+impl<'m> Constraint<'m> {
+    fn new(scope: Scope<'m>, inference: &Inference, (function, id): (usize, NodeId), free: &Sizes) -> Option<Self> {
+        let node = &scope.model.functions[function].graph[id];
+        let info = |tensor| inference.info(Place { function, tensor });
+        let mut operands: Vec<TensorInfo> =
+            node.inputs.iter().map(|input| input.map(info).cloned()).collect::<Option<_>>()?;
+        let mut names = Vec::new();
+        for operand in &mut operands {
+            operand.each_dim(&mut |dim| names.extend(dim.symbols().into_iter().map(String::from)));
+        }
+        let names = names.into_iter().filter(|name| free.contains_key(name)).sorted().dedup().collect_vec();
+        let is_empty = (0..node.outputs.len()).any(|port| is_empty(info(Tensor { node: id, port })));
+        let rule = rules::find(node.op()).filter(|_| !names.is_empty() && node.op() != "Merge")?;
+        Some(Self { id, node, rule, operands, names, is_empty })
+    }
+
+    /// `None` if the op may take its operands, and else the numbers that clash. A name with no size may be anything.
+    fn clash(&self, size_of: &dyn Fn(&str) -> Option<i64>) -> Option<Vec<i64>> {
+        let mut operands = self.operands.clone();
+        for operand in &mut operands {
+            operand.each_dim(&mut |dim| *dim = dim.substitute(size_of));
+        }
+        match self.rule.apply(&Op { node: self.node, inputs: &operands.iter().collect_vec(), call: 0, id: self.id }) {
+            Err(Stop::Clash(_, dims)) => Some(dims.iter().filter_map(Dim::number).collect()),
+            Ok(results) if !self.is_empty && results.iter().any(is_empty) => Some(Vec::new()),
+            _ => None,
+        }
+    }
+}
+
+fn is_empty(info: &TensorInfo) -> bool {
+    info.shape.iter().flatten().any(|dim| dim.number().is_some_and(|size| size < 1))
+}
+
+struct Search<'m> {
+    constraints: Vec<Constraint<'m>>,
+    /// The sizes that are not to change.
+    others: Sizes,
+    tries_left: usize,
+}
+
+impl<'m> Search<'m> {
+    fn new(scope: Scope<'m>, subgraph: &Subgraph, free: &Sizes) -> Self {
+        let inference = scope.infer(subgraph);
+        let constraints =
+            scope.nodes(subgraph).into_iter().filter_map(|at| Constraint::new(scope, &inference, at, free));
+        let others = subgraph.bindings.iter().filter(|(name, _)| !free.contains_key(*name));
+        let others = others.map(|(name, binding)| (name.clone(), binding.size)).collect();
+        Self { constraints: constraints.collect(), others, tries_left: MOST_TRIES }
+    }
+
+    fn raise(&mut self, sizes: &mut Sizes) {
+        let Self { constraints, others, tries_left } = self;
+        for constraint in constraints.iter() {
+            let clash = |sizes: &Sizes| constraint.clash(&|name| sizes.get(name).or(others.get(name)).copied());
+            let mut raised = |sizes: &Sizes, names: &[String]| {
+                let numbers = clash(sizes)?;
+                let quotients = numbers.iter().cartesian_product(&numbers).filter_map(|(a, b)| a.checked_div(*b));
+                let large = numbers.iter().copied().chain(quotients).filter(|&size| size > LARGEST_TRIED).sorted();
+                let least = names.iter().map(|name| sizes[name]).min()?;
+                let mut trial = sizes.clone();
+                for size in (least..=LARGEST_TRIED).chain(large) {
+                    *tries_left = tries_left.checked_sub(1)?;
+                    trial.extend(names.iter().map(|name| (name.clone(), size.max(sizes[name]))));
+                    if clash(&trial).is_none() {
+                        return Some(trial);
+                    }
+                }
+                None
+            };
+            if clash(sizes).is_none() {
+                continue;
+            }
+            // A convolution asks one thing of the channels and another of the height, whatever the others are.
+            for names in constraint.names.chunks(1) {
+                let alone = names.iter().map(|name| (name.clone(), sizes[name])).collect();
+                sizes.extend(raised(&alone, names).unwrap_or_default());
+            }
+            // A flattened image asks for a product, and is most likely square.
+            let mut groups = [&constraint.names[..]].into_iter().chain(constraint.names.rchunks(1)).dedup();
+            let found = groups.find_map(|names| raised(sizes, names));
+            sizes.extend(found.unwrap_or_default());
+        }
+    }
+
+    /// Where only a few sizes fit, such as 25 to 28 before two pools, takes the roundest. Gives the names of these.
+    fn round(&self, sizes: &mut Sizes) -> Vec<String> {
+        let mut fixed = Vec::new();
+        // A height and a width move together.
+        let groups = sizes.clone().into_iter().map(|(name, size)| (size, name)).into_group_map();
+        for (least, names) in groups.into_iter().filter(|(size, _)| *size > 1).sorted() {
+            let fits = |&size: &i64| {
+                let size_of = |name: &str| match names.iter().any(|each| each == name) {
+                    true => Some(size),
+                    false => sizes.get(name).or(self.others.get(name)).copied(),
+                };
+                self.constraints.iter().all(|constraint| constraint.clash(&size_of).is_none())
+            };
+            let beyond = least.saturating_add(SLACK);
+            if !fits(&beyond) {
+                let roundest = (least..beyond).take_while(fits).max_by_key(|size| size.trailing_zeros());
+                sizes.extend(names.iter().map(|name| (name.clone(), roundest.unwrap_or(least))));
+                fixed.extend(names);
+            }
+        }
+        fixed
+    }
+}
