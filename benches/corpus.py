@@ -21,6 +21,18 @@ from typing import Any
 
 TFX = os.environ.get("TFX", Path(__file__).parents[1] / "target/release/tfx")
 
+# Why a compile fails, by the words of its error.
+CAUSES = {
+    "no shape": "does not give the shape",
+    "no value": "needs the value of",
+    "no results": "has no results",
+    "no op library": "has no op",
+    "XLA refuses strings": "takes no argument|returns no value",
+    "XLA has no kernel": "no CPU kernel",
+    "XLA refuses the graph": "XLA refuses",
+}
+MOST_ADVICE = 20
+
 Answer = dict[str, Any]
 Measure = Callable[[Path, Answer], Counter[str]]
 
@@ -87,17 +99,43 @@ def cases(path: Path, answer: Answer) -> Counter[str]:
     return Counter(["equal opcodes" if ours == theirs else f"{path}: +{dict(ours - theirs)} -{dict(theirs - ours)}"])
 
 
-def compiles(path: Path, _: Answer) -> Counter[str]:
-    ran = tfx("compile", path)
+def cause_of(ran: subprocess.CompletedProcess[str]) -> str:
     if ran.returncode:
-        print(f"  {path}: {ran.stderr.strip()}")
-    return Counter([["compiled", "refused", "not enough to go on"][ran.returncode]])
+        return next((cause for cause, pattern in CAUSES.items() if re.search(pattern, ran.stderr)), "other")
+    assumed = json.loads(ran.stdout)["assumed"]
+    if any("left out" in each for each in assumed):
+        return "compiled, with a part left out"
+    if any("[" in each or not each.startswith("batch=") and not each.endswith("=1") for each in assumed):
+        return "compiled, with a shape assumed"
+    return "compiled"
+
+
+def advised(error: str) -> list[str]:
+    """The options that an error gives in full. Where it offers a choice, those of the last."""
+    advice = re.split(", or ", error.partition(". Type ")[2])[-1]
+    return [f"{option}={argument}" for option, argument in re.findall(r"`(--[a-z]+) ([^`]+)`", advice)]
+
+
+def compiles(path: Path, _: Answer) -> Counter[str]:
+    """With no options, and then with each piece of advice, until it compiles or there is no more."""
+    options: list[str] = []
+    ran = tfx("compile", path, "--json")
+    first = cause_of(ran)
+    for _step in range(MOST_ADVICE):
+        if not ran.returncode or not (more := advised(ran.stderr)):
+            break
+        replaces_outputs = any(option.startswith("--output") for option in more)
+        options = [option for option in options if not (replaces_outputs and option.startswith("--output"))] + more
+        ran = tfx("compile", path, "--json", *options)
+    if ran.returncode:
+        print(f"  {path}, after {len(options)} advised options: {ran.stderr.strip()}")
+    return Counter([f"{first}, and as advised: {cause_of(ran)}" if options else first])
 
 
 def checks(path: Path, _: Answer) -> Counter[str]:
     """An input that has no shape is given none but a scalar's, which is enough for XLA to judge the ops."""
     options: list[str] = []
-    while wanted := re.search(r"`--input (\S+)=` for a scalar", (compiled := tfx("compile", path, *options)).stderr):
+    while wanted := re.search(r"`--input (\S+)=` for (a )?scalar", (compiled := tfx("compile", path, *options)).stderr):
         if f"--input={wanted[1]}=" in options:
             break
         options.append(f"--input={wanted[1]}=")
@@ -154,7 +192,8 @@ def main(folder: str, *names: str) -> None:
     measures: list[Measure] = [opens, shapes, cases, compiles, checks, stages, reads, tflite]
     for measure in (measure for measure in measures if measure.__name__ in names or not names):
         each = (measure(Path(folder) / answer["path"], answer) for answer in answers_for(measure, Path(folder)))
-        print(f"{measure.__name__}: {dict(sum(each, Counter[str]()))}")
+        totals = sum(each, Counter[str]())
+        print(f"{measure.__name__}:", *(f"{count:7}  {verdict}" for verdict, count in sorted(totals.items())), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 //! Drives the real binary, on the real engine.
 
 mod advice;
+mod assumptions;
 mod bad_input;
 mod bisect;
 mod cache;

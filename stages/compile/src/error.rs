@@ -45,7 +45,8 @@ impl Error {
 
     pub(crate) fn no_results(function: &str) -> Self {
         let hint = Hint::new("Name one with {}", [Suggestion::option("output", "NODE")]);
-        Self::BadInput(Diagnostic::from(format!("`{function}` has no results")).with_hint(hint))
+        let message = format!("`{function}` has no results: the file names none, and no node seems to compute one");
+        Self::BadInput(Diagnostic::from(message).with_hint(hint))
     }
 
     /// For `map_err`: says what could not be done.

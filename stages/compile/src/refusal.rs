@@ -9,7 +9,7 @@ use tfx_ir::{Hint, Suggestion};
 use tfx_model::Shape;
 use tfx_shapes::{Assumed, BATCH};
 
-use self::way_around::way_around;
+use self::way_around::{model_proper, way_around};
 use crate::{Argument, Error, Plan};
 
 const LONGEST_CAUSE: usize = 600;
@@ -32,7 +32,10 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
         let (message, hint) = match op {
             "_Arg" => {
                 let dtype = captures(r"T=DT_(\w+)", error).map(|[dtype]| format!(" ({})", dtype.to_lowercase()));
-                (format!("XLA takes no argument of the type of `{node}`{}", dtype.unwrap_or_default()), check)
+                (
+                    format!("XLA takes no argument of the type of `{node}`{}", dtype.unwrap_or_default()),
+                    model_proper(plan).unwrap_or(check),
+                )
             }
             "_Retval" => (
                 format!("XLA returns no value of the type of `{node}`"),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tfx_ir::{Hint, Suggestion};
-use tfx_model::{Graph, NodeId, Tensor};
+use tfx_model::{DType, Function, Graph, NodeId, Tensor};
 use tfx_shapes::{Inference, Place, Subgraph};
 
 use crate::Plan;
@@ -25,27 +25,29 @@ pub fn way_around(plan: &Plan, name: &str) -> Option<Hint> {
     Some(Hint::new(template, options.into_iter().chain([Suggestion::Subcommand("check")])))
 }
 
-/// `start`, and all that reads a tensor of theirs which `spreads`.
-fn after(graph: &Graph, start: NodeId, spreads: impl Fn(Option<Tensor>) -> bool) -> FxHashSet<NodeId> {
-    let (mut found, mut pending) = (FxHashSet::from_iter([start]), vec![start]);
-    while let Some(node) = pending.pop() {
-        let users = graph.users(node).filter(|(_, port)| spreads(port.map(|port| Tensor { node, port })));
-        pending.extend(users.map(|(user, _)| user).filter(|&user| found.insert(user)));
-    }
-    found
+/// Keras saves its model as a function of numbers, beside a signature that parses strings first.
+pub fn model_proper(plan: &Plan) -> Option<Hint> {
+    let is_proper = |function: &&Function| {
+        function.python_name.as_deref() == Some("_default_save_signature")
+            && function.inputs.iter().all(|input| input.dtype != DType::STRING)
+    };
+    let option = Suggestion::option("fn", &plan.model.functions.iter().find(is_proper)?.name);
+    Some(Hint::new(
+        "Type {} for the Keras model alone. {} lists all blockers",
+        [option, Suggestion::Subcommand("check")],
+    ))
 }
 
-/// At the first numbers that come of the node.
+/// At each result of the node that is read, if they are all numbers of a known rank.
 fn cuts_after(plan: &Plan, graph: &Graph, refused: NodeId) -> Option<Vec<Suggestion>> {
     let (function, subgraph) = (plan.within.0, &plan.within.1);
-    let lost = after(graph, refused, |tensor| tensor.is_some_and(|tensor| graph.dtype(tensor).size().is_none()));
     let results = subgraph.outputs.iter().map(|output| output.tensor.node).chain(subgraph.effects.iter().copied());
     let inputs: FxHashSet<Tensor> = subgraph.inputs.iter().map(|input| input.tensor).collect();
-    let is_cut = |tensor: Tensor| lost.contains(&tensor.node) && graph.dtype(tensor).size().is_some();
+    let is_cut = |tensor: Tensor| tensor.node == refused && graph.dtype(tensor).size().is_some();
     let kept = graph.needed(results, |tensor| inputs.contains(&tensor) || is_cut(tensor));
     let read = kept.iter().flat_map(|&id| graph[id].inputs.iter().flatten().copied());
-    let cuts = read.filter(|&tensor| is_cut(tensor) && !inputs.contains(&tensor)).unique().collect_vec();
-    if kept.iter().any(|id| lost.contains(id)) || !(1..=MOST_NAMES).contains(&cuts.len()) {
+    let cuts = read.filter(|&tensor| is_cut(tensor) && !inputs.contains(&tensor)).sorted().dedup().collect_vec();
+    if kept.contains(&refused) || !(1..=MOST_NAMES).contains(&cuts.len()) {
         return None;
     }
     let inference = Inference::new(&plan.model, function, subgraph.compiled_infos());
@@ -59,7 +61,12 @@ fn cuts_after(plan: &Plan, graph: &Graph, refused: NodeId) -> Option<Vec<Suggest
 
 fn results_without(graph: &Graph, subgraph: &Subgraph, refused: NodeId) -> Option<Suggestion> {
     let inputs: FxHashSet<Tensor> = subgraph.inputs.iter().map(|input| input.tensor).collect();
-    let lost = after(graph, refused, |tensor| tensor.is_none_or(|tensor| !inputs.contains(&tensor)));
+    let (mut lost, mut pending) = (FxHashSet::from_iter([refused]), vec![refused]);
+    while let Some(node) = pending.pop() {
+        let users =
+            graph.users(node).filter(|&(_, port)| port.is_none_or(|port| !inputs.contains(&Tensor { node, port })));
+        pending.extend(users.map(|(user, _)| user).filter(|&user| lost.insert(user)));
+    }
     let left = subgraph.outputs.iter().filter(|output| !lost.contains(&output.tensor.node));
     let names = left.map(|output| &output.name).collect_vec();
     (1..=MOST_NAMES).contains(&names.len()).then(|| Suggestion::option("output", names.iter().join(",")))

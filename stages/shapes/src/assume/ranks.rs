@@ -26,14 +26,22 @@ pub(super) fn assume(scope: Scope, given: &Subgraph) -> Option<Subgraph> {
         return None;
     }
     let mut found: Option<Subgraph> = None;
-    // Settings come first, as an unknown one hides the shapes after it. Labels may have to wait for the data.
-    for settings_only in [true, false, false] {
+    let mut shape_each = |settings_only| {
+        let mut has_shaped = false;
         for &index in &open {
             let subgraph = found.as_ref().unwrap_or(given);
-            if subgraph.inputs[index].dims.is_none() {
-                found = shape_input(scope, subgraph, index, settings_only).or(found);
+            if subgraph.inputs[index].dims.is_none()
+                && let Some(shaped) = shape_input(scope, subgraph, index, settings_only)
+            {
+                (found, has_shaped) = (Some(shaped), true);
             }
         }
+        has_shaped
+    };
+    // Settings come first, as an unknown one hides the shapes after it. Labels may have to wait for the data.
+    shape_each(true);
+    if shape_each(false) {
+        shape_each(false);
     }
     found
 }

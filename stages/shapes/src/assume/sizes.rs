@@ -2,6 +2,7 @@
 //!
 //! One inference gives every shape in terms of the names. A size is then tried on one node alone, which is cheap.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -21,8 +22,8 @@ const SLACK: i64 = 64;
 /// A later node can raise a size past what an earlier one takes.
 const PASSES: usize = 3;
 
-/// The search gives up once it has applied this many rules in vain.
-const MOST_TRIES: usize = 100_000;
+/// The search gives up once it has tried this many sizes.
+const MOST_TRIES: usize = 30_000;
 
 type Sizes = BTreeMap<String, i64>;
 
@@ -39,9 +40,13 @@ pub(super) fn fit(scope: Scope, mut subgraph: Subgraph) -> Option<Subgraph> {
     let mut sizes = free_sizes(&subgraph);
     let mut fixed = Vec::new();
     if !sizes.is_empty() {
-        let mut search = Search::new(scope, &subgraph, &sizes);
+        let search = Search::new(scope, &subgraph, &sizes);
         for _ in 0..PASSES {
+            let before = sizes.clone();
             search.raise(&mut sizes);
+            if sizes == before {
+                break;
+            }
         }
         fixed = search.round(&mut sizes);
     }
@@ -111,7 +116,7 @@ struct Search<'m> {
     constraints: Vec<Constraint<'m>>,
     /// The sizes that are not to change.
     others: Sizes,
-    tries_left: usize,
+    tries_left: Cell<usize>,
 }
 
 impl<'m> Search<'m> {
@@ -121,41 +126,50 @@ impl<'m> Search<'m> {
             scope.nodes(subgraph).into_iter().filter_map(|at| Constraint::new(scope, &inference, at, free));
         let others = subgraph.bindings.iter().filter(|(name, _)| !free.contains_key(*name));
         let others = others.map(|(name, binding)| (name.clone(), binding.size)).collect();
-        Self { constraints: constraints.collect(), others, tries_left: MOST_TRIES }
+        Self { constraints: constraints.collect(), others, tries_left: MOST_TRIES.into() }
     }
 
-    fn raise(&mut self, sizes: &mut Sizes) {
-        let Self { constraints, others, tries_left } = self;
-        for constraint in constraints.iter() {
-            let clash = |sizes: &Sizes| constraint.clash(&|name| sizes.get(name).or(others.get(name)).copied());
-            let mut raised = |sizes: &Sizes, names: &[String]| {
-                let numbers = clash(sizes)?;
-                let quotients = numbers.iter().cartesian_product(&numbers).filter_map(|(a, b)| a.checked_div(*b));
-                let large = numbers.iter().copied().chain(quotients).filter(|&size| size > LARGEST_TRIED).sorted();
-                let least = names.iter().map(|name| sizes[name]).min()?;
-                let mut trial = sizes.clone();
-                for size in (least..=LARGEST_TRIED).chain(large) {
-                    *tries_left = tries_left.checked_sub(1)?;
-                    trial.extend(names.iter().map(|name| (name.clone(), size.max(sizes[name]))));
-                    if clash(&trial).is_none() {
-                        return Some(trial);
-                    }
-                }
-                None
-            };
-            if clash(sizes).is_none() {
+    /// A name that is not among `sizes` may be anything.
+    fn clash(&self, constraint: &Constraint, sizes: &Sizes) -> Option<Vec<i64>> {
+        constraint.clash(&|name| sizes.get(name).or(self.others.get(name)).copied())
+    }
+
+    fn raise(&self, sizes: &mut Sizes) {
+        for constraint in &self.constraints {
+            // A node that clashes at every size may be in a branch that is not taken.
+            if self.clash(constraint, sizes).is_none() || self.clash(constraint, &Sizes::new()).is_some() {
                 continue;
             }
             // A convolution asks one thing of the channels and another of the height, whatever the others are.
             for names in constraint.names.chunks(1) {
                 let alone = names.iter().map(|name| (name.clone(), sizes[name])).collect();
-                sizes.extend(raised(&alone, names).unwrap_or_default());
+                sizes.extend(self.raised(constraint, &alone, names).unwrap_or_default());
             }
             // A flattened image asks for a product, and is most likely square.
-            let mut groups = [&constraint.names[..]].into_iter().chain(constraint.names.rchunks(1)).dedup();
-            let found = groups.find_map(|names| raised(sizes, names));
+            let groups = [&constraint.names[..]].into_iter().chain(constraint.names.rchunks(1)).dedup();
+            let is_harmless = |new: &Sizes| {
+                self.constraints.iter().all(|each| self.clash(each, new).is_none() || self.clash(each, sizes).is_some())
+            };
+            let found = groups.filter_map(|names| self.raised(constraint, sizes, names)).find_or_first(is_harmless);
             sizes.extend(found.unwrap_or_default());
         }
+    }
+
+    /// With `names` raised together to the least size that ends the clash, if there is a clash and such a size.
+    fn raised(&self, constraint: &Constraint, sizes: &Sizes, names: &[String]) -> Option<Sizes> {
+        let numbers = self.clash(constraint, sizes)?;
+        let quotients = numbers.iter().cartesian_product(&numbers).filter_map(|(a, b)| a.checked_div(*b));
+        let large = numbers.iter().copied().chain(quotients).filter(|&size| size > LARGEST_TRIED).sorted();
+        let least = names.iter().map(|name| sizes[name]).min()?;
+        let mut trial = sizes.clone();
+        for size in (least..=LARGEST_TRIED).chain(large) {
+            self.tries_left.set(self.tries_left.get().checked_sub(1)?);
+            trial.extend(names.iter().map(|name| (name.clone(), size.max(sizes[name]))));
+            if self.clash(constraint, &trial).is_none() {
+                return Some(trial);
+            }
+        }
+        None
     }
 
     /// Where only a few sizes fit, such as 25 to 28 before two pools, takes the roundest. Gives the names of these.
