@@ -58,6 +58,15 @@ pub fn for_resources(op: &OpDef) -> Option<&'static OpDef> {
     })
 }
 
+/// For an op that passes its operands on to functions, how many it keeps. A conditional's first chooses the branch.
+pub fn operands_before_arguments(op: &str) -> Option<usize> {
+    match op {
+        "If" | "StatelessIf" | "Case" | "StatelessCase" => Some(1),
+        "While" | "StatelessWhile" | "PartitionedCall" | "StatefulPartitionedCall" => Some(0),
+        _ => None,
+    }
+}
+
 /// The types of the tensors that one of an op's arguments stands for.
 pub fn argument_types(argument: &ArgDef, attrs: Attrs) -> Vec<DType> {
     if !argument.type_list_attr.is_empty() {

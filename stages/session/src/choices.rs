@@ -1,16 +1,17 @@
 //! What the user has opened, and has chosen to compile. A copy is cheap, so each command gets its own.
 
 mod gradient;
+mod pairing;
+mod reload;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tfx_compile::{Clustering, Device};
-use tfx_hlo::Artifact;
 use tfx_ir::{Diagnostic, Hint, Suggestion, Versioned};
-use tfx_model::Function;
 use tfx_shapes::{Settings, Spec, Subgraph};
 
+pub use self::pairing::ComparedUnit;
 use crate::dumped::{DumpedModuleRef, Given};
 use crate::engine::RunMode;
 use crate::input::Input;
@@ -35,12 +36,6 @@ pub struct Choices {
     pub backend: Versioned<Backend>,
     pub min_cluster_size: Option<u32>,
     pub is_watching: bool,
-}
-
-/// One side of a comparison. It has no target if only the other side has this unit.
-pub struct ComparedUnit {
-    pub label: String,
-    pub target: Option<Target>,
 }
 
 impl Choices {
@@ -208,56 +203,6 @@ impl Choices {
         Self { opened, default_unit, chosen_unit: None, last_run: None, settings: BTreeMap::new(), ..self.clone() }
     }
 
-    /// Keeps the unit and the settings, under the names that a new save gives them. Also says what changed, if that is
-    /// worth a message.
-    pub fn reloaded(&self, task: &Task, opened: Opened) -> Result<(Self, Option<String>)> {
-        if self.gradient().is_some() {
-            let (choices, message) = self.without_gradient().carried_over(opened);
-            return Ok((choices.with_gradient_like(task, self)?, Some(message)));
-        }
-        let runs = self.opened.run.as_ref().zip(opened.run.as_ref());
-        let Some((shown, new)) = runs.map(|(shown, new)| (shown.number, new.number)) else {
-            let (choices, message) = self.without_gradient().carried_over(opened);
-            let choices = if choices.input().recording().is_some() { choices.on_main_unit(task)? } else { choices };
-            return Ok((choices, Some(message)));
-        };
-        if new != shown && !self.gives_way_to(&opened) {
-            return Ok((self.clone(), None));
-        }
-        let last_run = if new == shown { self.last_run.clone() } else { Some(self.opened.clone()) };
-        let message = (new != shown).then(|| format!("this is run {new}. `:diff` compares it with run {shown}"));
-        Ok((Self { last_run, ..self.carried_over(opened).0 }.on_main_unit(task)?, message))
-    }
-
-    /// A new run starts with small modules, and may fail. The user stays with the old one until it has more to show.
-    fn gives_way_to(&self, new_run: &Opened) -> bool {
-        let Some(input) = new_run.input.as_hlo() else { return true };
-        let counterpart = new_run.input.counterparts(self.input()).get(self.unit_index()).copied().flatten();
-        let has_ended = new_run.input.recording().is_some_and(|recording| recording.ending().is_some());
-        let has_own = |input: &Input| input.units().iter().any(|unit| !unit.is_small);
-        // Where an edit has renamed the function, the run may never end, and never compile it.
-        let known = self.input().units().iter().map(|unit| &unit.lasting_name).collect::<HashSet<_>>();
-        counterpart.is_some_and(|unit| input.modules[unit].has(Artifact::OptimizedText))
-            || counterpart.is_none()
-                && input.units.iter().any(|unit| !unit.is_small && !known.contains(&unit.lasting_name))
-            || has_ended && (has_own(&new_run.input) || !has_own(self.input()))
-    }
-
-    fn carried_over(&self, opened: Opened) -> (Self, String) {
-        let mut message = format!("reloaded {}: {}", opened.name, opened.input.changes_since(self.input()));
-        let old_unit = match self.input() {
-            Input::TensorFlow(input) => input.source_of(self.unit_index()),
-            Input::Hlo(_) | Input::Tflite(_) => self.unit_index(),
-        };
-        let (mut choices, counterparts) = self.carried_to(opened);
-        match counterparts.get(old_unit).copied().flatten() {
-            Some(unit) if self.chosen_unit.is_some() => choices.choose_unit(unit),
-            Some(unit) => choices.default_unit = unit,
-            None => message += &format!(". `{}` is gone", self.input().units()[old_unit].name),
-        }
-        (choices, message)
-    }
-
     /// Also gives each old unit's counterpart.
     fn carried_to(&self, opened: Opened) -> (Self, Vec<Option<usize>>) {
         let counterparts = opened.input.counterparts(self.input());
@@ -265,83 +210,6 @@ impl Choices {
             |(&unit, settings): (&usize, &Versioned<Settings>)| Some(((*counterparts.get(unit)?)?, settings.clone()));
         let settings = self.settings.iter().filter_map(moved).collect();
         (Self { settings, ..self.with_another(opened) }, counterparts)
-    }
-
-    /// What is compared with what in a diff with another input, which gets the same choices.
-    ///
-    /// Two dumps are compared whole, unless the user has chosen a module or a device.
-    /// For a gate, a chosen device compiles each side that has a source, and a baseline, which has none, stays as it is.
-    pub fn pair_with(
-        &self,
-        task: &Task,
-        other: Opened,
-        other_label: &str,
-        is_gate: bool,
-    ) -> Result<Vec<[ComparedUnit; 2]>> {
-        let plain = self.without_gradient();
-        let (mut theirs, _) = plain.carried_to(other);
-        theirs.backend = self.backend_with(|backend| backend.joins_history = false);
-        let our_target = self.target();
-        let unit = match (self.input(), &*theirs.opened.input.clone()) {
-            (Input::Hlo(ours), Input::Hlo(other)) if self.chosen_unit.is_none() && !our_target.is_compiled() => {
-                let pairs = ours.dump.pairs(&other.dump).into_iter();
-                return Ok(pairs.map(|[old, new]| [self.compared(old), theirs.compared(new)]).collect());
-            }
-            (Input::Hlo(ours), Input::Hlo(other)) => {
-                if is_gate && self.chosen_unit.is_none() && ours.units.iter().filter(|unit| !unit.is_small).count() > 1
-                {
-                    let hint =
-                        Hint::new("Name it with {}, or leave the device out", [Suggestion::option("fn", "NAME")]);
-                    let message = "with a device, a budget is checked for one module, and this has several";
-                    return Err(Diagnostic::from(message).with_hint(hint));
-                }
-                let missing = || no_module_of(ours.dump.modules[self.unit_index()].function());
-                let unit = ours.dump.partner(self.unit_index(), &other.dump).ok_or_else(missing)?;
-                if !other.modules[unit].has_source() || !is_gate && other.modules[unit].has(Artifact::OptimizedText) {
-                    theirs.show_as_dumped();
-                }
-                unit
-            }
-            (_, Input::Hlo(other)) => {
-                theirs.show_as_dumped();
-                other.dump.find_function(&self.unit().name).ok_or_else(|| no_module_of(&self.unit().name))?
-            }
-            (Input::TensorFlow(ours), Input::TensorFlow(other)) if self.chosen_unit.is_some() => {
-                // The other file has no clusters, so it gives the function that ours was made from.
-                let name = &ours.units[ours.source_of(plain.unit_index())].unambiguous_name;
-                other.find(name).or_else(|_| other.find(Function::stem(name)))?
-            }
-            (_, Input::TensorFlow(_) | Input::Tflite(_)) => theirs.default_unit,
-        };
-        if let Some(settings) = plain.settings.get(&plain.unit_index()) {
-            theirs.settings.insert(unit, settings.clone());
-        }
-        theirs.choose_unit(unit);
-        // HLO is compared as it is, since it may be that of a gradient already.
-        if self.gradient().is_some() && theirs.input().as_hlo().is_none() {
-            theirs = theirs.with_gradient_like(task, self)?;
-        }
-        let mut ours = self.clone();
-        if is_gate && our_target.own_files().is_some_and(|module| !module.has_source()) {
-            ours.show_as_dumped();
-        }
-        Ok(vec![[
-            ComparedUnit { label: self.opened.name.clone(), target: Some(ours.target()) },
-            ComparedUnit { label: other_label.into(), target: Some(theirs.target()) },
-        ]])
-    }
-
-    fn compared(&self, unit: Option<usize>) -> ComparedUnit {
-        let label = unit.map_or("nothing", |unit| &self.input().units()[unit].name);
-        ComparedUnit { label: label.into(), target: unit.map(|unit| self.target_of(unit)) }
-    }
-
-    /// StableHLO is still compiled, for the same device.
-    fn show_as_dumped(&mut self) {
-        self.backend = self.backend_with(|backend| {
-            backend.default_device = backend.device().clone();
-            backend.chosen_device = None;
-        });
     }
 
     /// The module of this name in the open dump, as it was written.
@@ -367,8 +235,4 @@ impl Choices {
             Some((module.name.clone(), module))
         })
     }
-}
-
-fn no_module_of(function: &str) -> String {
-    format!("the other dump has no module of `{function}`")
 }

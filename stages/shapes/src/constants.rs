@@ -93,11 +93,7 @@ impl<'m> Analysis<'m> {
     }
 
     fn operands(&mut self, node: &'m Node) -> Vec<Option<&'m Node>> {
-        let first_passed = match node.op() {
-            "If" | "StatelessIf" | "Case" | "StatelessCase" => Some(1),
-            "While" | "StatelessWhile" | "PartitionedCall" | "StatefulPartitionedCall" => Some(0),
-            _ => node.registered.is_none().then_some(0),
-        };
+        let first_passed = ops::operands_before_arguments(node.op()).or(node.registered.is_none().then_some(0));
         let mut needs = vec![None; node.inputs.len()];
         let Some(first_passed) = first_passed else {
             for (index, _) in constant_operands(node).filter(|(index, _)| *index < node.inputs.len()) {

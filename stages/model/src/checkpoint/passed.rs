@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use crate::{Function, Model, NodeId};
+use crate::{Function, Model, NodeId, ops};
 
 /// Each argument with its variable, if all calls agree on that.
 pub(super) fn passed_variables(model: &Model, function: &Function) -> Vec<(NodeId, NodeId)> {
@@ -14,9 +14,7 @@ pub(super) fn passed_variables(model: &Model, function: &Function) -> Vec<(NodeI
     while let Some((caller, holder, variable)) = pending.pop() {
         for (call, _) in caller.graph.users(holder).unique_by(|(user, _)| *user) {
             let call = &caller.graph[call];
-            // A conditional's first operand chooses the branch.
-            let skipped = usize::from(matches!(call.op().trim_start_matches("Stateless"), "If" | "Case"));
-            let operands = call.inputs.iter().skip(skipped);
+            let operands = call.inputs.iter().skip(ops::operands_before_arguments(call.op()).unwrap_or(0));
             let places = operands.positions(|operand| operand.is_some_and(|tensor| tensor.node == holder));
             let callees = call.callees().filter_map(|name| model.library_function(name)).collect_vec();
             for (place, callee) in places.cartesian_product(callees) {

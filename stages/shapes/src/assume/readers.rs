@@ -1,7 +1,7 @@
 //! What the ops that work element by element tell of an input's shape. Broadcasting lets them take almost any.
 
 use rustc_hash::FxHashSet;
-use tfx_model::{Graph, Node, NodeId, Tensor};
+use tfx_model::{Graph, Node, NodeId, Tensor, ops};
 
 use super::Scope;
 use crate::tensor_info::Dims;
@@ -44,7 +44,7 @@ impl Readers {
                 let is_compiled = compiled.contains(&(function, id));
                 match (node.op(), operand) {
                     ("If" | "StatelessIf" | "LoopCond", 0) | ("Switch" | "RefSwitch", 1) => readers.is_setting = true,
-                    _ if let Some(skipped) = operands_before_arguments(node) => {
+                    (op, _) if let Some(skipped) = ops::operands_before_arguments(op) => {
                         let callees = node.callees().filter_map(|name| scope.model.library_index(name));
                         pending.extend(callees.filter_map(|function| {
                             let argument = scope.model.functions[function].inputs.get(operand.checked_sub(skipped)?)?;
@@ -66,16 +66,6 @@ impl Readers {
             }
         }
         readers
-    }
-}
-
-/// `None` for a node that is no call.
-fn operands_before_arguments(node: &Node) -> Option<usize> {
-    node.callees().next()?;
-    match node.op().trim_start_matches("Stateless").trim_start_matches("Stateful") {
-        "If" | "Case" => Some(1),
-        "While" | "PartitionedCall" => Some(0),
-        _ => None,
     }
 }
 
