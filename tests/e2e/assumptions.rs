@@ -134,7 +134,7 @@ fn an_open_image_is_the_smallest_that_outlasts_the_convolutions() {
     // A window of 3 needs 3, which a stride of 2 and a window of 3 make of 7.
     write(&home, &[image(), conv("a", "x", [3, 3, 3, 4], "VALID"), conv("y", "a", [3, 3, 4, 4], "VALID")]);
     assert_eq!(assumed(&home, &[]), json!(["batch=1", "x_1=7", "x_2=7"]));
-    home.run(&["compile", "m.pbtxt", "--dim", "x_1=1"]).fails(1, &["XLA refuses"]);
+    assert_eq!(assumed(&home, &["--dim", "x_1=20"]), json!(["batch=1", "x_2=7"]));
     assert_eq!(shapes(&[image(), conv("y", "x", [3, 3, 3, 4], "SAME")]), json!([[1, 1, 1, 3]]));
 }
 
@@ -170,6 +170,36 @@ fn a_decoder_in_the_middle_stays_a_blocker_with_a_way_around() {
     assert_eq!(home.run(&["check", "m.pbtxt"]).status, 1);
     home.run(&["compile", "m.pbtxt"]).fails(1, &["`--input spectrum=1,2,3`"]);
     assert_eq!(assumed(&home, &["--input", "spectrum=1,2,3"]), json!([]));
+}
+
+#[test]
+fn a_parser_in_a_called_function_is_cut_as_advised() {
+    let home = Home::new();
+    let features = attr("Nsparse", "i: 0") + &attr("Ndense", "i: 1") + &attr("sparse_types", "list {}");
+    let dense = attr("Tdense", "list { type: DT_FLOAT }") + &attr("dense_shapes", "list { shape { dim { size: 3 } } }");
+    let body = [
+        constant("names", "DT_STRING", &[0], ""),
+        constant("key", "DT_STRING", &[], "string_val: 'x'"),
+        weights("default", &[3]),
+        node(
+            "parse",
+            "ParseExample",
+            &["a", "names:output:0", "key:output:0", "default:output:0"],
+            &(features + &dense),
+        ),
+        node("sine", "Sin", &["parse:dense_values:0"], FLOAT),
+    ];
+    let library = format!(
+        "library {{ function {{
+            signature {{ name: 'serve' input_arg {{ name: 'a' type: DT_STRING }} output_arg {{ name: 'r' type: DT_FLOAT }} }}
+            {} ret {{ key: 'r' value: 'sine:y:0' }}
+        }} }}",
+        body.concat().replace("node {", "node_def {")
+    );
+    let examples = placeholder("examples", &[5]).replace("DT_FLOAT", "DT_STRING");
+    write(&home, &[examples, node("y", "serve", &["examples"], ""), library]);
+    home.run(&["compile", "m.pbtxt"]).fails(1, &["`--fn serve` and `--input parse=5,3`"]);
+    assert_eq!(assumed(&home, &["--fn", "serve", "--input", "parse=5,3"]), json!([]));
 }
 
 #[test]

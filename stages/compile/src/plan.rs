@@ -113,6 +113,11 @@ impl Plan {
         })
     }
 
+    /// Whether tfx has left out a part of the function.
+    pub fn is_partial(&self) -> bool {
+        !self.within.1.omissions().is_empty()
+    }
+
     /// The library functions that the entry calls, directly or not.
     pub(crate) fn callees(&self) -> Vec<&Function> {
         self.model.reachable(self.entry.node_def.iter().flat_map(tfx_model::callees))
@@ -131,7 +136,13 @@ fn no_shapes(inputs: &[&Input]) -> Error {
         1 => "Type it as {}, or {} for a scalar".into(),
         count => format!("Type each as {{}}, or {} for scalars", vec!["{}"; count].join(" and ")),
     };
-    let hint = Hint::new(template, [option(inputs[0], "1,8")].into_iter().chain(scalars));
+    let hint = match inputs.iter().find(|input| input.is_variable) {
+        // Any example would be a wrong one.
+        Some(variable) => {
+            Hint::new("tfx finds a variable's shape only in a checkpoint. Give it with {}", [option(variable, "SHAPE")])
+        }
+        None => Hint::new(template, [option(inputs[0], "1,8")].into_iter().chain(scalars)),
+    };
     let names = some_of(inputs.iter().map(|input| &input.name));
     Error::BadInput(Diagnostic::from(format!("the file does not give the shape of {names}")).with_hint(hint))
 }

@@ -9,7 +9,7 @@ use tfx_ir::{Hint, Suggestion};
 use tfx_model::Shape;
 use tfx_shapes::{Assumed, BATCH};
 
-use self::way_around::{model_proper, way_around};
+use self::way_around::{after_parser, way_around};
 use crate::{Argument, Error, Plan};
 
 const LONGEST_CAUSE: usize = 600;
@@ -27,14 +27,14 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
         let dtypes = if error.contains("but attributes didn't match") { " at these types" } else { "" };
         let result =
             captures(r"^result_(\d+)", node).and_then(|[index]| plan.results.get(index.parse::<usize>().ok()?));
-        let node = result.filter(|_| op == "_Retval").map_or(node, String::as_str);
+        let node = result.filter(|_| op == "_Retval").map_or_else(|| own_name(plan, node), String::as_str);
         let check = Hint::new("{} lists all blockers, and what to do about each", [Suggestion::Subcommand("check")]);
         let (message, hint) = match op {
             "_Arg" => {
                 let dtype = captures(r"T=DT_(\w+)", error).map(|[dtype]| format!(" ({})", dtype.to_lowercase()));
                 (
                     format!("XLA takes no argument of the type of `{node}`{}", dtype.unwrap_or_default()),
-                    model_proper(plan).unwrap_or(check),
+                    after_parser(plan).unwrap_or(check),
                 )
             }
             "_Retval" => (
@@ -58,6 +58,16 @@ pub fn explain(error: &str, plan: &Plan) -> Error {
         None => format!("XLA refuses `{}`: {}", plan.signature.function, cause(error)),
     };
     Error::refused(message, Some(after_refusal(plan)), node)
+}
+
+/// The update of a TF1 variable is compiled as a node that the file does not have.
+fn own_name<'a>(plan: &'a Plan, node: &'a str) -> &'a str {
+    let graph = &plan.model.functions[plan.within.0].graph;
+    let updates =
+        graph.iter().map(|(_, each)| each).filter(|each| each.updates_variable() && graph.find(node).is_none());
+    let is_meant =
+        |name: &&str| node.strip_suffix("_update") == Some(&name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+    updates.map(|each| each.name()).find(is_meant).unwrap_or(node)
 }
 
 /// What tfx has assumed is the first suspect, and the batch the last of that.

@@ -1,7 +1,6 @@
 //! Finds a shape for an input of unknown rank, by trying the ranks in turn.
 
 use itertools::Itertools;
-use tfx_model::DType;
 
 use super::readers::Readers;
 use super::{Scope, sizes};
@@ -17,7 +16,7 @@ const MOST_INPUTS: usize = 16;
 
 /// A variable's shape is a fact of the model that the file has lost, so it is not guessed.
 fn is_open(input: &Input) -> bool {
-    input.dims.is_none() && !input.is_variable && input.dtype.size().is_some() && input.dtype != DType::RESOURCE
+    input.dims.is_none() && !input.is_variable && input.dtype.size().is_some()
 }
 
 pub(super) fn assume(scope: Scope, given: &Subgraph) -> Option<Subgraph> {

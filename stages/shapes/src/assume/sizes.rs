@@ -25,6 +25,9 @@ const PASSES: usize = 3;
 /// The search gives up once it has tried this many sizes.
 const MOST_TRIES: usize = 30_000;
 
+/// More open sizes than this are left at 1, since each is searched for apart.
+const MOST_NAMES: usize = 64;
+
 type Sizes = BTreeMap<String, i64>;
 
 /// For the open dimensions that the file has. Nothing changes if they fit at 1.
@@ -39,7 +42,7 @@ pub(super) fn assume(scope: Scope, given: &Subgraph) -> Option<Subgraph> {
 pub(super) fn fit(scope: Scope, mut subgraph: Subgraph) -> Option<Subgraph> {
     let mut sizes = free_sizes(&subgraph);
     let mut fixed = Vec::new();
-    if !sizes.is_empty() {
+    if (1..=MOST_NAMES).contains(&sizes.len()) {
         let search = Search::new(scope, &subgraph, &sizes);
         for _ in 0..PASSES {
             let before = sizes.clone();
