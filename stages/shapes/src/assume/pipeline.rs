@@ -26,12 +26,12 @@ const DECODERS: [&str; 9] = [
 
 /// What a node's results are made from. The last of these that applies counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Made {
+enum Source {
     /// TensorFlow folds such a node, whatever its op.
-    OfConstants,
-    OfRawData,
+    Constants,
+    RawData,
     /// Such a node is a part of the model, and stays a blocker.
-    OfNumbers,
+    Numbers,
 }
 
 fn is_among(node: &Node, prefixes: &[&str]) -> bool {
@@ -86,19 +86,19 @@ fn stages(scope: Scope, whole: &Subgraph) -> Vec<NodeId> {
     if !whole.nodes.iter().any(|&id| is_stage(&graph[id])) {
         return Vec::new();
     }
-    let mut made = vec![Made::OfConstants; graph.len()];
+    let mut made = vec![Source::Constants; graph.len()];
     for input in &whole.inputs {
-        made[input.tensor.node.index()] = if input.dtype == DType::STRING { Made::OfRawData } else { Made::OfNumbers };
+        made[input.tensor.node.index()] = if input.dtype == DType::STRING { Source::RawData } else { Source::Numbers };
     }
     for &id in &whole.nodes {
         let node = &graph[id];
         let operands = node.inputs.iter().flatten().map(|input| made[input.node.index()]).max();
         let reads = node.op() == "ReadFile" || node.op().starts_with("ReaderRead");
-        made[id.index()] = match operands.unwrap_or(Made::OfConstants) {
-            _ if is_among(node, &SOURCES) => Made::OfRawData,
-            Made::OfConstants if reads => Made::OfRawData,
+        made[id.index()] = match operands.unwrap_or(Source::Constants) {
+            _ if is_among(node, &SOURCES) => Source::RawData,
+            Source::Constants if reads => Source::RawData,
             operands => operands,
         };
     }
-    whole.nodes.iter().copied().filter(|&id| is_stage(&graph[id]) && made[id.index()] == Made::OfRawData).collect()
+    whole.nodes.iter().copied().filter(|&id| is_stage(&graph[id]) && made[id.index()] == Source::RawData).collect()
 }
