@@ -9,7 +9,7 @@ use serde::Serialize;
 use tfx_ir::text::{count, size};
 use tfx_model::some_of;
 use tfx_python::{Gap, Quantize, Refusal, Refused};
-use tfx_session::{Converted, SubgraphOf, conversion_of};
+use tfx_session::{Converted, GivenSubgraphOf, conversion_of};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
 
@@ -96,7 +96,7 @@ pub fn warn_of_random_calibration() -> Job {
 fn uncalibrated(context: &Context) -> Vec<String> {
     let target = context.target();
     let function = target.function().filter(|_| target.backend.quantize == Some(Quantize::Int8));
-    let subgraph = function.and_then(|function| context.task.need(&SubgraphOf(function.clone())).ok());
+    let subgraph = function.and_then(|function| context.task.need(&GivenSubgraphOf(function.clone())).ok());
     let inputs = subgraph.iter().flat_map(|subgraph| &subgraph.inputs);
     let unset = inputs.filter(|input| !input.is_variable && input.value.is_none() && input.samples.is_none());
     unset.map(|input| input.name.clone()).collect()

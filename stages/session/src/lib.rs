@@ -40,7 +40,7 @@ mod trial;
 mod update;
 mod watch;
 
-pub use analysis::{Analysis, AnalysisOf, SubgraphOf};
+pub use analysis::{Analysis, AnalysisOf, CompiledAnalysisOf, GivenSubgraphOf, SubgraphOf};
 pub use blockers::BlockersOf;
 pub use choices::{Choices, ComparedUnit};
 pub use clusters::ClustersOf;

@@ -9,7 +9,7 @@ use tfx_ir::{GraphIr, Hint, Suggestion, Versioned};
 
 pub(super) use self::steps::passes;
 use crate::analysis::{Analysis, AnalysisOf};
-use crate::compile::plan_of;
+use crate::compile::given_plan_of;
 use crate::content::Graphs;
 use crate::engine::Engine;
 use crate::stages::request::{Produced, Request};
@@ -52,7 +52,7 @@ pub fn grappler_analysis(task: &Task, target: &Target) -> Result<Option<Arc<Anal
 /// The GraphDef that Grappler leaves, with its constants.
 pub fn grappler_graph(task: &Task, target: &Target) -> Result<Vec<u8>> {
     let Subject { function, engine } = Subject::of(target).ok_or_else(|| Stage::GRAPPLER.missing_from(target))?;
-    let plan = plan_of(task, &function)?;
+    let plan = given_plan_of(task, &function)?;
     engine.ask(task, |compiler, context| {
         let Optimized { file, .. } = compiler.grappler(&plan, context)?;
         Ok(file.read_at(0, file.length)?)
@@ -86,7 +86,7 @@ impl Key for OptimizedOf {
 
     fn produce(&self, task: &Task) -> Result<Self::Value> {
         let Subject { function, engine } = &self.0;
-        let plan = plan_of(task, function)?;
+        let plan = given_plan_of(task, function)?;
         let Optimized { model, inputs, .. } =
             engine.ask(task, |compiler, context| compiler.grappler(&plan, context))?;
         let source = task.need(&AnalysisOf(function.clone()))?;
