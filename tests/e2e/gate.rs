@@ -134,3 +134,21 @@ fn a_figure_from_before_optimization_has_a_note() {
         assert_eq!(home.run(&[&["diff"], &arguments[..]].concat()).ok().contains("before optimization"), has_note);
     }
 }
+
+#[test]
+fn a_device_compiles_and_checks_each_module_of_a_dump() {
+    let home = Home::with_plugins();
+    for (folder, sizes) in [("old", [100, 100]), ("new", [100, 200])] {
+        for (number, (name, size)) in ["first", "second"].into_iter().zip(sizes).enumerate() {
+            let text = format!(
+                "HloModule {name}\nENTRY e {{\n a = f32[{size}] parameter(0)\n ROOT n = f32[{size}] negate(a)\n}}\n"
+            );
+            home.write(&format!("{folder}/module_000{number}.{name}.before_optimizations.txt"), text);
+        }
+    }
+    let (status, json) = diff(&home, &["old", "new", "--device", "cpu", "--max", "peak=+0"]);
+    // Each holds its argument and its result.
+    let peaks = [0, 1].map(|module| json["budgets"][module]["new"].as_u64());
+    assert_eq!((status, peaks), (1, [Some(2 * 4 * 100), Some(2 * 4 * 200)]), "{json}");
+    assert_eq!([&json["budgets"][0]["verdict"], &json["budgets"][1]["verdict"]], ["passed", "exceeded"]);
+}

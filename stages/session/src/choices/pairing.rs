@@ -1,11 +1,11 @@
 //! Pairs the current unit with its counterpart in another input, for a diff.
 
 use tfx_hlo::Artifact;
-use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_model::Function;
 
 use super::Choices;
 use crate::input::Input;
+use crate::input::hlo::HloInput;
 use crate::opened::Opened;
 use crate::store::{Result, Task};
 use crate::target::Target;
@@ -19,7 +19,7 @@ pub struct ComparedUnit {
 impl Choices {
     /// What is compared with what in a diff with another input, which gets the same choices.
     ///
-    /// Two dumps are compared whole, unless the user has chosen a module or a device.
+    /// Two dumps are compared whole, unless the user has chosen a module or, but for a gate, a device.
     /// For a gate, a chosen device compiles each side that has a source, and a baseline, which has none, stays as it is.
     pub fn pair_with(
         &self,
@@ -37,14 +37,19 @@ impl Choices {
                 let pairs = ours.dump.pairs(&other.dump).into_iter();
                 return Ok(pairs.map(|[old, new]| [self.compared(old), theirs.compared(new)]).collect());
             }
+            (Input::Hlo(ours), Input::Hlo(other))
+                if is_gate
+                    && self.chosen_unit.is_none()
+                    && (has_several(ours) || ours.dump.is_folder && has_several(other)) =>
+            {
+                // JAX's modules for single ops are not worth a compile each.
+                let is_own =
+                    |input: &HloInput, unit: Option<usize>| unit.is_some_and(|unit| !input.units[unit].is_small);
+                let pairs = ours.dump.pairs(&other.dump).into_iter();
+                let own = pairs.filter(|&[old, new]| is_own(ours, old) || is_own(other, new));
+                return Ok(own.map(|[old, new]| [self.gated(old), theirs.gated(new)]).collect());
+            }
             (Input::Hlo(ours), Input::Hlo(other)) => {
-                if is_gate && self.chosen_unit.is_none() && ours.units.iter().filter(|unit| !unit.is_small).count() > 1
-                {
-                    let hint =
-                        Hint::new("Name it with {}, or leave the device out", [Suggestion::option("fn", "NAME")]);
-                    let message = "with a device, a budget is checked for one module, and this has several";
-                    return Err(Diagnostic::from(message).with_hint(hint));
-                }
                 let missing = || no_module_of(ours.dump.modules[self.unit_index()].function());
                 let unit = ours.dump.partner(self.unit_index(), &other.dump).ok_or_else(missing)?;
                 if !other.modules[unit].has_source() || !is_gate && other.modules[unit].has(Artifact::OptimizedText) {
@@ -86,6 +91,15 @@ impl Choices {
         ComparedUnit { label: label.into(), target: unit.map(|unit| self.target_of(unit)) }
     }
 
+    /// A module that has no source, as in a baseline, stays as it is.
+    fn gated(&self, unit: Option<usize>) -> ComparedUnit {
+        let mut choices = self.clone();
+        if self.input().as_hlo().zip(unit).is_some_and(|(input, unit)| !input.modules[unit].has_source()) {
+            choices.show_as_dumped();
+        }
+        choices.compared(unit)
+    }
+
     /// StableHLO is still compiled, for the same device.
     fn show_as_dumped(&mut self) {
         self.backend = self.backend_with(|backend| {
@@ -93,6 +107,10 @@ impl Choices {
             backend.chosen_device = None;
         });
     }
+}
+
+fn has_several(input: &HloInput) -> bool {
+    input.units.iter().filter(|unit| !unit.is_small).nth(1).is_some()
 }
 
 fn no_module_of(function: &str) -> String {
