@@ -13,7 +13,7 @@ use crate::{DumpedModule, Instruction, Module, fingerprint};
 const UNKNOWN: &str = "unknown";
 
 /// A pass that changed the module, or the start of a pipeline.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Step {
     pub pipeline: String,
     /// `None` starts the pipeline. After a skipped file it names all that it covers, such as `fusion or fusion-wrapper`.
@@ -26,11 +26,12 @@ pub struct Step {
     pub change: isize,
     /// Where the dump has it.
     pub micros: Option<u64>,
+    /// Indexes the states that were dumped.
     #[serde(skip)]
-    file: usize,
+    pub file: usize,
     /// The last file before it that is whole.
     #[serde(skip)]
-    previous_file: usize,
+    pub previous_file: usize,
 }
 
 pub struct Pipeline {

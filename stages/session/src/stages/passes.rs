@@ -34,28 +34,22 @@ pub struct Passes {
     pub(super) diff: Box<dyn Fn(usize) -> Result<Diff> + Send + Sync>,
 }
 
-/// A pass, or the start of a pipeline. Its fields mean what those of [`Step`] do.
-#[derive(Clone, Default, serde::Serialize)]
+#[derive(serde::Serialize)]
 pub struct PassRow {
-    pub pipeline: String,
-    pub pass: Option<String>,
-    pub known: bool,
-    pub depth: usize,
-    pub instructions: usize,
-    pub change: isize,
-    pub micros: Option<u64>,
+    #[serde(flatten)]
+    pub step: Step,
     #[serde(skip)]
     pub time: Option<String>,
 }
 
 impl Passes {
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.rows.iter().filter_map(|row| row.pass.as_deref())
+        self.rows.iter().filter_map(|row| row.step.pass.as_deref())
     }
 
     /// The row of the pass that has this place among the passes.
     pub fn row_of(&self, place: usize) -> Option<usize> {
-        self.rows.iter().positions(|row| row.pass.is_some()).nth(place)
+        self.rows.iter().positions(|row| row.step.pass.is_some()).nth(place)
     }
 }
 
@@ -74,10 +68,7 @@ fn of_xla(task: &Task, target: &Target) -> Result<Option<Arc<Passes>>> {
     // Dumping each pass inflates the times, so those come from a compile that does not.
     let timed = compilation_of(task, target)?;
     let Some(pipeline) = pipeline(task, target)? else { return Ok(None) };
-    let row = |step: &Step| {
-        let Step { pipeline, pass, known, depth, instructions, change, micros, .. } = step.clone();
-        PassRow { pipeline, pass, known, depth, instructions, change, micros, time: time_of(step, &timed.timeline) }
-    };
+    let row = |step: &Step| PassRow { step: step.clone(), time: time_of(step, &timed.timeline) };
     let (rows, skipped) = (pipeline.steps.iter().map(row).collect(), pipeline.skipped.clone());
     let diff = move |row| {
         Ok(Diff::new(&pipeline.before(row).map_err(unreadable)?, &pipeline.after(row).map_err(unreadable)?, true))
@@ -107,25 +98,25 @@ pub(super) fn text(passes: Option<Arc<Passes>>, request: &Request) -> Produced {
 }
 
 fn list(Passes { rows, skipped, notes, noun, .. }: &Passes) -> Content {
-    let names = rows.iter().filter_map(|row| Some(2 * row.depth + row.pass.as_ref()?.len()));
+    let names = rows.iter().filter_map(|row| Some(2 * row.step.depth + row.step.pass.as_ref()?.len()));
     let width = names.max().unwrap_or(0).min(WIDEST_NAME);
     let heading = format!("# The passes that changed it: by how many {noun}s, to how many, and in what time.");
     let mut lines = vec![(heading, None)];
     lines.extend(skipped.iter().map(|problem| (format!("# Skipped, since it cannot be read: {problem}"), None)));
-    if rows.iter().any(|row| !row.known) {
+    if rows.iter().any(|row| !row.step.known) {
         lines.push(("# `unknown` stands for passes that were not dumped.".into(), None));
     }
     let mut places = 0..;
     for row in rows {
-        let indent = "  ".repeat(row.depth);
-        let Some(pass) = &row.pass else {
-            lines.push((format!("{indent}▾ {}", row.pipeline), None));
+        let indent = "  ".repeat(row.step.depth);
+        let Some(pass) = &row.step.pass else {
+            lines.push((format!("{indent}▾ {}", row.step.pipeline), None));
             continue;
         };
-        let change = if row.change == 0 { "=".into() } else { format!("{:+}", row.change) };
+        let change = if row.step.change == 0 { "=".into() } else { format!("{:+}", row.step.change) };
         let name = format!("{indent}{pass}");
         let time = row.time.as_deref().unwrap_or_default();
-        lines.push((format!("{name:width$} {change:>6} {:>7}  {time}", row.instructions), places.next()));
+        lines.push((format!("{name:width$} {change:>6} {:>7}  {time}", row.step.instructions), places.next()));
     }
     lines.extend(notes.iter().map(|note| (format!("# {note}"), None)));
     let text: String = lines.iter().map(|(line, _)| format!("{}\n", line.trim_end().replace('\n', " "))).collect();
@@ -139,11 +130,11 @@ fn diff(passes: &Passes, place: usize, index: usize, split: Option<usize>) -> Re
     let [before, after] = changes.instructions;
     let mut text = format!(
         "# {} · pass {} of {} · {before} → {after} {}s{time} · {}\n",
-        row.pass.as_deref().unwrap_or_default(),
+        row.step.pass.as_deref().unwrap_or_default(),
         place + 1,
         passes.names().count(),
         passes.noun,
-        row.pipeline
+        row.step.pipeline
     );
     if changes.equal {
         text += "# It changed only names, metadata or the order of the text.\n";

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use tfx_compile::{GraphText, OptimizerRun, OptimizerRuns};
-use tfx_hlo::{Diff, Row};
+use tfx_hlo::{Diff, Row, Step};
 use tfx_ir::text::{count, duration};
 use tfx_model::{Function, without_calls};
 
@@ -41,28 +41,28 @@ fn as_passes(OptimizerRuns { runs, graphs, failures }: OptimizerRuns, name: Stri
     let total = format!("All {} took {}.", count(runs.len(), "run"), duration(runs.iter().map(|run| run.micros).sum()));
     let (changing, idle): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| run.before != run.after);
     let mut rows = Vec::new();
-    // For each row, its two graphs.
-    let mut sides = Vec::new();
     for (pipeline, runs) in &changing.iter().chunk_by(|run| pipeline(run)) {
         for (index, run) in runs.enumerate() {
             let [before, after] = [run.before, run.after].map(|graph| graphs[graph].nodes());
-            let start = PassRow { pipeline: pipeline.clone(), known: true, instructions: before, ..PassRow::default() };
-            rows.extend((index == 0).then(|| start.clone()));
-            rows.push(PassRow {
+            let start = Step { pipeline: pipeline.clone(), known: true, instructions: before, ..Step::default() };
+            rows.extend((index == 0).then(|| PassRow { step: start.clone(), time: None }));
+            let step = Step {
                 pass: Some(run.optimizer.clone()),
                 depth: 1,
                 instructions: after,
                 change: after as isize - before as isize,
                 micros: Some(run.micros),
-                time: Some(duration(run.micros)),
+                file: run.after,
+                previous_file: run.before,
                 ..start
-            });
-            sides.resize(rows.len(), [run.before, run.after]);
+            };
+            rows.push(PassRow { step, time: Some(duration(run.micros)) });
         }
     }
     let mut notes = vec![format!("{total} These changed no node:")];
     notes.extend(idle_lines(&idle));
     notes.extend(failures.into_iter().unique());
+    let sides = rows.iter().map(|row| [row.step.previous_file, row.step.file]).collect_vec();
     let diff = move |row: usize| Ok(diff(sides[row].map(|graph| &graphs[graph]), &name));
     Passes { rows, skipped: Vec::new(), notes, program: "graph", noun: "node", diff: Box::new(diff) }
 }
