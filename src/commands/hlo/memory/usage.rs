@@ -181,7 +181,7 @@ fn origin(instruction: Instruction) -> String {
 
 /// JAX gives the path that the user wrote, such as `weights['embed']`. TensorFlow gives all arguments one name.
 fn argument_name(parameter: Instruction) -> String {
-    let written = parameter.metadata("op_name").filter(|name| *name != "XLA_Args");
+    let written = parameter.metadata("op_name").filter(|name| *name != tfx_hlo::TENSORFLOW_ARGUMENT);
     written.unwrap_or(parameter.name()).replace("\\'", "'")
 }
 

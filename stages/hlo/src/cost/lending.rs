@@ -19,7 +19,7 @@ fn inferred(lender: Lender) -> Lender {
 
 /// TensorFlow's names for the edges of a function, which do no work.
 fn is_edge(instruction: Instruction) -> bool {
-    matches!(instruction.metadata("op_name"), Some("XLA_Args" | "XLA_Retvals"))
+    matches!(instruction.metadata("op_name"), Some(crate::TENSORFLOW_ARGUMENT | "XLA_Retvals"))
 }
 
 /// By instruction.

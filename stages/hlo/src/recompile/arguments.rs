@@ -48,7 +48,8 @@ pub fn read(shapes: &[String], text: Option<&String>) -> Vec<Argument> {
     let parameters: FxHashMap<_, _> = parameters.collect();
     let name = |number| Some(parameters.get(&number)?.metadata("op_name")?.replace('\\', ""));
     let names: Option<Vec<String>> = (0..shapes.len()).map(name).collect();
-    let names = names.filter(|names| names.iter().all_unique() && !names.iter().any(|name| name == "XLA_Args"));
+    let names =
+        names.filter(|names| names.iter().all_unique() && !names.iter().any(|name| name == crate::TENSORFLOW_ARGUMENT));
     // A module for a TPU can take all its arguments as one tuple.
     let inner = shapes.iter().exactly_one().ok().filter(|_| names.is_none()).and_then(|shape| tuple_elements(shape));
     let shapes = inner.map_or_else(|| shapes.iter().map(String::as_str).collect_vec(), Iterator::collect);
