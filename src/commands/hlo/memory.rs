@@ -68,7 +68,13 @@ pub fn asked(context: &Context, call: &Call, groupings: &[Grouping]) -> Result<S
         }
     }
     let width = context.view.pane_width.unwrap_or(DEFAULT_WIDTH);
-    Ok(Shown { by, step, width, is_on_screen: context.output == Output::Screen })
+    Ok(Shown {
+        by,
+        step,
+        width,
+        most_rows: context.most_rows(page::PRINTED_ROWS),
+        is_on_screen: context.output == Output::Screen,
+    })
 }
 
 /// Checks the step against a schedule of so many steps.

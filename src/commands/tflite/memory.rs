@@ -137,7 +137,7 @@ fn page(subgraph: &SubgraphRef, usage: &Usage, shown: &Shown, on_sizes: Vec<Line
     let ops = &subgraph.subgraph().ops;
     let op = if ops.is_empty() { "no op".into() } else { subgraph.subgraph().op_name(usage.step) };
     let heading = shown.plot(&mut page, usage.live_bytes, usage.step, usage.step == usage.peak_step, &op);
-    let listed = || usage.buffers.iter().take(shown.most_rows());
+    let listed = || usage.buffers.iter().take(shown.most_rows);
     let cells = listed().map(|buffer| {
         let owner = elide(buffer.made_by.as_deref().unwrap_or(buffer.kind), shown.width / 3).into();
         [

@@ -14,13 +14,12 @@ use tfx_views::text::{bar, table};
 use tfx_views::{Link, Page, PageKey, theme};
 
 use crate::commands::command::Call;
-use crate::commands::context::{Context, Output};
+use crate::commands::context::Context;
 
 pub const ORDERS: [&str; 2] = ["flops", "bytes"];
 
 /// The page has no more rows than this. The JSON has all.
 const LISTED: usize = 40;
-const LISTED_ON_SCREEN: usize = 10_000;
 
 const PRINTED_WIDTH: usize = 110;
 
@@ -71,7 +70,7 @@ impl<'a> Listing<'a> {
                 }
             }
         }
-        let most = if context.output == Output::Screen { LISTED_ON_SCREEN } else { LISTED };
+        let most = context.most_rows(LISTED);
         Ok(Self { by, groupings, is_by_bytes, most, width: context.view.pane_width.unwrap_or(PRINTED_WIDTH) })
     }
 

@@ -15,8 +15,7 @@ use super::plot::Plot;
 use super::usage::{Owner, Plan, Usage};
 use crate::commands::selection::link_to_instruction;
 
-const PRINTED_ROWS: usize = 20;
-const SCREEN_ROWS: usize = 10_000;
+pub const PRINTED_ROWS: usize = 20;
 
 /// A name is not cut to less than this, however little room is left.
 const SHORTEST_NAME: usize = 12;
@@ -40,14 +39,11 @@ pub struct Shown {
     /// `None` follows the peak.
     pub step: Option<usize>,
     pub width: usize,
+    pub most_rows: usize,
     pub is_on_screen: bool,
 }
 
 impl Shown {
-    pub fn most_rows(&self) -> usize {
-        if self.is_on_screen { SCREEN_ROWS } else { PRINTED_ROWS }
-    }
-
     /// Adds the plot with its cursor at `step`, and the keys that move that. Returns the heading of what is alive there.
     pub fn plot(&self, page: &mut Page, live: &[u64], step: usize, is_peak: bool, name: &str) -> String {
         let plot = Plot::new(live, step, self.width);
@@ -65,7 +61,7 @@ impl Shown {
 
     /// Sums up the rows that are not listed, given the bytes of all.
     pub fn rest(&self, sizes: &[u64]) -> Option<String> {
-        let rest = sizes.get(self.most_rows()..).filter(|rest| !rest.is_empty())?;
+        let rest = sizes.get(self.most_rows..).filter(|rest| !rest.is_empty())?;
         Some(format!("{} more, of {}, which --json lists.", rest.len(), size(sum(rest.iter().copied()))))
     }
 }
@@ -86,7 +82,7 @@ pub(super) fn page(plan: &Plan, usage: &Usage, shown: &Shown) -> Page {
     let heading = usage.step.map_or("The largest buffers".into(), |step| {
         shown.plot(&mut page, &usage.live_bytes, step, usage.peak_step == Some(step), &plan.memory.schedule[step])
     });
-    let most = shown.most_rows();
+    let most = shown.most_rows;
     let (rows, sizes) = match shown.by {
         Grouping::Buffer => {
             (buffer_rows(usage, most, shown.width), usage.buffers.iter().map(|each| each.bytes).collect_vec())
