@@ -1,5 +1,7 @@
 //! Commands that choose what is open: `:open`, `:fn`, `:watch`, `:rerun` and `:quit`.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -14,6 +16,8 @@ use crate::commands::context::{Context, Output};
 use crate::commands::report::{Body, Report};
 use crate::commands::{clusters, info, settings};
 use crate::places::expand_home;
+
+const CANCEL_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Serialize)]
 struct FunctionsJson<'a> {
@@ -104,9 +108,8 @@ pub fn rerun(context: &mut Context, _: &Call) -> Result<Report> {
     let ending = context.task.externally(|| {
         loop {
             context.task.check().inspect_err(|_| _ = run.stop())?;
-            match run.ending() {
-                Some(ending) => break anyhow::Ok(ending),
-                None => std::thread::sleep(std::time::Duration::from_millis(20)),
+            if let Some(ending) = run.wait(CANCEL_POLL) {
+                break anyhow::Ok(ending);
             }
         }
     })?;

@@ -11,6 +11,7 @@ use crate::event::Event;
 use crate::signals::{SIGINT, Signalled};
 use crate::startup::Startup;
 
+/// How often the program's output and signals are looked at.
 const POLL: Duration = Duration::from_millis(25);
 
 /// Its output goes to standard error, since standard output is for results. In the REPL, Ctrl-c stops only the program.
@@ -18,7 +19,7 @@ pub fn wait_for_end(startup: &Startup, live: &Live) -> Result<()> {
     live.program.caveat().inspect(|caveat| print::note(caveat));
     let (run, mut next) = (live.current(), 0);
     loop {
-        let (ending, output) = (run.ending(), run.output());
+        let (ending, output) = (run.wait(POLL), run.output());
         let end = if ending.is_some() { output.range().end } else { output.ended_lines() };
         let lines: Vec<String> = (next.max(output.range().start)..end).map(|number| output.line(number)).collect();
         drop(output);
@@ -32,7 +33,7 @@ pub fn wait_for_end(startup: &Startup, live: &Live) -> Result<()> {
             }
             return Ok(());
         }
-        for event in startup.events.wait(Some(Instant::now() + POLL)) {
+        for event in startup.events.wait(Some(Instant::now())) {
             match event {
                 Event::Signal(SIGINT) if startup.engine.mode == RunMode::Interactive => _ = run.stop(),
                 Event::Signal(signal) => return Err(Signalled(signal).into()),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -77,16 +77,10 @@ impl Live {
 }
 
 fn end(run: &Arc<Run>, patience: Duration) {
-    let wait = |patience| {
-        let since = Instant::now();
-        while run.ending().is_none() && since.elapsed() < patience {
-            thread::sleep(Duration::from_millis(5));
-        }
-    };
     run.stop();
-    wait(patience);
+    run.wait(patience);
     run.signal(Stop::AtOnce);
-    wait(LAST_GRACE);
+    run.wait(LAST_GRACE);
 }
 
 /// A program has few files of its own, so looking at each of them costs little, and works on a network share too.

@@ -171,6 +171,15 @@ impl Run {
         self.state.lock().recording.ending()
     }
 
+    /// `None` if it is still running after that long.
+    pub fn wait(&self, patience: Duration) -> Option<Ending> {
+        let since = Instant::now();
+        while self.ending().is_none() && since.elapsed() < patience {
+            thread::sleep(Duration::from_millis(5));
+        }
+        self.ending()
+    }
+
     /// What it has left so far.
     pub fn recording(&self) -> Recording {
         self.state.lock().recording.clone()
