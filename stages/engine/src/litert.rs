@@ -9,9 +9,9 @@ use std::path::Path;
 use std::ptr;
 
 use libloading::os::unix::Library;
-use tfx_proto::worker::{LiteRtAnswer, LiteRtJob, OpTime, RUN_FAILED};
+use tfx_proto::worker::{Argument, LiteRtAnswer, LiteRtJob, OpTime, RUN_FAILED};
 
-use self::api::{Api, Event, Handle};
+use self::api::{Api, Event, Handle, Layout};
 use self::model::{Call, Model, call};
 use crate::timed;
 
@@ -52,7 +52,11 @@ impl LiteRt {
             let _ = call.run();
             call.output_layouts()
         };
-        let layouts = if request.resized.is_empty() { Vec::new() } else { learn_layouts().unwrap_or_default() };
+        let layouts = match request.learned.is_empty() && !request.resized.is_empty() {
+            true => learn_layouts().unwrap_or_default(),
+            false => request.learned.iter().map_while(|result| Layout::of(&result.dims)).collect(),
+        };
+        answer.learned = layouts.iter().map(|layout| Argument { dims: layout.dims(), ..Argument::default() }).collect();
         let after_first_run = |model| {
             let mut call = Call::new(model, request)?;
             call.grow_outputs(&layouts)?;

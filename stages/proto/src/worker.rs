@@ -130,6 +130,9 @@ pub struct LiteRtCall {
     /// Whether more calls follow, under the profiler.
     #[prost(bool, tag = "4")]
     pub is_profiled: bool,
+    /// The `learned` of an earlier answer to the same call.
+    #[prost(message, repeated, tag = "5")]
+    pub learned: Vec<Argument>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -147,6 +150,9 @@ pub struct LiteRtAnswer {
     pub profiled_runs: u64,
     #[prost(message, repeated, tag = "6")]
     pub ops: Vec<OpTime>,
+    /// The sizes of the results, where it took a run of its own to learn them.
+    #[prost(message, repeated, tag = "7")]
+    pub learned: Vec<Argument>,
 }
 
 /// Of all profiled calls, and without the ops that run inside it.

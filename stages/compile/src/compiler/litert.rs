@@ -63,7 +63,7 @@ impl Compiler {
     ) -> Result<(Measured, Option<String>), Error> {
         let (call, plan) = request(trial, false)?;
         let mut turn = self.turn(&plan.model, context)?;
-        let [with_xnnpack, built_in] = turn.both_ways(&call)?;
+        let [with_xnnpack, built_in] = turn.both_ways(call)?;
         let without_plain = built_in.as_ref().err().map(|failure| format!("did not run it: {}", failure.cause()));
         let without_xnnpack = with_xnnpack.as_ref().err().map(Failure::cause);
         let mut answers = [with_xnnpack, built_in].into_iter().flatten();
@@ -76,7 +76,7 @@ impl Compiler {
     pub fn profile_lite(&mut self, trial: Trial<LitePlan>, context: TaskContext) -> Result<LiteProfile, Error> {
         let (call, LitePlan { model, .. }) = request(trial, true)?;
         let mut turn = self.turn(&model, context)?;
-        let [with_xnnpack, built_in] = turn.both_ways(&call)?;
+        let [with_xnnpack, built_in] = turn.both_ways(call)?;
         let built_in = built_in.map_err(|failure| failure.explain_built_in(&model))?;
         // The profiled calls and the one before them are logged too, as signs of life.
         let mut unprofiled = turn.run.latencies;
@@ -107,12 +107,13 @@ impl Compiler {
 
 impl Turn<'_, '_> {
     /// With XNNPACK, and with the built-in kernels. At least one of them has run.
-    fn both_ways(&mut self, call: &LiteRtCall) -> Result<[Result<LiteRtAnswer, Failure>; 2], Error> {
-        let with_xnnpack = match self.ask(true, Some(call))? {
+    fn both_ways(&mut self, mut call: LiteRtCall) -> Result<[Result<LiteRtAnswer, Failure>; 2], Error> {
+        let with_xnnpack = match self.ask(true, Some(&call))? {
             Err(failure) if failure.is_timeout() => return Err(failure.explain(self.model)),
             outcome => outcome,
         };
-        match [with_xnnpack, self.ask(false, Some(call))?] {
+        call.learned.extend(with_xnnpack.iter().flat_map(|answer| answer.learned.clone()));
+        match [with_xnnpack, self.ask(false, Some(&call))?] {
             // A built-in kernel says what is wrong with its op, and XNNPACK only that it failed.
             [Err(first), Err(second)] => Err(if second.stub().is_some() { first } else { second }.explain(self.model)),
             outcomes => Ok(outcomes),
@@ -158,7 +159,13 @@ fn request(Trial { plan, contents, .. }: Trial<LitePlan>, is_profiled: bool) -> 
     let inputs =
         inputs.map(|(input, content)| Argument { dims: input.argument.shape.clone(), content, ..Argument::default() });
     let resized = (0..).zip(&plan.inputs).filter(|(_, input)| input.is_resized).map(|(place, _)| place).collect();
-    let call = LiteRtCall { signature: plan.signature()? as u64, inputs: inputs.collect(), resized, is_profiled };
+    let call = LiteRtCall {
+        signature: plan.signature()? as u64,
+        inputs: inputs.collect(),
+        resized,
+        is_profiled,
+        learned: Vec::new(),
+    };
     Ok((call, plan))
 }
 
