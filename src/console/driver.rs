@@ -106,7 +106,7 @@ impl<'s> Console<'s> {
     fn finish(&mut self, job: Job) -> Result<Report> {
         self.runner.submit(job);
         let (mut meter, started) = (Meter::default(), Instant::now());
-        let (mut finished, mut compiled) = (None, None);
+        let (mut finished, mut compiled) = (None, None::<Arc<Record>>);
         let report = loop {
             // A compile's news comes before the end of the job that waited for it.
             let is_last_round = finished.is_some();
@@ -115,7 +115,7 @@ impl<'s> Console<'s> {
                 match news {
                     News::Finished(outcome) => finished = Some(outcome),
                     News::Reloaded(message) | News::ReloadFailed(message) => meter.say(&message),
-                    News::Compiled(record) => compiled = record.summary(self.wording()).ok(),
+                    News::Compiled(record) => compiled = Some(record),
                     News::Compiling => {}
                 }
             }
@@ -124,8 +124,14 @@ impl<'s> Console<'s> {
             }
             meter.update(&self.startup.engine, worth_showing(self.runner.status(), started));
         };
-        if let (Some(summary), Body::Text(_) | Body::Bytes(_) | Body::Note(_)) = (compiled, &report.body) {
-            meter.say(&summary);
+        let told = compiled.and_then(|record| match &report.body {
+            Body::Text(_) | Body::Bytes(_) | Body::Note(_) => record.summary(self.wording()).ok(),
+            // The page must not pass for one of the whole function. Some pages say so themselves.
+            Body::Page(page) if page.lines.iter().any(|line| line.to_string().contains(" left out)")) => None,
+            _ => record.is_partial.then(|| format!("tfx assumed {}", record.assumed.join(", "))),
+        });
+        if let Some(told) = told {
+            meter.say(&told);
         }
         Ok(report)
     }

@@ -73,6 +73,7 @@ impl Compile {
             goal: self.goal,
             device: job.device.clone(),
             assumed,
+            is_partial: matches!(&job.input, Input::Plan(plan) if plan.is_partial()),
             caveats,
             waited_micros: started.elapsed().as_micros() as u64,
             outcome,

@@ -38,6 +38,8 @@ pub struct Record {
     pub device: Device,
     /// Such as `batch=1`.
     pub assumed: Vec<String>,
+    /// Whether tfx has left out a part of the function.
+    pub is_partial: bool,
     pub caveats: Vec<Diagnostic>,
     /// How long the user waited, which on a cache hit is far less than the compile took.
     pub waited_micros: u64,

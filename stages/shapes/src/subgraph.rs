@@ -227,11 +227,7 @@ impl Subgraph {
             None => dim.to_string(),
         };
         let dims = input.dims.as_ref().map_or("*".into(), |dims| dims.iter().map(dim).join(","));
-        let remark = match input.assumed {
-            None => "",
-            Some(Assumed::Shape) => " (shape assumed)",
-            Some(Assumed::Cut) => " (input pipeline left out)",
-        };
+        let remark = if input.assumed == Some(Assumed::Shape) { " (shape assumed)" } else { "" };
         format!("{}[{dims}]{remark}", input.dtype)
     }
 }
