@@ -140,6 +140,8 @@ def checks(path: Path, _: Answer) -> Counter[str]:
             break
         options.append(f"--input={wanted[1]}=")
     blockers = json.loads(tfx("check", path, "--json", *options).stdout)["blockers"]
+    if compiled.returncode == 0 and " left out)" in compiled.stdout:
+        return Counter(["compiles in part, and the rest is listed" if blockers else f"{path}: missed what is left out"])
     if compiled.returncode == 0:
         return Counter([f"{path}: false blockers" if blockers else "compiles, with no blockers"])
     if not re.search(

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import inputs
 import interactive
+import large_hlo
 import profiles
 import recording
 from measure import (
@@ -179,6 +180,7 @@ BENCHMARKS: list[Callable[[], None]] = [
     interactive.size,
     responsiveness,
     scaling,
+    large_hlo.hlo_growth,
     weights,
     recording.overhead,
     recording.live,

@@ -10,7 +10,7 @@ use tfx_check::{Blocker, Fault, Findings, Source, Verdict};
 use tfx_ir::text::count;
 use tfx_ir::{Diagnostic, Hint, Suggestion, Wording};
 use tfx_model::{Node, NodeId, Tensor};
-use tfx_session::{Analysis, BlockersOf, CompiledAnalysisOf};
+use tfx_session::{Analysis, BlockersOf, CheckedAnalysisOf, SubgraphOf};
 use tfx_shapes::Place;
 use tfx_views::{Link, Page, theme};
 
@@ -30,7 +30,6 @@ struct CheckJson<'a> {
     complete: bool,
     compiler: &'static str,
     assumed: Vec<String>,
-    notes: Vec<String>,
     /// Why the compiler gave no answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -67,8 +66,10 @@ pub fn check(context: &mut Context, call: &Call) -> Result<Report> {
     let function = context.function(call.name)?;
     context.if_outdated("the check stopped, since you changed what is compiled");
     let findings = context.task.need(&BlockersOf { function: function.clone(), engine: context.engine().clone() })?;
-    let analysis = context.task.need(&CompiledAnalysisOf(function))?;
-    let report = context.report(|| page(&analysis, &findings, context.wording()), || as_json(&analysis, &findings));
+    let analysis = context.task.need(&CheckedAnalysisOf(function.clone()))?;
+    let left_out = context.task.need(&SubgraphOf(function))?.left_out.parts();
+    let report =
+        context.report(|| page(&analysis, &findings, left_out, context.wording()), || as_json(&analysis, &findings));
     Ok(report?.finding_if(blocker_count(&findings) > 0))
 }
 
@@ -82,7 +83,7 @@ fn unplaced_next_step(refusal: &Diagnostic) -> Hint {
     refusal.hint.clone().filter(|hint| !hint.worded(Wording::Flags).contains(&check)).unwrap_or_else(around_refusal)
 }
 
-fn page(analysis: &Analysis, findings: &Findings, wording: Wording) -> Page {
+fn page(analysis: &Analysis, findings: &Findings, left_out: Option<String>, wording: Wording) -> Page {
     let (model, name) = (&analysis.model, &analysis.function().name);
     let blockers = findings.blockers.iter().map(|blocker| (explain(analysis, blocker), blocker)).collect_vec();
 
@@ -120,14 +121,11 @@ fn page(analysis: &Analysis, findings: &Findings, wording: Wording) -> Page {
     {
         page.remark(format!("tfx assumed {}.", subgraph.assumed().join(", ")));
     }
-    for omission in omissions(analysis, wording) {
-        page.remark(format!("{omission}."));
+    if let Some(parts) = left_out {
+        let hint = Hint::new("{} leaves out", [Suggestion::Subcommand("compile")]);
+        page.remark(format!("{} the {parts}, and tries the rest.", hint.worded(wording)));
     }
     page
-}
-
-fn omissions(analysis: &Analysis, wording: Wording) -> Vec<String> {
-    analysis.subgraph.iter().flat_map(|subgraph| subgraph.omissions()).map(|note| note.worded(wording)).collect()
 }
 
 fn as_json<'a>(analysis: &'a Analysis, findings: &'a Findings) -> CheckJson<'a> {
@@ -178,7 +176,6 @@ fn as_json<'a>(analysis: &'a Analysis, findings: &'a Findings) -> CheckJson<'a> 
         complete: findings.is_complete,
         compiler,
         assumed: analysis.subgraph.iter().flat_map(|subgraph| subgraph.assumed()).collect(),
-        notes: omissions(analysis, Wording::Flags),
         error,
     }
 }

@@ -10,7 +10,7 @@ use tfx_ir::text::count;
 use tfx_ir::{Diagnostic, Versioned};
 use tfx_model::{DType, Value, did_you_mean};
 use tfx_session::{Program, SubgraphOf, SubgraphRef, Target, lite_plan, module_plan, source_of};
-use tfx_shapes::{Binding, Dim, InputValue, LeftOut, Settings, Subgraph, parse_dim};
+use tfx_shapes::{Binding, Dim, InputValue, Settings, Subgraph, parse_dim};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
@@ -225,10 +225,7 @@ pub fn inputs_line(subgraph: &Subgraph) -> String {
     let line = inputs.chain((!variables.is_empty()).then(|| count(variables.len(), "variable"))).join(" · ");
     let line = if line.is_empty() { "no inputs".into() } else { line };
     // It comes first, since a narrow screen cuts the line short.
-    let LeftOut { pipeline, results } = &subgraph.left_out;
-    let parts = [(pipeline, "input pipeline"), (results, "string results")];
-    let left_out = parts.iter().filter(|(names, _)| !names.is_empty()).map(|(_, part)| part).join(" and ");
-    if left_out.is_empty() { line } else { format!("{left_out} left out · {line}") }
+    subgraph.left_out.parts().map(|parts| format!("{parts} left out · ")).unwrap_or_default() + &line
 }
 
 /// Says what the current function now takes and gives.

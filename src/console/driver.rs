@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tfx_ir::{Diagnostic, Kind, Wording};
 use tfx_session::{Handle, Hold, Poll, Record, RunMode, Stage, StageText, Status};
+use tfx_views::Page;
 
 use crate::commands::context::{Output, wording};
 use crate::commands::gradient;
@@ -127,8 +128,9 @@ impl<'s> Console<'s> {
         let told = compiled.and_then(|record| match &report.body {
             Body::Text(_) | Body::Bytes(_) | Body::Note(_) => record.summary(self.wording()).ok(),
             // The page must not pass for one of the whole function. Some pages say so themselves.
-            Body::Page(page) if page.lines.iter().any(|line| line.to_string().contains(" left out)")) => None,
-            _ => record.is_partial.then(|| format!("tfx assumed {}", record.assumed.join(", "))),
+            _ if !record.is_partial => None,
+            Body::Page(page) if record.assumed.iter().all(|each| mentions(page, each)) => None,
+            _ => Some(format!("tfx assumed {}", record.assumed.join(", "))),
         });
         if let Some(told) = told {
             meter.say(&told);
@@ -216,4 +218,8 @@ impl<'s> Console<'s> {
 
 fn worth_showing(status: Option<Status>, started: Instant) -> Option<Status> {
     status.filter(|_| started.elapsed() >= TICK)
+}
+
+fn mentions(page: &Page, words: &str) -> bool {
+    page.lines.iter().any(|line| line.to_string().contains(words))
 }

@@ -61,6 +61,15 @@ fn assumed(home: &Home, options: &[&str]) -> Value {
     compile["assumed"].clone()
 }
 
+/// The same where the compile leaves a part out. That part still stops `jit_compile=True`, so `check` reports it.
+#[track_caller]
+fn assumed_of_the_rest(home: &Home, parts: &str) -> Value {
+    let check = home.run(&["check", "m.pbtxt"]);
+    let way_on = format!("`tfx compile` leaves out the {parts}, and tries the rest.");
+    assert!(check.status == 1 && check.out.contains(&way_on), "{}{}", check.out, check.err);
+    home.json(&["compile", "m.pbtxt"])["assumed"].take()
+}
+
 /// The shape of each input, found with no engine.
 #[track_caller]
 fn shapes(nodes: &[String]) -> Value {
@@ -144,8 +153,8 @@ fn an_input_pipeline_is_left_out_in_plain_sight() {
     let lengths = attr("desired_samples", "i: 16") + &attr("desired_channels", "i: 2");
     let file = placeholder("file", &[]).replace("DT_FLOAT", "DT_STRING");
     write(&home, &[file, node("sound", "DecodeWav", &["file"], &lengths), dense("y", "sound", [2, 3])]);
-    assert_eq!(assumed(&home, &[]), json!(["sound=f32[16,2] (input pipeline left out)"]));
-    for command in [&["compile"][..], &["check"], &["run"], &["ir", "--stage", "hlo"]] {
+    assert_eq!(assumed_of_the_rest(&home, "input pipeline"), json!(["sound=f32[16,2] (input pipeline left out)"]));
+    for command in [&["compile"][..], &["run"], &["ir", "--stage", "hlo"]] {
         let ran = home.run(&[command, &["m.pbtxt"]].concat());
         assert!(format!("{}{}", ran.out, ran.err).contains("left out"), "{command:?}: {}{}", ran.out, ran.err);
     }
@@ -207,7 +216,7 @@ fn a_string_result_is_left_out_unless_the_user_names_it() {
     let home = Home::new();
     let label = node("label", "AsString", &["x"], FLOAT);
     write(&home, &[placeholder("x", &[2]), node("score", "Sin", &["x"], FLOAT), label]);
-    assert_eq!(assumed(&home, &[]), json!(["output=score (string results left out)"]));
+    assert_eq!(assumed_of_the_rest(&home, "string results"), json!(["output=score (string results left out)"]));
     assert!(home.run(&["compile", "m.pbtxt"]).ok().contains("left out `label`"));
     home.run(&["compile", "m.pbtxt", "--output", "score,label"]).fails(1, &["`label`"]);
 }

@@ -112,8 +112,12 @@ fn a_worker_compiles_as_a_call_only_after_it_has_left_a_variable_unchanged() {
     };
     let signature = tfx_proto::tensorflow::OpDef { name: "f".into(), ..Default::default() };
     let empty = tfx_proto::tensorflow::FunctionDef { signature: Some(signature), ..Default::default() };
-    let call =
-        Compile { functions: vec![empty.encode_to_vec()], entry: "f".into(), as_call: true, ..Compile::default() };
+    let call = Compile {
+        functions: vec![empty.encode_to_vec().into()],
+        entry: "f".into(),
+        as_call: true,
+        ..Compile::default()
+    };
     let jobs = || [Job::ProveStop(true), Job::Compile(call.clone())];
 
     let stop = format!("--tf_xla_persistent_cache_directory={NOWHERE}");

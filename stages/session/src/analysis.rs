@@ -81,28 +81,6 @@ impl Key for AnalysisOf {
     }
 }
 
-/// The same for what XLA compiles.
-#[derive(Clone, Hash)]
-pub struct CompiledAnalysisOf(pub FunctionRef);
-
-impl Key for CompiledAnalysisOf {
-    type Value = Arc<Analysis>;
-    const KEPT: usize = 1;
-
-    fn label(&self) -> String {
-        "inferring shapes".into()
-    }
-
-    fn produce(&self, task: &Task) -> Result<Self::Value> {
-        let subgraph = task.need(&SubgraphOf(self.0.clone()))?;
-        if Arc::ptr_eq(&subgraph, &task.need(&GivenSubgraphOf(self.0.clone()))?) {
-            return task.need(&AnalysisOf(self.0.clone()));
-        }
-        let inputs = subgraph.input_infos();
-        Ok(Arc::new(Analysis::new(self.0.model.clone(), self.0.index, Ok(subgraph), inputs)))
-    }
-}
-
 pub struct Analysis {
     pub model: Versioned<Model>,
     /// The function's place among the model's.
@@ -116,7 +94,7 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    fn new(
+    pub(crate) fn new(
         model: Versioned<Model>,
         index: usize,
         subgraph: Result<Arc<Subgraph>>,

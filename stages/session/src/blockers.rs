@@ -9,13 +9,36 @@ use tfx_ir::{Diagnostic, Kind};
 use tfx_model::{NodeId, without_calls};
 use tfx_shapes::Subgraph;
 
-use crate::analysis::{Analysis, CompiledAnalysisOf, SubgraphOf};
+use crate::analysis::{Analysis, AnalysisOf, GivenSubgraphOf, SubgraphOf};
 use crate::engine::Engine;
 use crate::store::{Key, Result, Task};
 use crate::target::FunctionRef;
 
 /// To stop after the lowering ends the worker. Up to this many nodes, a whole compile costs less than a new worker.
 const FEW_NODES: usize = 500;
+
+/// What `check` looks at: the function with the shapes that a compile assumes. What a compile leaves out stays in, since it
+/// would stop `jit_compile=True`.
+#[derive(Clone, Hash)]
+pub struct CheckedAnalysisOf(pub FunctionRef);
+
+impl Key for CheckedAnalysisOf {
+    type Value = Arc<Analysis>;
+    const KEPT: usize = 1;
+
+    fn label(&self) -> String {
+        "inferring shapes".into()
+    }
+
+    fn produce(&self, task: &Task) -> Result<Self::Value> {
+        let subgraph = task.need(&SubgraphOf(self.0.clone()))?;
+        if !subgraph.left_out.is_empty() || Arc::ptr_eq(&subgraph, &task.need(&GivenSubgraphOf(self.0.clone()))?) {
+            return task.need(&AnalysisOf(self.0.clone()));
+        }
+        let inputs = subgraph.input_infos();
+        Ok(Arc::new(Analysis::new(self.0.model.clone(), self.0.index, Ok(subgraph), inputs)))
+    }
+}
 
 #[derive(Clone)]
 pub struct BlockersOf {
@@ -38,12 +61,14 @@ impl Key for BlockersOf {
     }
 
     fn produce(&self, task: &Task) -> Result<Self::Value> {
-        let analysis = CompiledAnalysisOf(self.function.clone());
+        let analysis = CheckedAnalysisOf(self.function.clone());
         // Shapes are inferred while the engine starts.
         let _inferring = task.store().request(&analysis);
-        let subgraph = task.need(&SubgraphOf(self.function.clone()))?;
+        // A mistake in the inputs is told before any engine is fetched.
+        task.need(&GivenSubgraphOf(self.function.clone()))?;
         let kernels = Kernels::new(self.engine.ask(task, Compiler::kernels)?);
         let analysis = task.need(&analysis)?;
+        let subgraph = analysis.subgraph.clone()?;
         let mut findings = tfx_check::check(&analysis.model, analysis.index, &subgraph, &analysis.inference, &kernels);
         let nodes: usize = analysis.scope.iter().map(|&index| analysis.model.functions[index].nodes.len()).sum();
         let goal = match findings.doubt {

@@ -40,8 +40,8 @@ mod trial;
 mod update;
 mod watch;
 
-pub use analysis::{Analysis, AnalysisOf, CompiledAnalysisOf, GivenSubgraphOf, SubgraphOf};
-pub use blockers::BlockersOf;
+pub use analysis::{Analysis, AnalysisOf, GivenSubgraphOf, SubgraphOf};
+pub use blockers::{BlockersOf, CheckedAnalysisOf};
 pub use choices::{Choices, ComparedUnit};
 pub use clusters::ClustersOf;
 pub use compile::{Compile, compiled, dump_of, module_plan, not_for_xla, plan_of, source_of};

@@ -94,6 +94,19 @@ fn trim(scope: Scope, settings: &Settings, dims: &BTreeMap<String, i64>, given: 
     pipeline::cut(scope, trimmed.as_ref().unwrap_or(given), |cuts| remake(&Settings { cuts, ..settings })).or(trimmed)
 }
 
+impl LeftOut {
+    pub fn is_empty(&self) -> bool {
+        self.pipeline.is_empty() && self.results.is_empty()
+    }
+
+    /// Such as `input pipeline and string results`.
+    pub fn parts(&self) -> Option<String> {
+        let parts = [(&self.pipeline, "input pipeline"), (&self.results, "string results")];
+        let named: Vec<&str> = parts.iter().filter(|(names, _)| !names.is_empty()).map(|&(_, part)| part).collect();
+        (!self.is_empty()).then(|| named.join(" and "))
+    }
+}
+
 impl Subgraph {
     /// All that the user has not said, such as `x=f32[batch,784]` and `batch=1`.
     pub fn assumed(&self) -> Vec<String> {
