@@ -103,6 +103,7 @@ fn reason(analysis: &Analysis, hop: &Hop, wording: Wording) -> String {
         }
         (Cause::Input, ..) => format!("it depends on an input's value. {} gives one", option("value")),
         (Cause::NoRule, ..) => format!("lost, since tfx has no rule for {op}"),
+        (Cause::TooDeep, ..) => "lost, since calls nest too deep to follow this one".into(),
         (Cause::Varies, ..) => "lost, since it differs between branches, turns of a loop or calls".into(),
         _ => format!("lost, since what is known of the operands of {op} does not settle it"),
     }

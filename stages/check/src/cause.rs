@@ -3,7 +3,7 @@
 use tfx_ir::Hint;
 
 /// Why a value is not known at compile time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     Input,

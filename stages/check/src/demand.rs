@@ -4,7 +4,7 @@
 
 use tfx_model::Node;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Level {
     /// TensorFlow replaces its node with a constant before XLA sees it.
     Folded,

@@ -2,57 +2,61 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use tfx_model::{DType, Function, Model, Node, NodeId, Tensor, ops};
-use tfx_proto::MAX_DEPTH;
+use tfx_model::{DType, Model, Node, NodeId, Tensor, ops};
 use tfx_shapes::{Content, Inference, Place, Subgraph, constant_inputs, constant_operands};
 
+use crate::calls::Shared;
 use crate::demand::{COMPARISONS, DYNAMIC, Level, SIZE_READERS, demand, is_always_constant, loses_bound};
 use crate::doubt::is_plain;
 use crate::{Blocker, Doubt, Fault, Findings, Kernels, Source, Verdict};
-
-/// Each call is followed anew, which nested calls can multiply.
-const MAX_INSTANCES: usize = 5_000_000;
 
 /// Each search for a cycle can take the whole graph.
 const MAX_CYCLE_SEARCHES: usize = 64;
 
 /// One tensor in one call.
 #[derive(Clone, Copy)]
-struct Value {
+pub struct Value {
     /// The node that makes it, in that call.
-    instance: usize,
-    level: Level,
+    pub instance: usize,
+    pub level: Level,
     /// Indexes `links`, unless it is a constant.
-    link: Option<usize>,
-    has_dynamic_shape: bool,
+    pub link: Option<usize>,
+    pub has_dynamic_shape: bool,
     /// For a handle, the input that it is.
-    variable: Option<Tensor>,
+    pub variable: Option<Tensor>,
 }
 
 /// A step on the way back to why a value is no constant.
-struct Link {
-    place: Place,
-    from: Result<usize, Source>,
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub place: Place,
+    pub from: Option<usize>,
+    /// Where its chain ends, and why.
+    pub source: (Place, Source),
+    /// The link at which its chain ends, or leaves a shared frame.
+    pub start: usize,
 }
 
-struct Frame {
-    function: usize,
+pub struct Frame {
+    pub function: usize,
     /// The instance of the function's node 0.
-    base: usize,
-    values: FxHashMap<Tensor, Value>,
+    pub base: usize,
+    /// The instance that keeps its stateful nodes alive.
+    pub root: usize,
+    pub values: FxHashMap<Tensor, Value>,
     /// By node.
-    is_visited: Vec<bool>,
+    pub is_visited: Vec<bool>,
     /// Where the user has cut the graph.
-    cuts: Vec<Tensor>,
+    pub cuts: Vec<Tensor>,
 }
 
-struct Flow<'a> {
-    model: &'a Model,
+pub struct Flow<'a> {
+    pub model: &'a Model,
     inference: &'a Inference,
     kernels: Option<&'a Kernels>,
     /// By instance, those that it keeps alive. Instance 0 is alive from the start.
-    keeps: Vec<Vec<usize>>,
-    links: Vec<Link>,
+    pub keeps: Vec<Vec<usize>>,
+    pub links: Vec<Link>,
     /// Each counts if its instance is alive.
     suspects: Vec<(usize, Blocker)>,
     /// So does each of these.
@@ -60,7 +64,10 @@ struct Flow<'a> {
     cycle_searches: usize,
     /// The variables that have been given a run-time value.
     assigned: FxHashMap<Tensor, Value>,
-    stack: Vec<usize>,
+    pub stack: Vec<usize>,
+    pub shared: Shared,
+    pub inlined_nodes: u64,
+    pub is_complete: bool,
 }
 
 /// The inputs in `given` count as having values. Without `kernels`, each op counts as having one.
@@ -83,6 +90,9 @@ pub fn follow(
         cycle_searches: 0,
         assigned: FxHashMap::default(),
         stack: vec![index],
+        shared: Shared::new(model),
+        inlined_nodes: 0,
+        is_complete: true,
     };
     let takes = |op, dtype| kernels.is_none_or(|kernels| kernels.takes(op, dtype));
     let mut frame = flow.frame(index);
@@ -113,31 +123,35 @@ pub fn follow(
 }
 
 impl Value {
-    fn at(instance: usize, level: Level) -> Self {
+    pub fn at(instance: usize, level: Level) -> Self {
         Self { instance, level, link: None, has_dynamic_shape: false, variable: None }
     }
 }
 
 impl Frame {
-    fn place(&self, tensor: Tensor) -> Place {
+    pub fn place(&self, tensor: Tensor) -> Place {
         Place { function: self.function, tensor }
     }
 
     /// One that is not there yet comes round a TF1 loop.
-    fn value(&self, tensor: Tensor) -> Value {
+    pub fn value(&self, tensor: Tensor) -> Value {
         self.values.get(&tensor).copied().unwrap_or(Value::at(self.base + tensor.node.index(), Level::RunTime))
     }
 }
 
 impl<'a> Flow<'a> {
-    fn frame(&mut self, function: usize) -> Frame {
+    pub fn frame(&mut self, function: usize) -> Frame {
         let base = self.keeps.len();
         let nodes = self.model.functions[function].graph.len();
         self.keeps.resize(base + nodes, Vec::new());
-        Frame { function, base, values: FxHashMap::default(), is_visited: vec![false; nodes], cuts: Vec::new() }
+        let is_visited = vec![false; nodes];
+        Frame { function, base, root: 0, values: FxHashMap::default(), is_visited, cuts: Vec::new() }
     }
 
     fn findings(mut self) -> Findings {
+        for (caller, kept) in self.shared.keeps {
+            self.keeps[caller].push(kept);
+        }
         let mut is_alive = vec![false; self.keeps.len()];
         let mut pending = vec![0];
         while let Some(instance) = pending.pop() {
@@ -150,24 +164,29 @@ impl<'a> Flow<'a> {
         let doubts = self.doubts.iter().filter(|(instance, _)| is_alive[*instance]).map(|(_, doubt)| *doubt);
         Findings {
             blockers: blockers.collect(),
-            is_complete: self.keeps.len() < MAX_INSTANCES,
+            is_complete: self.is_complete,
+            inlined_nodes: self.inlined_nodes,
             doubt: doubts.max().unwrap_or(Doubt::None),
             verdict: Verdict::NotAsked,
         }
     }
 
-    fn suspect(&mut self, instance: usize, frame: &Frame, node: NodeId, fault: Fault) {
+    pub fn suspect(&mut self, instance: usize, frame: &Frame, node: NodeId, fault: Fault) {
         self.suspects.push((instance, Blocker { function: frame.function, node, fault }));
     }
 
-    fn unknown(&mut self, instance: usize, place: Place, from: Result<usize, Source>) -> Value {
-        self.links.push(Link { place, from });
+    pub fn unknown(&mut self, instance: usize, place: Place, from: Result<usize, Source>) -> Value {
+        self.links.push(match from {
+            Ok(link) => Link { place, from: Some(link), ..self.links[link] },
+            Err(source) => Link { place, from: None, source: (place, source), start: self.links.len() },
+        });
         Value { link: Some(self.links.len() - 1), ..Value::at(instance, Level::RunTime) }
     }
 
-    fn visit(&mut self, frame: &mut Frame, id: NodeId) {
+    pub fn visit(&mut self, frame: &mut Frame, id: NodeId) {
         let node = &self.model.functions[frame.function].graph[id];
         let instance = frame.base + id.index();
+        self.inlined_nodes = self.inlined_nodes.saturating_add(1);
         self.check_edges(frame, id, node);
         frame.is_visited[id.index()] = true;
         let missing = Value::at(0, Level::Constant);
@@ -176,7 +195,7 @@ impl<'a> Flow<'a> {
         let operands = self.after_assignments(frame, id, node, operands);
         self.keeps[instance].extend(node.controls.iter().map(|control| frame.base + control.index()));
         if node.registered.is_some_and(|op| op.is_stateful) {
-            self.keeps[0].push(instance);
+            self.keeps[frame.root].push(instance);
         }
         let results = self.inline(frame, id, node, &operands).unwrap_or_else(|| {
             self.keeps[instance].extend(operands.iter().map(|operand| operand.instance));
@@ -230,7 +249,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn kernel_fault(&self, op: &str, node: &Node) -> Option<Fault> {
+    pub fn kernel_fault(&self, op: &str, node: &Node) -> Option<Fault> {
         self.kernels?.fault(op, node.attrs())
     }
 
@@ -252,79 +271,7 @@ impl<'a> Flow<'a> {
         operands
     }
 
-    /// The results of a plain call. What feeds only a result that the caller ignores is dead.
-    fn inline(&mut self, frame: &Frame, id: NodeId, node: &Node, operands: &[Value]) -> Option<Vec<Value>> {
-        let name = match node.op().ends_with("PartitionedCall") {
-            true => &node.attrs().function("f")?.name,
-            false => self.model.library_index(node.op()).filter(|_| node.registered.is_none()).map(|_| node.op())?,
-        };
-        let unknown = vec![Value::at(0, Level::Constant); node.outputs.len()];
-        Some(self.call(frame, id, name, operands).unwrap_or(unknown))
-    }
-
-    fn call(&mut self, caller: &Frame, id: NodeId, name: &str, arguments: &[Value]) -> Option<Vec<Value>> {
-        let index = self.model.library_index(name);
-        let Some(index) = index.filter(|index| !self.stack.contains(index) && self.stack.len() <= MAX_DEPTH) else {
-            let fault = if index.is_some() { Fault::Recursion } else { Fault::MissingFunction };
-            self.suspect(0, caller, id, fault(name.into()));
-            return None;
-        };
-        if self.keeps.len() >= MAX_INSTANCES {
-            return None;
-        }
-        let callee = &self.model.functions[index];
-        let mut frame = self.frame(index);
-        frame.values.extend(callee.inputs.iter().map(|input| input.tensor).zip(arguments.iter().copied()));
-        self.stack.push(index);
-        for (id, _) in callee.iter().filter(|(_, node)| !node.is_input()) {
-            self.visit(&mut frame, id);
-        }
-        self.stack.pop();
-        self.keeps[caller.base + id.index()].extend(callee.effects.iter().map(|effect| frame.base + effect.index()));
-        Some(callee.outputs.iter().map(|output| frame.value(output.tensor)).collect())
-    }
-
-    /// Branches, loop bodies and the like, which XLA compiles whole.
-    fn enter_bodies(&mut self, frame: &Frame, id: NodeId, node: &Node, operands: &[Value], results: &mut [Value]) {
-        let instance = frame.base + id.index();
-        let mut bodies = node.attrs().functions().map(|(_, function)| function.name.as_str()).collect_vec();
-        let mut arguments = operands.to_vec();
-        match node.op().trim_start_matches("Stateless").trim_start_matches("Xla") {
-            _ if bodies.is_empty() || matches!(self.kernel_fault(node.op(), node), Some(Fault::NoKernel)) => {
-                return;
-            }
-            "If" => {
-                arguments.drain(..operands.len().min(1));
-            }
-            "Case" => {
-                // XLA drops the other branches of a `Case`, though not those of an `If`.
-                let index = self.integers(frame, node, 0).and_then(|index| Some(*index.first()? as usize));
-                bodies = index.map_or(bodies.clone(), |index| vec![bodies[index.min(bodies.len() - 1)]]);
-                arguments.drain(..operands.len().min(1));
-            }
-            "While" => {
-                let body = node.attrs().function("body").and_then(|body| self.model.library_function(&body.name));
-                for (port, (argument, result)) in arguments.iter_mut().zip(results.iter_mut()).enumerate() {
-                    if !body.is_some_and(|body| passes_through(body, port)) {
-                        let looped = self.unknown(instance, frame.place(Tensor { node: id, port }), Err(Source::Loop));
-                        *argument = Value { has_dynamic_shape: argument.has_dynamic_shape, ..looped };
-                    }
-                    *result = Value { instance, level: argument.level.max(Level::Constant), ..*argument };
-                }
-            }
-            _ => arguments.clear(),
-        }
-        for name in bodies {
-            for (port, made) in self.call(frame, id, name, &arguments).into_iter().flatten().enumerate() {
-                self.keeps[instance].push(made.instance);
-                if let Some(result) = results.get_mut(port) {
-                    result.has_dynamic_shape |= made.has_dynamic_shape;
-                }
-            }
-        }
-    }
-
-    fn integers(&self, frame: &Frame, node: &Node, operand: usize) -> Option<Vec<i64>> {
+    pub fn integers(&self, frame: &Frame, node: &Node, operand: usize) -> Option<Vec<i64>> {
         let info = self.inference.info(frame.place((*node.inputs.get(operand)?)?));
         info.integers()?.iter().map(|value| value.number()).collect()
     }
@@ -403,22 +350,12 @@ impl<'a> Flow<'a> {
             else {
                 continue;
             };
-            let links = std::iter::successors(Some(&self.links[link]), |link| Some(&self.links[link.from.ok()?]));
-            let source = links.clone().find_map(|link| link.from.err()).unwrap_or(Source::Input);
+            let links = std::iter::successors(Some(&self.links[link]), |link| Some(&self.links[link.from?]));
+            let source = self.links[link].source.1;
             let chain = links.map(|link| link.place).collect_vec();
             let values = chain.last().copied().filter(|_| source.takes_value()).into_iter().collect();
             let fault = Fault::NotConstant { operand: operand.into(), chain, source, values };
             return self.suspect(instance, frame, id, fault);
         }
     }
-}
-
-/// Whether a loop's body gives this argument back as it is.
-fn passes_through(body: &Function, port: usize) -> bool {
-    let copied = |tensor: &Tensor| {
-        body.graph[tensor.node].inputs.first().copied().flatten().filter(|_| body.graph[tensor.node].op() == "Identity")
-    };
-    let source =
-        std::iter::successors(body.outputs.get(port).map(|output| output.tensor), copied).take(body.graph.len()).last();
-    source.is_some() && source == body.inputs.get(port).map(|input| input.tensor)
 }

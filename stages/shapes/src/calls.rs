@@ -7,11 +7,11 @@ use tfx_proto::MAX_DEPTH;
 use crate::TensorInfo;
 use crate::rules::{Op, Outcome, Stop};
 use crate::trace::{Cause, Place};
-use crate::walk::{Frame, MAX_TURNS, Walker, identity};
+use crate::walk::{Call, Frame, MAX_TURNS, Walker, identity};
 
 impl Walker<'_> {
     /// `None` if the node is none of these. The frames that it runs join `calls`.
-    pub fn enter(&mut self, caller: &Frame, op: &Op, calls: &mut Vec<Frame>) -> Option<(Outcome, Cause)> {
+    pub fn enter(&mut self, caller: &Frame, op: &Op, calls: &mut Vec<Call>) -> Option<(Outcome, Cause)> {
         let attrs = op.node.attrs();
         let named = |attr| attrs.function(attr).map_or("", |function| function.name.as_str());
         let inputs = || op.inputs.iter().copied().cloned().collect_vec();
@@ -32,7 +32,11 @@ impl Walker<'_> {
             _ if op.node.registered.is_none() => Some(self.call(op, op.node.op(), inputs(), calls)?),
             _ => return None,
         };
-        let cause = if results.is_some() { Cause::Varies } else { Cause::NoRule };
+        let cause = match results {
+            Some(_) => Cause::Varies,
+            None if self.stack.len() > MAX_DEPTH => Cause::TooDeep,
+            None => Cause::NoRule,
+        };
         let results = results.get_or_insert_default();
         results.resize(op.node.outputs.len(), TensorInfo::UNKNOWN);
         for (result, shape) in results.iter_mut().zip(attrs.shapes("output_shapes").unwrap_or_default()) {
@@ -46,22 +50,19 @@ impl Walker<'_> {
         op: &Op,
         name: &str,
         arguments: Vec<TensorInfo>,
-        calls: &mut Vec<Frame>,
+        calls: &mut Vec<Call>,
     ) -> Option<Vec<TensorInfo>> {
         let index = self.model.library_index(name)?;
         let callee = &self.model.functions[index];
-        let can_follow = !self.is_over_budget() && self.stack.len() <= MAX_DEPTH && !self.stack.contains(&index);
-        if !can_follow || callee.inputs.len() != arguments.len() || !callee.dangling.is_empty() {
+        if self.stack.contains(&index) || callee.inputs.len() != arguments.len() || !callee.dangling.is_empty() {
             return None;
         }
-        let fed = callee.inputs.iter().zip(arguments).map(|(input, info)| {
-            let declared = crate::rules::argument(&callee.graph[input.tensor.node]);
-            let is_bare_handle = input.dtype == DType::RESOURCE && info.content == Default::default();
-            (input.tensor, if is_bare_handle { declared } else { info })
-        });
-        let frame = self.walk(index, identity((op.call, op.id, calls.len())), fed.collect());
-        let results = callee.outputs.iter().map(|output| frame.info(output.tensor).clone()).collect();
-        calls.push(frame);
+        if self.stack.len() > MAX_DEPTH {
+            self.gave_up = true;
+            return None;
+        }
+        let (frame, results) = self.run(index, identity((op.call, op.id, calls.len())), arguments);
+        calls.push(Call { frame, is_taken: true });
         Some(results)
     }
 
@@ -70,15 +71,14 @@ impl Walker<'_> {
         op: &Op,
         names: &[&str],
         taken: Option<usize>,
-        calls: &mut Vec<Frame>,
+        calls: &mut Vec<Call>,
     ) -> Option<Vec<TensorInfo>> {
         let mut results = Vec::new();
         for (index, name) in names.iter().enumerate() {
             let outcome = self.call(op, name, op.inputs.iter().skip(1).copied().cloned().collect(), calls);
             match calls.last_mut() {
                 _ if taken.is_none_or(|taken| taken == index) => results.push(outcome?),
-                // What never runs cannot fail.
-                Some(frame) if outcome.is_some() => clear_mismatches(frame),
+                Some(call) if outcome.is_some() => call.is_taken = false,
                 _ => {}
             }
         }
@@ -91,7 +91,7 @@ impl Walker<'_> {
         caller: &Frame,
         op: &Op,
         [cond, body]: [&str; 2],
-        calls: &mut Vec<Frame>,
+        calls: &mut Vec<Call>,
     ) -> Option<Vec<TensorInfo>> {
         let mut state = op.inputs.iter().copied().cloned().collect_vec();
         for turn in 1..=MAX_TURNS {
@@ -117,9 +117,4 @@ impl Walker<'_> {
         self.call(op, cond, state.clone(), calls);
         Some(state)
     }
-}
-
-fn clear_mismatches(frame: &mut Frame) {
-    frame.mismatches.clear();
-    frame.calls.values_mut().flatten().for_each(clear_mismatches);
 }

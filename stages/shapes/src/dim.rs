@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::iter::{Product, Sum};
 use std::ops::{Add, Mul, Sub};
 use std::sync::Arc;
@@ -16,7 +17,7 @@ pub struct Dim {
     pub(crate) from: [Option<Origin>; 2],
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 enum Form {
     #[default]
     Unknown,
@@ -86,6 +87,15 @@ impl Dim {
             _ => Form::Unknown,
         };
         Self { form, ..Self::UNKNOWN }
+    }
+
+    /// Gives other identities to its sizes that only a run tells.
+    pub(crate) fn rename(&mut self, rename: &mut dyn FnMut(u64) -> u64) {
+        if let Form::Symbolic(polynomial) = &mut self.form
+            && polynomial.is_opaque()
+        {
+            *polynomial = Arc::new(polynomial.renamed(rename));
+        }
     }
 
     /// Unknown, and traced to this.
@@ -169,6 +179,12 @@ impl Form {
 impl PartialEq for Dim {
     fn eq(&self, other: &Self) -> bool {
         self.form == other.form
+    }
+}
+
+impl Hash for Dim {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.form.hash(hasher);
     }
 }
 
@@ -266,34 +282,34 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
-            #[test]
-            fn simplifying_never_changes_the_value(
-                sizes in [1i64..40, 1i64..40],
-                number in -9i64..9,
-                steps in prop::collection::vec((0..7, any::<prop::sample::Index>(), any::<prop::sample::Index>()), 1..9),
-            ) {
-                let mut made = vec![(Dim::symbol("a"), sizes[0]), (Dim::symbol("b"), sizes[1])];
-                made.extend([number, 2, 3].map(|number| (number.into(), number)));
-                for (operator, left, right) in steps {
-    let (p, x) = left.get(&made).clone();
-    let (q, y) = right.get(&made).clone();
-                    let (dim, value) = match operator {
-                        0 => (p + q, x + y),
-                        1 => (p - q, x - y),
-                        2 if x.abs().max(y.abs()) < 1 << 20 => (p * q, x * y),
-                        3 => (p.min(q), x.min(y)),
-                        4 => (p.max(q), x.max(y)),
-                        _ if y != 0 => (p.floor_div(q), (x as f64 / y as f64).floor() as i64),
-                        _ => continue,
-                    };
-                    if dim.is_known() {
-                        let evaluated = dim.substitute(&|name| Some(sizes[usize::from(name == "b")]));
-                        prop_assert_eq!(evaluated.number(), Some(value), "{}", dim);
-                    }
-                    made.push((dim, value));
+        #[test]
+        fn simplifying_never_changes_the_value(
+            sizes in [1i64..40, 1i64..40],
+            number in -9i64..9,
+            steps in prop::collection::vec((0..7, any::<prop::sample::Index>(), any::<prop::sample::Index>()), 1..9),
+        ) {
+            let mut made = vec![(Dim::symbol("a"), sizes[0]), (Dim::symbol("b"), sizes[1])];
+            made.extend([number, 2, 3].map(|number| (number.into(), number)));
+            for (operator, left, right) in steps {
+                let (p, x) = left.get(&made).clone();
+                let (q, y) = right.get(&made).clone();
+                let (dim, value) = match operator {
+                    0 => (p + q, x + y),
+                    1 => (p - q, x - y),
+                    2 if x.abs().max(y.abs()) < 1 << 20 => (p * q, x * y),
+                    3 => (p.min(q), x.min(y)),
+                    4 => (p.max(q), x.max(y)),
+                    _ if y != 0 => (p.floor_div(q), (x as f64 / y as f64).floor() as i64),
+                    _ => continue,
+                };
+                if dim.is_known() {
+                    let evaluated = dim.substitute(&|name| Some(sizes[usize::from(name == "b")]));
+                    prop_assert_eq!(evaluated.number(), Some(value), "{}", dim);
                 }
+                made.push((dim, value));
             }
         }
+    }
 }

@@ -1,12 +1,13 @@
 //! The shapes of a function, and of all that it calls.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tfx_model::{Model, NodeId, Tensor};
 
 use crate::trace::{Cause, Hop, Place, Trace};
-use crate::walk::{Frame, Walker};
+use crate::walk::{Call, Frame, Walker};
 use crate::{Dim, TensorInfo};
 
 /// Operands that do not fit a node's op.
@@ -27,7 +28,7 @@ pub struct Inference {
     /// Those of each function's first call.
     arguments: FxHashMap<usize, Vec<TensorInfo>>,
     mismatches: BTreeMap<(usize, NodeId), Mismatch>,
-    /// Whether calls and loops multiplied past all reason, so that some were left unknown.
+    /// Whether calls and loops multiplied past all reason, so that less is known of some than could be.
     pub gave_up: bool,
     pub trace: Trace,
 }
@@ -36,21 +37,27 @@ impl Inference {
     pub fn new(model: &Model, function: usize, inputs: Vec<(Tensor, TensorInfo)>) -> Self {
         let mut walker = Walker::new(model);
         let mut inference = Self::default();
-        let root = walker.root(function, inputs);
-        inference.absorb(&mut walker, root);
+        let mut seen = FxHashSet::default();
+        let mut run = |inference: &mut Self, function, inputs| {
+            let frame = Rc::new(walker.root(function, inputs));
+            inference.absorb(&mut walker, &mut seen, Call { frame, is_taken: true });
+        };
+        run(&mut inference, function, inputs);
         // A dataset's function, say, is named but not called.
         let named = model.functions[function].iter().flat_map(|(_, node)| node.callees());
         for callee in model.reachable(named).into_iter().filter_map(|callee| model.library_index(&callee.name)) {
             if !inference.infos.contains_key(&callee) {
-                let frame = walker.root(callee, Vec::new());
-                inference.absorb(&mut walker, frame);
+                run(&mut inference, callee, Vec::new());
             }
         }
-        Self { gave_up: walker.is_over_budget(), trace: walker.trace, ..inference }
+        Self { gave_up: walker.gave_up, trace: walker.trace, ..inference }
     }
 
-    fn absorb(&mut self, walker: &mut Walker, frame: Frame) {
-        let Frame { function, infos, calls, mismatches, .. } = frame;
+    fn absorb(&mut self, walker: &mut Walker, seen: &mut FxHashSet<(usize, bool)>, Call { frame, is_taken }: Call) {
+        if !seen.insert((frame.serial, is_taken)) {
+            return;
+        }
+        let Frame { function, infos, calls, mismatches, .. } = Rc::unwrap_or_clone(frame);
         match self.infos.get_mut(&function) {
             None => {
                 let inputs = walker.model.functions[function].inputs.iter().map(|input| input.tensor);
@@ -69,11 +76,11 @@ impl Inference {
                 }
             }
         }
-        for (node, mismatch) in mismatches {
+        for (node, mismatch) in mismatches.into_iter().filter(|_| is_taken) {
             self.mismatches.entry((function, node)).or_insert(mismatch);
         }
-        for callee in calls.into_values().flatten() {
-            self.absorb(walker, callee);
+        for call in calls.into_values().flatten() {
+            self.absorb(walker, seen, Call { is_taken: is_taken && call.is_taken, ..call });
         }
     }
 

@@ -9,6 +9,7 @@ mod inference;
 mod input;
 mod input_value;
 mod polynomial;
+mod reuse;
 mod rules;
 mod samples;
 mod settings;

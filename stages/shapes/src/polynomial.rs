@@ -11,7 +11,7 @@ use itertools::Itertools;
 /// The most names and operators in one expression.
 const MAX_WEIGHT: usize = 48;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Atom {
     /// An open size of an input, which is taken to be at least 1.
     Symbol(Arc<str>),
@@ -24,7 +24,7 @@ pub enum Atom {
 }
 
 /// Sorted products of atoms, each with a coefficient that is not 0.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Polynomial(BTreeMap<Vec<Atom>, i64>);
 
 impl From<i64> for Polynomial {
@@ -182,8 +182,7 @@ impl Polynomial {
     }
 
     fn either(&self, other: &Self, atom: fn(Self, Self) -> Atom) -> Option<Self> {
-        let (first, second) = if self > other { (self, other) } else { (other, self) };
-        Self::from(atom(first.clone(), second.clone())).bounded()
+        Self::from(either((self.clone(), other.clone()), atom)).bounded()
     }
 
     /// Whether this is sure to hold.
@@ -203,6 +202,26 @@ impl Polynomial {
         })
     }
 
+    /// With other identities for the sizes that only a run tells. No two of them may get the same.
+    pub fn renamed(&self, rename: &mut dyn FnMut(u64) -> u64) -> Self {
+        let mut renamed = |atom: &Atom| {
+            let mut pair = |a: &Self, b: &Self| (a.renamed(rename), b.renamed(rename));
+            match atom {
+                Atom::Symbol(_) => atom.clone(),
+                Atom::Quotient(a, b) => {
+                    let (a, b) = pair(a, b);
+                    Atom::Quotient(a, b)
+                }
+                Atom::Min(a, b) => either(pair(a, b), Atom::Min),
+                Atom::Max(a, b) => either(pair(a, b), Atom::Max),
+                Atom::Opaque(identity) => Atom::Opaque(rename(*identity)),
+            }
+        };
+        Self(
+            self.0.iter().map(|(atoms, &number)| (atoms.iter().map(&mut renamed).sorted().collect(), number)).collect(),
+        )
+    }
+
     /// With the symbols that `size_of` knows replaced.
     pub fn substitute(&self, size_of: &dyn Fn(&str) -> Option<i64>) -> Option<Self> {
         let value = |atom: &Atom| match atom {
@@ -216,6 +235,11 @@ impl Polynomial {
             sum.add(&atoms.iter().try_fold(Self::from(coefficient), |product, atom| product.mul(&value(atom)?))?)
         })
     }
+}
+
+/// A `min` or a `max`, which looks the same whichever operand came first.
+fn either((a, b): (Polynomial, Polynomial), atom: fn(Polynomial, Polynomial) -> Atom) -> Atom {
+    if a > b { atom(a, b) } else { atom(b, a) }
 }
 
 impl Atom {

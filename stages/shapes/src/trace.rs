@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tfx_model::Tensor;
 
 use crate::Dim;
@@ -38,6 +38,8 @@ pub enum Cause {
     Mismatch,
     /// Between branches, turns of a loop, or calls.
     Varies,
+    /// It is the result of a call that lies too deep to be followed.
+    TooDeep,
 }
 
 #[derive(Clone, Debug)]
@@ -61,17 +63,37 @@ pub struct Hop<'t> {
 }
 
 #[derive(Debug, Default)]
-pub struct Trace(Vec<Step>);
+pub struct Trace {
+    steps: Vec<Step>,
+    /// From a step to an earlier one on its main line.
+    shortcuts: FxHashMap<Origin, Origin>,
+}
 
 impl Trace {
     /// Makes `dim` point at a new step, which points at where `dim` was from.
     pub(crate) fn stamp(&mut self, dim: &mut Dim, place: Place, part: Part, cause: Cause) {
-        self.0.push(Step { place, part, cause, dim: dim.clone() });
-        dim.from = [u32::try_from(self.0.len()).ok().and_then(NonZeroU32::new).map(Origin), None];
+        self.steps.push(Step { place, part, cause, dim: dim.clone() });
+        dim.from = [u32::try_from(self.steps.len()).ok().and_then(NonZeroU32::new).map(Origin), None];
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Follows the main line back until it is among the first `known` steps, or ends.
+    pub(crate) fn entry(&mut self, mut origin: Origin, known: usize) -> Origin {
+        let mut passed = Vec::new();
+        while origin.0.get() as usize > known
+            && let Some(before) = self.shortcuts.get(&origin).copied().or_else(|| self.step(origin)?.dim.from[0])
+        {
+            passed.push(std::mem::replace(&mut origin, before));
+        }
+        self.shortcuts.extend(passed.into_iter().map(|step| (step, origin)));
+        origin
     }
 
     fn step(&self, origin: Origin) -> Option<&Step> {
-        self.0.get(origin.0.get() as usize - 1)
+        self.steps.get(origin.0.get() as usize - 1)
     }
 
     fn line(&self, origin: Option<Origin>) -> impl Iterator<Item = (Origin, &Step)> {

@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tfx_model::{DType, Function, Model, Node, NodeId, Tensor};
 use tfx_proto::tensorflow::attr_value::Value;
 
+use crate::reuse::Reuse;
 use crate::rules::{self, Op, Stop};
 use crate::tensor_info::Content;
 use crate::trace::{Cause, Part, Place, Trace};
 use crate::{Dim, MAX_RANK, Mismatch, TensorInfo};
-
-/// Each call is walked anew, which nested calls can multiply. The work is held to this, for each node and in all.
-const VISITS_PER_NODE: usize = 20;
-const SPARE_VISITS: usize = 300_000;
 
 /// Each turn forgets something, so real loops settle in two or three.
 pub const MAX_TURNS: usize = 16;
@@ -25,21 +23,34 @@ pub struct Walker<'m> {
     pub trace: Trace,
     /// The functions that are being walked.
     pub stack: Vec<usize>,
-    visits_left: usize,
+    /// The work so far: one for each call, and one for each visit of a node.
+    pub visits: usize,
+    pub reuse: Reuse,
+    pub gave_up: bool,
 }
 
-/// One call of a function.
+/// One call of a function, which others with equal arguments may share.
+#[derive(Clone)]
 pub struct Frame {
     pub function: usize,
     /// Tells this call from all others, and is the same on each turn of a loop.
     pub identity: u64,
+    /// Tells it from the other turns too.
+    pub serial: usize,
     /// By node and port.
     pub infos: Vec<Vec<TensorInfo>>,
-    pub calls: BTreeMap<NodeId, Vec<Frame>>,
+    pub calls: BTreeMap<NodeId, Vec<Call>>,
     pub mismatches: BTreeMap<NodeId, Mismatch>,
     fed: FxHashMap<Tensor, TensorInfo>,
     /// The tensors of the TF1 branches that are known not to be taken.
     dead: FxHashSet<Tensor>,
+}
+
+#[derive(Clone)]
+pub struct Call {
+    pub frame: Rc<Frame>,
+    /// A branch that is not taken cannot fail.
+    pub is_taken: bool,
 }
 
 pub fn identity(parts: impl Hash) -> u64 {
@@ -88,12 +99,7 @@ impl Frame {
 
 impl<'m> Walker<'m> {
     pub fn new(model: &'m Model) -> Self {
-        let nodes: usize = model.functions.iter().map(|function| function.nodes.len()).sum();
-        Self { model, trace: Trace::default(), stack: Vec::new(), visits_left: nodes * VISITS_PER_NODE + SPARE_VISITS }
-    }
-
-    pub fn is_over_budget(&self) -> bool {
-        self.visits_left == 0
+        Self { model, trace: Trace::default(), stack: Vec::new(), visits: 0, reuse: Reuse::new(model), gave_up: false }
     }
 
     pub fn root(&mut self, function: usize, fed: Vec<(Tensor, TensorInfo)>) -> Frame {
@@ -105,9 +111,11 @@ impl<'m> Walker<'m> {
         let infos = vec![Vec::new(); function.graph.len()];
         let calls = BTreeMap::new();
         let mismatches = BTreeMap::new();
+        self.visits += 1;
         let mut frame = Frame {
             function: index,
             identity,
+            serial: self.visits,
             infos,
             calls,
             mismatches,
@@ -159,7 +167,7 @@ impl<'m> Walker<'m> {
         if node.is_input() && !frame.infos[id.index()].is_empty() {
             return;
         }
-        self.visits_left = self.visits_left.saturating_sub(1);
+        self.visits += 1;
         static MISSING: TensorInfo = TensorInfo::UNKNOWN;
         let inputs = node.inputs.iter().map(|input| input.map_or(&MISSING, |tensor| frame.info(tensor))).collect_vec();
         let op = Op { node, inputs: &inputs, call: frame.identity, id };
