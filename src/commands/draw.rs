@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Serialize;
-use tfx_ir::NodeRef;
-use tfx_ir::Versioned;
+use tfx_ir::text::count;
+use tfx_ir::{NodeRef, Versioned};
 use tfx_layout::{Drawing, Focus, Graph, Options, Point};
 use tfx_model::did_you_mean;
 use tfx_session::{Amounts, Folds, Stage, StageText};
@@ -89,6 +89,12 @@ fn page(context: &Context, selected: &Selected, amounts: Option<&Amounts>, drawi
     let nodes = drawing.folded.blocks.iter().flat_map(|block| &block.nodes);
     let labels = nodes.filter_map(|&node| context.view.long_label(&selected.with(NodeRef { node, ..selected.node })));
     page.section("Key", labels.unique().map(|label| format!("  {label}").into()).collect());
+    if let cut @ 1.. = drawing.cuts.len() {
+        page.remark(format!(
+            "There is no room for the wires of {}. A line with ↑ or ↓ in the box at each end names the other.",
+            count(cut, "long edge")
+        ));
+    }
     if let hidden @ 1.. = drawing.folded.hidden {
         page.remark(format!("{hidden} nodes, such as savers and initializers, are left out. `:draw!` shows them."));
     }

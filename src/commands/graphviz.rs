@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use tfx_layout::without_cut_edges;
 use tfx_session::Task;
 
 const POLL: Duration = Duration::from_millis(10);
@@ -17,7 +18,7 @@ const NOT_INSTALLED: &str = "a picture takes Graphviz, and there is no `dot` on 
 pub fn render(task: &Task, source: &[u8], format: &str) -> Result<Vec<u8>> {
     task.set_label("drawing the picture");
     let (mut input, mut output) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    input.write_all(source)?;
+    input.write_all(&without_cut_edges(source).collect::<Vec<_>>().concat())?;
     input.rewind()?;
     let mut command = Command::new("dot");
     command.arg(format!("-T{format}")).stdin(input).stdout(output.try_clone()?).stderr(Stdio::null());

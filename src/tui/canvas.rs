@@ -67,12 +67,13 @@ impl Canvas {
             Focus::Around(_, depth) => Some(format!("to depth {depth}")),
             Focus::Between(..) => Some("paths".into()),
         };
+        let cut = (!drawing.cuts.is_empty()).then(|| format!("{} as ↑↓", count(drawing.cuts.len(), "edge")));
         let colouring = view.colouring_of(&drawn.selected).map(|colouring| colouring.kind.name);
         let colouring = amounts.map(|amounts| amounts.measure.name()).or(colouring).map(|name| format!("by {name}"));
         let sides = [(self.origin.x > 0, "◂"), (self.origin.x + i32::from(area.width) < drawing.size.x, "▸")];
         let sides: String = sides.into_iter().filter_map(|(is_cut, arrow)| is_cut.then_some(arrow)).collect();
         let row = format!("{sides} {}/{}", rect.map_or(0, |rect| drawing.row_at(rect.y) + 1), drawing.rows.len());
-        let parts: Vec<String> = focus.into_iter().chain(colouring).chain([row.trim().into()]).collect();
+        let parts: Vec<String> = focus.into_iter().chain(cut).chain(colouring).chain([row.trim().into()]).collect();
         parts.join(" · ")
     }
 

@@ -1,14 +1,12 @@
 //! A drawing's boxes and wires, as far as they are in sight.
 
-use std::collections::HashMap;
-
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::style::Style;
+use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 use tfx_ir::text::elide;
-use tfx_layout::{Block, Drawing, Point, Wire};
+use tfx_layout::{Block, Drawing, Point, Stretch};
 use unicode_width::UnicodeWidthChar;
 
 use crate::theme;
@@ -20,6 +18,8 @@ const RIGHT: u8 = 8;
 
 /// By the directions in which a wire goes on from a cell.
 const JOINTS: [char; 16] = [' ', '│', '│', '│', '─', '╯', '╮', '┤', '─', '╰', '╭', '├', '─', '┴', '┬', '┼'];
+
+const SELECTED_WIRE: Style = theme::WARNING.add_modifier(Modifier::BOLD);
 
 /// A block's style, and a word for its top border.
 pub type Paint<'a> = &'a dyn Fn(&Block) -> (Style, Option<String>);
@@ -36,45 +36,33 @@ struct Canvas<'a> {
     buffer: &'a mut Buffer,
     area: Rect,
     origin: Point,
+    /// By cell of the area, the directions in which the wire that is being drawn goes on.
+    joints: Vec<u8>,
 }
 
 impl Widget for &Diagram<'_> {
     fn render(self, area: Rect, buffer: &mut Buffer) {
-        self.draw(self.drawing.wires.iter(), area, buffer);
+        let mut canvas = Canvas { buffer, area, origin: self.origin, joints: vec![0; area.area() as usize] };
+        let (top, bottom) = (self.origin.y, self.origin.y + i32::from(area.height));
+        let rows = self.drawing.rows.iter().take(self.drawing.row_at(bottom) + 1).skip(self.drawing.row_at(top));
+        rows.flatten().for_each(|&block| self.block(&mut canvas, block));
+        let own = self.selected.map(|block| self.drawing.wires_at(block)).unwrap_or_default();
+        let (selected, others): (Vec<_>, Vec<_>) =
+            self.drawing.stretches(top..=bottom).partition(|each| own.binary_search(&each.index).is_ok());
+        others.iter().chain(&selected).for_each(|stretch| self.operand_numbers(&mut canvas, stretch));
+        others.iter().for_each(|stretch| canvas.wire(stretch, theme::FAINT, false));
+        selected.iter().for_each(|stretch| canvas.wire(stretch, SELECTED_WIRE, true));
     }
 }
 
 impl Diagram<'_> {
-    fn draw<'w>(&self, wires: impl Iterator<Item = &'w Wire>, area: Rect, buffer: &mut Buffer) {
-        let mut canvas = Canvas { buffer, area, origin: self.origin };
-        let (top, bottom) = (self.origin.y, self.origin.y + i32::from(area.height));
-        let rows = self.drawing.rows.iter().take(self.drawing.row_at(bottom) + 1).skip(self.drawing.row_at(top));
-        rows.flatten().for_each(|&block| self.block(&mut canvas, block));
-        let is_in_sight = |wire: &&Wire| {
-            wire.upper.iter().any(|end| end.1.y <= bottom) && wire.lower.iter().any(|end| end.1.y >= top)
-        };
-        let is_selected = |wire: &&Wire| {
-            wire.upper
-                .iter()
-                .map(|end| end.0)
-                .chain(wire.lower.iter().map(|end| end.0))
-                .any(|block| Some(block) == self.selected)
-        };
-        let (selected, others): (Vec<_>, Vec<_>) = wires.filter(is_in_sight).partition(is_selected);
-        for (wire, (block, end)) in
-            others.iter().chain(&selected).flat_map(|wire| wire.lower.iter().map(move |end| (wire, end)))
-        {
-            let place = self.drawing.folded.blocks[*block]
-                .order
-                .iter()
-                .find(|(from, _)| wire.upper.len() == 1 && *from == wire.upper[0].0);
-            place
-                .filter(|_| !wire.flavour.is_control)
-                .into_iter()
-                .for_each(|(_, index)| canvas.text(end.x + 1, end.y, &index.to_string(), theme::FAINT));
+    fn operand_numbers(&self, canvas: &mut Canvas, stretch: &Stretch) {
+        let ([(source, ..)], false) = (&stretch.wire.upper[..], stretch.wire.flavour.is_control) else { return };
+        for (block, end) in stretch.lower {
+            if let Some((_, index)) = self.drawing.folded.blocks[*block].order.iter().find(|(from, _)| from == source) {
+                canvas.text(end.x + 1, end.y, &index.to_string(), theme::FAINT);
+            }
         }
-        others.into_iter().for_each(|wire| canvas.wire(wire, theme::FAINT, false));
-        selected.into_iter().for_each(|wire| canvas.wire(wire, theme::WARNING.bold(), true));
     }
 
     fn block(&self, canvas: &mut Canvas, index: usize) {
@@ -96,6 +84,10 @@ impl Diagram<'_> {
         canvas.text(rect.x + 2, rect.y + 1, &block.title, title);
         canvas.text(rect.x + 4 + Span::raw(&block.title).width() as i32, rect.y + 1, &block.subtitle, theme::PLAIN);
         block.notes.iter().zip(rect.y + 2..).for_each(|(note, y)| canvas.text(rect.x + 2, y, note, theme::FAINT));
+        for ((stub, text), y) in self.drawing.stub_lines(index).zip(rect.y + 2 + block.notes.len() as i32..) {
+            let is_own = is_selected || self.selected.is_some_and(|selected| stub.others.contains(&selected));
+            canvas.text(rect.x + 2, y, &text, if is_own { SELECTED_WIRE } else { theme::FAINT });
+        }
         if let Some(tag) = tag.map(|tag| elide(&tag, rect.width as usize - 6).into_owned()) {
             canvas.text(rect.right() - Span::raw(&tag).width() as i32, rect.y, &tag, style);
         }
@@ -105,17 +97,11 @@ impl Diagram<'_> {
     pub fn lines(mut self) -> impl Iterator<Item = Line<'static>> {
         const STRIP: i32 = 64;
         let size = self.drawing.size;
-        let mut waiting: Vec<&Wire> = self.drawing.wires.iter().collect();
-        let top = |wire: &Wire| wire.upper.iter().map(|end| end.1.y).min();
-        waiting.sort_by_cached_key(|wire| std::cmp::Reverse(top(wire)));
-        let mut passing: Vec<&Wire> = Vec::new();
         (0..size.y).step_by(STRIP as usize).flat_map(move |y| {
             self.origin = Point { x: 0, y };
             let area = Rect::new(0, 0, size.x.try_into().unwrap_or(u16::MAX), STRIP.min(size.y - y) as u16);
             let mut buffer = Buffer::empty(area);
-            passing.retain(|wire| wire.lower.iter().any(|end| end.1.y >= y));
-            passing.extend(std::iter::from_fn(|| waiting.pop_if(|wire| top(wire) <= Some(y + STRIP))));
-            self.draw(passing.iter().copied(), area, &mut buffer);
+            self.render(area, &mut buffer);
             buffer.content.chunks(area.width.into()).map(line).collect::<Vec<_>>()
         })
     }
@@ -169,24 +155,23 @@ impl Canvas<'_> {
     }
 
     /// Where two wires cross, the upright one is whole, so that only a joint looks like one.
-    fn wire(&mut self, wire: &Wire, style: Style, is_on_top: bool) {
-        let (low, high) = (
-            self.origin,
-            Point { x: self.origin.x + i32::from(self.area.width), y: self.origin.y + i32::from(self.area.height) },
-        );
-        let mut joints: HashMap<Point, u8> = HashMap::new();
-        for &[a, b] in &wire.segments {
-            for (x, y) in
-                (a.y.max(low.y)..=b.y.min(high.y)).flat_map(|y| (a.x.max(low.x)..=b.x.min(high.x)).map(move |x| (x, y)))
-            {
-                let ways = [(y > a.y, UP), (y < b.y, DOWN), (x > a.x, LEFT), (x < b.x, RIGHT)];
-                *joints.entry(Point { x, y }).or_default() |=
-                    ways.iter().map(|&(goes, way)| u8::from(goes) * way).sum::<u8>();
-            }
+    fn wire(&mut self, stretch: &Stretch, style: Style, is_on_top: bool) {
+        let wire = stretch.wire;
+        let (low, width) = (self.origin, i32::from(self.area.width));
+        let high = Point { x: low.x + width - 1, y: low.y + i32::from(self.area.height) - 1 };
+        let cells = stretch.segments.iter().flat_map(|&[a, b]| {
+            let lines = a.y.max(low.y)..=b.y.min(high.y);
+            lines.flat_map(move |y| (a.x.max(low.x)..=b.x.min(high.x)).map(move |x| (Point { x, y }, a, b)))
+        });
+        let slot = |point: Point| ((point.y - low.y) * width + point.x - low.x) as usize;
+        for (point @ Point { x, y }, a, b) in cells.clone() {
+            let ways = [(y > a.y, UP), (y < b.y, DOWN), (x > a.x, LEFT), (x < b.x, RIGHT)];
+            self.joints[slot(point)] |= ways.iter().map(|&(goes, way)| u8::from(goes) * way).sum::<u8>();
         }
-        for (point, ways) in joints {
-            let Some(there) = self.position(point).and_then(|position| self.buffer[position].symbol().chars().next())
-            else {
+        for (point, ..) in cells {
+            let ways = std::mem::take(&mut self.joints[slot(point)]);
+            let position = self.position(point).filter(|_| ways != 0);
+            let Some(there) = position.and_then(|position| self.buffer[position].symbol().chars().next()) else {
                 continue;
             };
             let glyph = match (JOINTS[usize::from(ways)], there) {
@@ -201,13 +186,19 @@ impl Canvas<'_> {
             self.put(point, glyph, style);
         }
         let (up, down) = if wire.flavour.is_control { ('△', '▽') } else { ('▲', '▼') };
-        for (_, end, label) in &wire.upper {
-            self.put(*end, if wire.flavour.goes_back { up } else { '┬' }, style);
+        let port = match wire.flavour.goes_back {
+            true => up,
+            false if wire.lower.is_empty() => '↓',
+            false => '┬',
+        };
+        for (_, end, label) in stretch.upper {
+            self.put(*end, port, style);
             if !label.is_empty() {
                 self.text(end.x + 1, end.y, &format!(" {label} "), theme::ACCENT);
             }
         }
-        wire.lower
+        stretch
+            .lower
             .iter()
             .for_each(|(_, end)| self.put(*end, if wire.flavour.goes_back { '┴' } else { down }, style.not_dim()));
     }

@@ -3,11 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
+use unicode_width::UnicodeWidthStr;
 
-use crate::channels::Channel;
-use crate::lanes::Lanes;
 use crate::nets::{Net, nets};
+use crate::router::{Router, TAG_WIDTH};
 use crate::rows::Order;
+use crate::sight::bands;
+use crate::stubs::{Cut, Stub, cut, stubs};
 use crate::{Flavour, Folded};
 
 /// The width of rows when there is no window, and the least in any.
@@ -16,9 +18,6 @@ const NARROWEST_ROW: i32 = 70;
 
 /// A window keeps this much beside the rows, for the wires that pass them.
 const MARGIN: i32 = 4;
-
-/// No wire lands on this much of the right of a top border, which is kept for a word or a figure.
-const TAG_WIDTH: i32 = 9;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Point {
@@ -34,6 +33,7 @@ pub struct Rect {
     pub height: i32,
 }
 
+/// Its parts are listed from the top down. Where all edges of a port are cut, that port is a wire's only part.
 #[derive(Clone, Debug)]
 pub struct Wire {
     pub flavour: Flavour,
@@ -53,6 +53,11 @@ pub struct Drawing {
     /// The blocks from top to bottom, each row from left to right.
     pub rows: Vec<Vec<usize>>,
     pub wires: Vec<Wire>,
+    /// The edges that have no wire.
+    pub cuts: Vec<Cut>,
+    /// By block, the lines that stand for its cut edges, below its notes.
+    pub stubs: Vec<Vec<Stub>>,
+    pub(crate) bands: Vec<Vec<usize>>,
     pub size: Point,
     /// For the caller to note how long folding and layout took.
     pub micros: u64,
@@ -81,30 +86,21 @@ impl Drawing {
             return None;
         }
         let mut boxes = sized(&folded, &nets);
-        let widths = boxes.iter().map(|rect| rect.width).collect_vec();
-        let window = folded.width.and_then(|width| u16::try_from(width).ok());
-        let (rows, columns) =
-            order.place(&widths, window.map_or(ROW_WIDTH, |width| i32::from(width) - MARGIN).max(NARROWEST_ROW));
-        let mut row_of = vec![0; boxes.len()];
-        for (row, &block) in
-            rows.iter().enumerate().flat_map(|(row, blocks)| blocks.iter().map(move |block| (row, block)))
-        {
-            row_of[block] = row;
-            boxes[block].x = columns[block];
+        let mut placed = Placed::new(&folded, &order, &nets, &mut boxes);
+        if !placed.cuts.is_empty() {
+            // The boxes grow for their stubs, which moves them to other rows.
+            for (rect, stubs) in boxes.iter_mut().zip(&placed.stubs) {
+                let widths = stubs.iter().map(|stub| stub.text(&folded, folded.heading_width()).width() as i32 + 4);
+                rect.width = widths.fold(rect.width, i32::max);
+            }
+            placed = Placed::new(&folded, &order, &nets, &mut boxes);
         }
-        let taken = rows
-            .iter()
-            .map(|row| row.iter().map(|&block| columns[block]..=columns[block] + widths[block] - 1).collect());
-        let mut router = Router {
-            nets: &nets,
-            row_of,
-            lanes: vec![None; nets.len()],
-            channels: rows.iter().map(|_| Channel::default()).collect(),
-        };
-        router.choose_lanes(Lanes::new(taken.collect()), &boxes, cancelled)?;
-        router.fill_channels(&boxes, cancelled)?;
+        let Placed { rows, row_of, nets, cuts, stubs } = placed;
+        for (rect, stubs) in boxes.iter_mut().zip(&stubs) {
+            rect.height += stubs.len() as i32;
+        }
+        let mut router = Router::new(&nets, &rows, &row_of, &boxes, cancelled)?;
 
-        // The first line of each channel's tracks.
         let mut y = 0;
         let mut tracks_at = Vec::new();
         for (row, channel) in rows.iter().zip(&mut router.channels) {
@@ -119,12 +115,10 @@ impl Drawing {
         }
         let wires = router.wires(&boxes, &tracks_at);
         let lanes = router.lanes.iter().flatten().copied();
-        let (left, right) = lanes
-            .chain(columns.iter().zip(&widths).flat_map(|(x, width)| [*x, x + width - 1]))
-            .minmax()
-            .into_option()
-            .unwrap_or((0, -1));
-        let mut drawing = Self { folded, boxes, rows, wires, micros: 0, size: Point { x: right - left + 1, y } };
+        let (left, right) =
+            lanes.chain(boxes.iter().flat_map(|rect| [rect.x, rect.right()])).minmax().into_option().unwrap_or((0, -1));
+        let (size, bands) = (Point { x: right - left + 1, y }, bands(&wires, y));
+        let mut drawing = Self { folded, boxes, rows, wires, cuts, stubs, bands, size, micros: 0 };
         drawing.shift(-left);
         Some(drawing)
     }
@@ -139,6 +133,11 @@ impl Drawing {
                 point.x += columns;
             }
         }
+    }
+
+    /// The stubs of a block, each with its text.
+    pub fn stub_lines(&self, block: usize) -> impl Iterator<Item = (&Stub, String)> {
+        self.stubs[block].iter().map(move |stub| (stub, stub.text(&self.folded, self.boxes[block].width as usize - 4)))
     }
 
     /// The blocks that read `block`, or those that it reads, the nearest first.
@@ -168,6 +167,34 @@ impl Drawing {
     }
 }
 
+/// The blocks in rows, with the wires that there is room for.
+struct Placed {
+    rows: Vec<Vec<usize>>,
+    row_of: Vec<usize>,
+    nets: Vec<Net>,
+    cuts: Vec<Cut>,
+    stubs: Vec<Vec<Stub>>,
+}
+
+impl Placed {
+    /// Gives each box its column.
+    fn new(folded: &Folded, order: &Order, nets: &[Net], boxes: &mut [Rect]) -> Self {
+        let window = folded.width.and_then(|width| u16::try_from(width).ok());
+        let row_width = window.map_or(ROW_WIDTH, |width| i32::from(width) - MARGIN).max(NARROWEST_ROW);
+        let (rows, columns) = order.place(&boxes.iter().map(|rect| rect.width).collect_vec(), row_width);
+        let mut row_of = vec![0; boxes.len()];
+        for (row, blocks) in rows.iter().enumerate() {
+            for &block in blocks {
+                row_of[block] = row;
+                boxes[block].x = columns[block];
+            }
+        }
+        let mut nets = nets.to_vec();
+        let cuts = cut(&mut nets, &row_of, rows.len());
+        Self { stubs: stubs(folded, &cuts, &row_of), rows, row_of, nets, cuts }
+    }
+}
+
 fn sized(folded: &Folded, nets: &[Net]) -> Vec<Rect> {
     /// A box grows for this many wires, and any more share a place.
     const MOST_LANDINGS: i32 = 13;
@@ -186,106 +213,4 @@ fn sized(folded: &Folded, nets: &[Net]) -> Vec<Rect> {
         rect.width = rect.width.max(2 * wires.clamp(2, MOST_LANDINGS) + 3 + TAG_WIDTH);
     }
     boxes
-}
-
-struct Router<'a> {
-    nets: &'a [Net],
-    row_of: Vec<usize>,
-    /// By net.
-    lanes: Vec<Option<i32>>,
-    /// Each lies below the row of the same index.
-    channels: Vec<Channel>,
-}
-
-impl Router<'_> {
-    fn rows(&self, net: &Net) -> (usize, usize) {
-        let first = net.ports.iter().map(|port| self.row_of[port.block]).min().unwrap_or(0);
-        (first, net.lower.iter().map(|&block| self.row_of[block]).max().unwrap_or(0))
-    }
-
-    fn choose_lanes(&mut self, mut lanes: Lanes, boxes: &[Rect], cancelled: &AtomicBool) -> Option<()> {
-        let spans =
-            self.nets.iter().map(|net| self.rows(net)).enumerate().filter(|(_, (first, last))| last - first > 1);
-        for (index, (first, last)) in spans.sorted_by_key(|(_, (first, last))| last - first) {
-            if cancelled.load(Ordering::Relaxed) {
-                return None;
-            }
-            let net = &self.nets[index];
-            let start = net
-                .ports
-                .iter()
-                .min_by_key(|port| self.row_of[port.block])
-                .map(|port| boxes[port.block].x + port.offset)?;
-            let end = net.lower.iter().max_by_key(|&&block| self.row_of[block]).map(|&block| boxes[block].x + 2)?;
-            self.lanes[index] = Some(lanes.claim(first, last, Some(start), [start, end]));
-        }
-        Some(())
-    }
-
-    fn fill_channels(&mut self, boxes: &[Rect], cancelled: &AtomicBool) -> Option<()> {
-        let mut arriving = vec![Vec::new(); boxes.len()];
-        for (index, net) in self.nets.iter().enumerate() {
-            for port in &net.ports {
-                let run = self.channels[self.row_of[port.block]].0.entry(index).or_default();
-                run.tops.push((boxes[port.block].x + port.offset, Some(port.block)));
-            }
-            for &block in &net.lower {
-                arriving[block].push(index);
-            }
-            let (Some(lane), (first, last)) = (self.lanes[index], self.rows(net)) else { continue };
-            let touched = net
-                .ports
-                .iter()
-                .map(|port| self.row_of[port.block])
-                .chain(net.lower.iter().map(|&block| self.row_of[block] - 1));
-            for channel in touched.unique() {
-                let run = self.channels[channel].0.entry(index).or_default();
-                run.tops.splice(..0, (channel > first).then_some((lane, None)));
-                run.bottoms.extend((channel + 1 < last).then_some((lane, None)));
-            }
-        }
-        for (block, nets) in arriving.iter().enumerate().filter(|(_, nets)| !nets.is_empty()) {
-            if cancelled.load(Ordering::Relaxed) {
-                return None;
-            }
-            let border = boxes[block].x + 1..=boxes[block].right() - 1 - TAG_WIDTH;
-            self.channels[self.row_of[block] - 1].land(block, border, nets);
-        }
-        Some(())
-    }
-
-    fn wires(&self, boxes: &[Rect], tracks_at: &[i32]) -> Vec<Wire> {
-        let each = self.nets.iter().map(|net| {
-            let upper = net.ports.iter().map(|port| {
-                (
-                    port.block,
-                    Point { x: boxes[port.block].x + port.offset, y: boxes[port.block].bottom() },
-                    port.label.clone(),
-                )
-            });
-            Wire { flavour: net.flavour, segments: Vec::new(), upper: upper.collect(), lower: Vec::new() }
-        });
-        let mut wires = each.collect_vec();
-        let mut lane_tops = vec![0; self.nets.len()];
-        for (channel, top) in self.channels.iter().zip(tracks_at) {
-            for (&net, run) in &channel.0 {
-                let wire = &mut wires[net];
-                let y = top + run.track.unwrap_or(-1);
-                let span = run.span();
-                wire.segments.extend(run.track.map(|_| [Point { x: *span.start(), y }, Point { x: *span.end(), y }]));
-                for &(x, block) in &run.tops {
-                    wire.segments.push([
-                        Point { x, y: block.map_or(lane_tops[net], |block| boxes[block].bottom()) },
-                        Point { x, y },
-                    ]);
-                }
-                for (x, block) in run.bottoms.iter().filter_map(|&(x, block)| Some((x, block?))) {
-                    wire.segments.push([Point { x, y }, Point { x, y: boxes[block].y }]);
-                    wire.lower.push((block, Point { x, y: boxes[block].y }));
-                }
-                lane_tops[net] = y;
-            }
-        }
-        wires
-    }
 }

@@ -14,6 +14,8 @@ const TEXT_WIDTH: usize = 34;
 /// In a window narrower than the first, a heading is cut to the second, so that two boxes still fit side by side.
 const NARROW: (usize, usize) = (84, 29);
 const INLINED_LINES: usize = 2;
+/// A tuple's type is as long as the tuple, and would be repeated for each of its readers.
+const LONGEST_LABEL: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
@@ -33,6 +35,8 @@ pub struct Block {
     /// Set if it is a folded scope.
     pub scope: Option<String>,
     pub class: Class,
+    /// That of its scope or its node, less what nearly all names start with.
+    pub name: String,
     pub title: String,
     pub subtitle: String,
     pub notes: Vec<String>,
@@ -108,11 +112,15 @@ impl Folded {
         folded.edges = folded.edges_of(graph, &boxed);
         folded.inline(graph, &boxed, &is_inlined);
         let shared = shared_scope(boxed.iter().map(|&node| nodes[node].name.as_str()));
-        let room = if width.is_some_and(|width| width < NARROW.0) { NARROW.1 } else { TEXT_WIDTH };
+        let room = folded.heading_width();
         for block in &mut folded.blocks {
             block.describe(graph, shared, room, &is_inlined, &folded.block_of);
         }
         folded
+    }
+
+    pub(crate) fn heading_width(&self) -> usize {
+        if self.width.is_some_and(|width| width < NARROW.0) { NARROW.1 } else { TEXT_WIDTH }
     }
 
     fn edges_of(&self, graph: &Graph, boxed: &[usize]) -> Vec<Edge> {
@@ -122,7 +130,7 @@ impl Folded {
             Some((self.block_of[node]?, self.block_of[user]?, port.map(|port| (node, port))))
         });
         let label = |(node, port): (usize, usize)| {
-            (node, port, graph.nodes[node].results.get(port).cloned().unwrap_or_default())
+            (node, port, graph.nodes[node].results.get(port).map(|label| bounded(label)).unwrap_or_default())
         };
         links
             .filter(|(from, to, _)| from != to)
@@ -148,9 +156,10 @@ impl Block {
     fn describe(&mut self, graph: &Graph, shared: &str, room: usize, is_inlined: &[bool], block_of: &[Option<usize>]) {
         let nodes = || self.nodes.iter().map(|&node| &graph.nodes[node]);
         let Some(first) = nodes().next() else { return };
-        let short = |name: &str| name.strip_prefix(shared).unwrap_or(name).to_owned();
+        let name = self.scope.as_ref().unwrap_or(&first.name);
+        self.name = name.strip_prefix(shared).unwrap_or(name).to_owned();
         self.class = nodes().map(|node| node.class).min().unwrap_or_default();
-        if let Some(scope) = &self.scope {
+        if self.scope.is_some() {
             let ops = nodes().sorted_by_key(|node| node.class).map(|node| node.op.as_str()).unique();
             let mut note = format!("{} nodes:", self.nodes.len());
             for op in ops {
@@ -158,13 +167,13 @@ impl Block {
                     note += &format!(" {op}");
                 }
             }
-            self.title = format!("▸ {}", end_of(&short(scope), TEXT_WIDTH - 2));
+            self.title = format!("▸ {}", end_of(&self.name, TEXT_WIDTH - 2));
             self.notes = vec![note];
             return;
         }
         // A name such as `dense/MatMul` need not say its op again.
-        let name = short(&first.name);
-        let name = name.strip_suffix(&first.op).filter(|rest| rest.is_empty() || rest.ends_with('/')).unwrap_or(&name);
+        let name = &self.name;
+        let name = name.strip_suffix(&first.op).filter(|rest| rest.is_empty() || rest.ends_with('/')).unwrap_or(name);
         if first.name_tells_op {
             self.title = end_of(&first.name, room);
         } else {
@@ -185,7 +194,7 @@ impl Block {
             .unwrap_or_default();
         // A dot holds the place of a wire that comes after something inlined.
         let texts = data().map(|operand| match &graph.nodes[operand.node].role {
-            Role::Inlined(text) if is_inlined[operand.node] => Some(text.clone()),
+            Role::Inlined(text) if is_inlined[operand.node] => Some(bounded(text)),
             _ => None,
         });
         let is_mixed = !commutes && texts.clone().skip_while(Option::is_none).any(|text| text.is_none());
@@ -219,10 +228,15 @@ fn shared_scope<'a>(names: impl Iterator<Item = &'a str> + Clone) -> &'a str {
         .unwrap_or_default()
 }
 
+fn bounded(text: &str) -> String {
+    let end = text.floor_char_boundary(LONGEST_LABEL);
+    if end == text.len() { text.into() } else { format!("{}…", &text[..end]) }
+}
+
 pub fn start_of(text: &str, width: usize) -> String {
     if text.width() <= width { text.into() } else { format!("{}…", text.unicode_truncate(width - 1).0) }
 }
 
-fn end_of(text: &str, width: usize) -> String {
+pub fn end_of(text: &str, width: usize) -> String {
     if text.width() <= width { text.into() } else { format!("…{}", text.unicode_truncate_start(width - 1).0) }
 }

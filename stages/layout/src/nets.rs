@@ -1,6 +1,7 @@
 //! Edges that share a wire: those that carry one tensor, or many that go into one block.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
@@ -33,6 +34,7 @@ pub struct Port {
 }
 
 /// It has one port, or one block at its lower ends.
+#[derive(Clone)]
 pub struct Net {
     pub flavour: Flavour,
     pub ports: Vec<Port>,
@@ -79,6 +81,24 @@ pub fn nets(folded: &Folded, position: &[usize]) -> Vec<Net> {
         }
     }
     nets
+}
+
+impl Net {
+    /// The rows of its highest and its lowest end.
+    pub fn rows(&self, row_of: &[usize]) -> (usize, usize) {
+        let first = self.ports.iter().map(|port| row_of[port.block]).min().unwrap_or(0);
+        (first, self.lower.iter().map(|&block| row_of[block]).max().unwrap_or(first + 1))
+    }
+
+    /// The rows between those two, where it needs a lane.
+    pub fn passed(&self, row_of: &[usize]) -> Range<usize> {
+        let (first, last) = self.rows(row_of);
+        first + 1..last
+    }
+
+    pub fn edges(&self) -> usize {
+        self.ports.len().max(self.lower.len())
+    }
 }
 
 impl Port {

@@ -5,14 +5,16 @@ use std::sync::atomic::AtomicBool;
 
 use itertools::Itertools;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
-use tfx_layout::{Drawing, Focus, Folded, Graph, Node, Operand, Options, Point, Role, Wire};
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{RngSeed, TestRunner};
+use tfx_layout::{Drawing, Focus, Folded, Graph, MOST_LANES, Node, Operand, Options, Point, Role, Wire};
 
-fn graphs() -> impl Strategy<Value = Graph> {
+/// `far` of 10 operands come from far before.
+fn graphs(nodes: std::ops::Range<usize>, far: u8) -> impl Strategy<Value = Graph> {
     let operand = (0..1000usize, 0..10u8, prop::option::weighted(0.85, 0..5usize));
     let operands =
         prop_oneof![9 => prop::collection::vec(operand.clone(), 0..3), 1 => prop::collection::vec(operand, 0..14)];
-    prop::collection::vec(("([ab]/){0,2}", 1..30usize, operands), 0..70).prop_map(|nodes| {
+    prop::collection::vec(("([ab]/){0,2}", 1..30usize, operands), nodes).prop_map(move |nodes| {
         let count = nodes.len();
         let each = nodes.into_iter().enumerate().map(|(index, (scope, width, operands))| Node {
             name: format!("{scope}n{index}"),
@@ -24,7 +26,7 @@ fn graphs() -> impl Strategy<Value = Graph> {
                 .map(|(pick, reach, port)| {
                     let node = match reach {
                         0 => pick % count,
-                        1..4 => pick % index.max(1),
+                        _ if reach <= far => pick % index.max(1),
                         _ => index.saturating_sub(1 + pick % 3),
                     };
                     Operand { node, port }
@@ -54,7 +56,7 @@ fn is_connected(wire: &Wire) -> bool {
     left.is_empty()
 }
 
-fn check(graph: &Graph, options: &Options) {
+fn check(graph: &Graph, options: &Options) -> Drawing {
     let drawing = Drawing::new(Folded::new(graph, options), &AtomicBool::new(false)).unwrap();
     let mut covered = HashSet::new();
     for rect in &drawing.boxes {
@@ -95,6 +97,18 @@ fn check(graph: &Graph, options: &Options) {
             drawn.insert((*from, *to, wire.flavour.is_control));
         }
     }
+    for cut in &drawing.cuts {
+        drawn.insert((cut.ends().0, cut.ends().1, cut.flavour.is_control));
+        for (here, there, arrow) in [(cut.upper, cut.lower, '↓'), (cut.lower, cut.upper, '↑')] {
+            let mut stubs = drawing.stub_lines(here);
+            assert!(stubs.any(|(stub, text)| text.starts_with(arrow) && stub.others.contains(&there)), "no stub");
+        }
+    }
+    for (block, rect) in drawing.boxes.iter().enumerate() {
+        assert_eq!(rect.height as usize, 3 + drawing.folded.blocks[block].notes.len() + drawing.stubs[block].len());
+        assert!(drawing.stub_lines(block).all(|(_, text)| text.chars().count() as i32 + 4 <= rect.width));
+    }
+    check_sight(&drawing);
     let block = |node: usize| drawing.folded.blocks.iter().position(|block| block.nodes.contains(&node));
     let edges = graph.nodes.iter().enumerate().flat_map(|(user, node)| {
         node.operands
@@ -107,13 +121,43 @@ fn check(graph: &Graph, options: &Options) {
         (0..graph.nodes.len()).all(|node| !within[node] || drawing.folded.block_of[node].is_some()),
         "a node is lost"
     );
+    drawing
+}
+
+/// Each part of a wire is found by a look at the lines that it is in.
+fn check_sight(drawing: &Drawing) {
+    for top in (0..drawing.size.y).step_by(37) {
+        let lines = top..=top + 20;
+        let found: HashMap<_, _> = drawing.stretches(lines.clone()).map(|each| (each.index, each)).collect();
+        for (index, wire) in drawing.wires.iter().enumerate() {
+            // The cell in which a wire lands is drawn as its end.
+            for segment in wire.segments.iter().filter(|[a, b]| a.y <= *lines.end() && b.y >= top) {
+                let lands = wire.lower.iter().any(|end| end.1 == segment[1] && end.1.y == top);
+                assert!(lands || found[&index].segments.contains(segment));
+            }
+            assert!(wire.upper.iter().all(|end| !lines.contains(&end.1.y) || found[&index].upper.contains(end)));
+            assert!(wire.lower.iter().all(|end| !lines.contains(&end.1.y) || found[&index].lower.contains(end)));
+        }
+    }
+}
+
+/// Each node reads those that `read` gives.
+fn graph_of(count: usize, read: impl Fn(usize) -> Vec<usize>) -> Graph {
+    let node = |index: usize| Node {
+        name: format!("n{index}"),
+        op: "x".repeat(20),
+        operands: read(index).into_iter().filter(|_| index > 0).map(|node| Operand { node, port: Some(0) }).collect(),
+        results: vec!["f32[8]".into()],
+        ..Node::default()
+    };
+    Graph { name: "g".into(), nodes: (0..count).map(node).collect(), brief: None }
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn boxes_stand_apart_and_each_wire_joins_its_own(graph in graphs(), all_open: Option<bool>, focus in 0..8usize, width in prop::option::of(0..250usize)) {
+    fn boxes_stand_apart_and_each_wire_joins_its_own(graph in graphs(0..70, 3), all_open: Option<bool>, focus in 0..8usize, width in prop::option::of(0..250usize)) {
         let focus = match focus {
             0 => Focus::Around(5, 2),
             1 => Focus::Between(3, 20),
@@ -124,16 +168,43 @@ proptest! {
 }
 
 #[test]
+fn the_same_holds_in_a_crowd() {
+    let mut runner = TestRunner::deterministic();
+    let cuts = [None, Some(80), None, Some(200)].map(|width| {
+        let graph = graphs(200..260, 5).new_tree(&mut runner).unwrap().current();
+        check(&graph, &Options { all_open: Some(true), width, ..Options::default() }).cuts.len()
+    });
+    assert!(cuts.iter().all(|&cuts| cuts > 0), "{cuts:?}");
+}
+
+#[test]
+fn a_chain_that_is_read_back_keeps_its_wires_until_they_are_a_crowd() {
+    let drawn = |half: usize| {
+        let read = |index: usize| [index.saturating_sub(1)].into_iter().chain((index > half).then(|| 2 * half - index));
+        check(&graph_of(2 * half + 1, |index| read(index).collect()), &Options::default())
+    };
+    assert!(drawn(MOST_LANES).cuts.is_empty());
+    let crowded = drawn(100);
+    // The wire from node i passes 199 - 2i rows, which are fewer than 32 from node 84 on.
+    assert_eq!(
+        crowded.cuts.iter().map(|cut| cut.ends()).sorted().collect_vec(),
+        (0..84).map(|i| (i, 200 - i)).collect_vec()
+    );
+    let lines = |block| crowded.stub_lines(block).map(|(_, text)| text).collect_vec();
+    assert_eq!([lines(7), lines(193)], [["↓ to n193"], ["↑1 from n7"]]);
+}
+
+#[test]
+fn wires_that_each_overlap_the_last_do_not_climb_outward() {
+    let graph = graph_of(300, |index| vec![index.saturating_sub(1), index.saturating_sub(20)]);
+    let drawing = check(&graph, &Options::default());
+    assert!(drawing.cuts.is_empty() && drawing.size.x as usize <= 40 + 4 * MOST_LANES, "{:?}", drawing.size);
+}
+
+#[test]
 fn a_chain_takes_three_lines_a_box_and_a_fan_fills_the_window() {
     let size = |read: fn(usize) -> usize, width| {
-        let node = |index: usize| Node {
-            name: format!("n{index}"),
-            op: "x".repeat(20),
-            operands: (index > 0).then(|| Operand { node: read(index), port: Some(0) }).into_iter().collect(),
-            results: vec!["f32[8]".into()],
-            ..Node::default()
-        };
-        let graph = Graph { name: "g".into(), nodes: (0..25).map(node).collect(), brief: None };
+        let graph = graph_of(25, |index| vec![read(index.max(1))]);
         let folded = Folded::new(&graph, &Options { width: Some(width), ..Options::default() });
         Drawing::new(folded, &AtomicBool::new(false)).unwrap().size
     };

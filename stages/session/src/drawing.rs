@@ -76,7 +76,8 @@ impl Key for Layout {
     fn produce(&self, task: &Task) -> Result<Self::Value> {
         let start = Instant::now();
         let folded = Folded::new(&self.graph, &self.options);
-        let drawing = Drawing::new(folded, task.cancelled()).ok_or_else(Diagnostic::cancelled)?;
-        Ok(Arc::new(Drawing { micros: start.elapsed().as_micros() as u64, ..drawing }))
+        let mut drawing = Drawing::new(folded, task.cancelled()).ok_or_else(Diagnostic::cancelled)?;
+        drawing.micros = start.elapsed().as_micros() as u64;
+        Ok(Arc::new(drawing))
     }
 }

@@ -8,12 +8,9 @@ use tfx_hlo::{Instruction, Module, arrays, compact_line};
 use tfx_ir::text::{elide, printable};
 use tfx_ir::{Diagnostic, Direction, GraphIr, Match, NodeNames, NodeRef, Provenance, Query, Section, Twin, Version};
 use tfx_layout::{Class, Graph, Node, Operand, Role};
-use tfx_model::{did_you_mean, without_calls};
+use tfx_model::without_calls;
 
-use crate::graphs::instruction;
-
-/// A mistyped name is held against no more names than this.
-const SUGGESTED_FROM: usize = 20_000;
+use crate::graphs::{instruction, no_such};
 
 /// With more parameters than this, all but the first are taken for weights, which would crowd out the data.
 const FEW_PARAMETERS: usize = 8;
@@ -113,10 +110,8 @@ impl GraphIr for Computations {
         let computation = within.and_then(|within| self.module.find_computation(within));
         let inside = computation.and_then(|computation| computation.instructions().find(|each| each.name() == name));
         let instruction = inside.or_else(|| self.module.find(name)).map(|each| self.node_of(each));
-        instruction.or_else(|| Some(self.start(Some(self.module.find_computation(name)?.index)))).ok_or_else(|| {
-            let advice = did_you_mean(name, self.all_names().take(SUGGESTED_FROM));
-            format!("there is no instruction `{name}`. {advice}").into()
-        })
+        let start = || Some(self.start(Some(self.module.find_computation(name)?.index)));
+        instruction.or_else(start).ok_or_else(|| no_such(self, name))
     }
 
     fn search(&self, queries: &[Query]) -> Vec<Match> {

@@ -1,5 +1,6 @@
 //! A TensorFlow function and those that it calls, as graphs of nodes with inferred shapes.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -121,8 +122,9 @@ impl GraphIr for Analysis {
         // A signature's nodes are those of `main`.
         let functions =
             self.model.functions.iter().enumerate().filter(|(_, function)| function.kind != Kind::Signature);
+        let scope: HashSet<&usize> = self.scope.iter().collect();
         let mut found = Vec::new();
-        for (index, function) in functions.sorted_by_key(|(index, _)| !self.scope.contains(index)) {
+        for (index, function) in functions.sorted_by_key(|(index, _)| !scope.contains(index)) {
             for (id, node) in function.iter() {
                 if let attributes @ Some(_) = matching_attributes(node, &matchers) {
                     let graph = function.name.clone();

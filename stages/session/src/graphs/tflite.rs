@@ -13,18 +13,16 @@ use itertools::Itertools;
 use tfx_ir::text::elide;
 use tfx_ir::{Diagnostic, Direction, GraphIr, Match, NodeNames, NodeRef, Provenance, Query, Section, Versioned};
 use tfx_layout::Graph;
-use tfx_model::{did_you_mean, without_calls};
+use tfx_model::without_calls;
 use tfx_tflite::Model;
 
 pub use self::details::TensorJson;
 pub(crate) use self::text::listing;
 use self::wiring::{Part, Wiring};
+use crate::graphs::no_such;
 use crate::input::tflite::TfliteInput;
 use crate::store::{Key, Task};
 use crate::target::SubgraphRef;
-
-/// A mistyped name is held against no more names than this.
-const SUGGESTED_FROM: usize = 20_000;
 
 pub struct Subgraphs {
     model: Versioned<Model>,
@@ -145,9 +143,7 @@ impl GraphIr for Subgraphs {
         let inside = within.and_then(graph_named).and_then(|graph| Some((graph, self.wiring(graph).find(name)?)));
         let found = inside.map(|(graph, node)| self.node_ref(graph, node));
         let found = found.or_else(|| self.first(|wiring| wiring.find(name)));
-        found.or_else(|| Some(self.start(Some(graph_named(name)?)))).ok_or_else(|| {
-            format!("there is no op `{name}`. {}", did_you_mean(name, self.all_names().take(SUGGESTED_FROM))).into()
-        })
+        found.or_else(|| Some(self.start(Some(graph_named(name)?)))).ok_or_else(|| no_such(self, name))
     }
 
     /// Looks in all of the model's subgraphs, with those of the scope first.

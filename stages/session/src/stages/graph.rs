@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use itertools::Itertools;
 use tfx_ir::text::{count, printable};
 use tfx_ir::{Grammar, NodeRef, Versioned};
-use tfx_layout::Folded;
 use tfx_model::{DType, Function, Kind, NodeId, Port, Tensor, describe_attr, without_calls};
 
 use crate::analysis::{Analysis, AnalysisOf, only_forwards};
@@ -25,9 +24,9 @@ pub(super) fn graphs(task: &Task, target: &Target) -> Result<Option<Graphs>> {
     }
 }
 
-pub(super) fn dot(_: &Task, request: &Request) -> Produced {
+pub(super) fn dot(task: &Task, request: &Request) -> Produced {
     let Variant::Drawing(layout) = request.variant else { return Ok(None) };
-    Ok(Some(Versioned::new(Content::text(request.grammar, Folded::new(&layout.graph, &layout.options).dot()))))
+    Ok(Some(Versioned::new(Content::text(request.grammar, task.need(layout)?.dot()))))
 }
 
 pub(super) fn listing(task: &Task, request: &Request) -> Produced {

@@ -8,10 +8,11 @@ use tfx_compile::Goal;
 use tfx_hlo::{Artifact, Summary};
 use tfx_ir::text::size;
 use tfx_ir::{Grammar, Versioned};
-use tfx_layout::{Folded, Options};
+use tfx_layout::Options;
 
 use crate::compile::{Compile, dump_of};
 use crate::content::Content;
+use crate::drawing::Layout;
 use crate::dumped::{DumpedText, Given, unreadable};
 use crate::engine::RunMode;
 use crate::stages::request::{Produced, Request};
@@ -85,8 +86,9 @@ pub(super) fn dot(
         return Ok(own);
     }
     let Some(graphs) = hlo(task, request)?.and_then(|hlo| hlo.graphs().cloned()) else { return Ok(None) };
-    let entry = graphs.drawable(graphs.start(None).graph);
-    Ok(Some(Versioned::new(Content::text(request.grammar, Folded::new(&entry, &Options::default()).dot()))))
+    let graph = Versioned::new(graphs.drawable(graphs.start(None).graph));
+    let drawing = task.need(&Layout { graph, options: Options::default() })?;
+    Ok(Some(Versioned::new(Content::text(request.grammar, drawing.dot()))))
 }
 
 /// Which message a serialized stage is.
