@@ -3,21 +3,14 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
-use unicode_width::UnicodeWidthStr;
 
-use crate::nets::{Net, nets};
-use crate::router::{Router, TAG_WIDTH};
+use crate::nets::nets;
+use crate::placing::Placed;
+use crate::router::Router;
 use crate::rows::Order;
 use crate::sight::bands;
-use crate::stubs::{Cut, Stub, cut, stubs};
+use crate::stubs::{Cut, Stub, stubs};
 use crate::{Flavour, Folded};
-
-/// The width of rows when there is no window, and the least in any.
-const ROW_WIDTH: i32 = 160;
-const NARROWEST_ROW: i32 = 70;
-
-/// A window keeps this much beside the rows, for the wires that pass them.
-const MARGIN: i32 = 4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Point {
@@ -82,20 +75,8 @@ impl Drawing {
     pub fn new(folded: Folded, cancelled: &AtomicBool) -> Option<Self> {
         let order = Order::new(&folded);
         let nets = nets(&folded, &order.position);
-        if cancelled.load(Ordering::Relaxed) {
-            return None;
-        }
-        let mut boxes = sized(&folded, &nets);
-        let mut placed = Placed::new(&folded, &order, &nets, &mut boxes);
-        if !placed.cuts.is_empty() {
-            // The boxes grow for their stubs, which moves them to other rows.
-            for (rect, stubs) in boxes.iter_mut().zip(&placed.stubs) {
-                let widths = stubs.iter().map(|stub| stub.text(&folded, folded.heading_width()).width() as i32 + 4);
-                rect.width = widths.fold(rect.width, i32::max);
-            }
-            placed = Placed::new(&folded, &order, &nets, &mut boxes);
-        }
-        let Placed { rows, row_of, nets, cuts, stubs } = placed;
+        let Placed { mut boxes, rows, row_of, nets, cuts } = Placed::best(&folded, &order, &nets, cancelled)?;
+        let stubs = stubs(&folded, &cuts, &row_of);
         for (rect, stubs) in boxes.iter_mut().zip(&stubs) {
             rect.height += stubs.len() as i32;
         }
@@ -165,52 +146,4 @@ impl Drawing {
     pub fn nearest(&self, row: usize, x: i32) -> Option<usize> {
         self.rows.get(row)?.iter().copied().min_by_key(|&block| (self.boxes[block].x - x).abs())
     }
-}
-
-/// The blocks in rows, with the wires that there is room for.
-struct Placed {
-    rows: Vec<Vec<usize>>,
-    row_of: Vec<usize>,
-    nets: Vec<Net>,
-    cuts: Vec<Cut>,
-    stubs: Vec<Vec<Stub>>,
-}
-
-impl Placed {
-    /// Gives each box its column.
-    fn new(folded: &Folded, order: &Order, nets: &[Net], boxes: &mut [Rect]) -> Self {
-        let window = folded.width.and_then(|width| u16::try_from(width).ok());
-        let row_width = window.map_or(ROW_WIDTH, |width| i32::from(width) - MARGIN).max(NARROWEST_ROW);
-        let (rows, columns) = order.place(&boxes.iter().map(|rect| rect.width).collect_vec(), row_width);
-        let mut row_of = vec![0; boxes.len()];
-        for (row, blocks) in rows.iter().enumerate() {
-            for &block in blocks {
-                row_of[block] = row;
-                boxes[block].x = columns[block];
-            }
-        }
-        let mut nets = nets.to_vec();
-        let cuts = cut(&mut nets, &row_of, rows.len());
-        Self { stubs: stubs(folded, &cuts, &row_of), rows, row_of, nets, cuts }
-    }
-}
-
-fn sized(folded: &Folded, nets: &[Net]) -> Vec<Rect> {
-    /// A box grows for this many wires, and any more share a place.
-    const MOST_LANDINGS: i32 = 13;
-    let each = folded.blocks.iter().map(|block| Rect {
-        width: block.text_width() as i32 + 4,
-        height: block.notes.len() as i32 + 3,
-        ..Rect::default()
-    });
-    let mut boxes = each.collect_vec();
-    for port in nets.iter().flat_map(|net| &net.ports) {
-        boxes[port.block].width = boxes[port.block].width.max(port.end() + 3);
-    }
-    let mut arriving = vec![0; boxes.len()];
-    nets.iter().flat_map(|net| &net.lower).for_each(|&block| arriving[block] += 1);
-    for (rect, wires) in boxes.iter_mut().zip(arriving) {
-        rect.width = rect.width.max(2 * wires.clamp(2, MOST_LANDINGS) + 3 + TAG_WIDTH);
-    }
-    boxes
 }

@@ -10,6 +10,7 @@ mod fold;
 mod graph;
 mod lanes;
 mod nets;
+mod placing;
 mod router;
 mod rows;
 mod scopes;

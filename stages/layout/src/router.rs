@@ -108,14 +108,14 @@ impl<'a> Router<'a> {
             for (&net, run) in &channel.0 {
                 let wire = &mut wires[net];
                 let y = top + run.track.unwrap_or(-1);
-                let span = run.span();
-                wire.segments.extend(run.track.map(|_| [Point { x: *span.start(), y }, Point { x: *span.end(), y }]));
                 for &(x, block) in &run.tops {
                     wire.segments.push([
                         Point { x, y: block.map_or(lane_tops[net], |block| boxes[block].bottom()) },
                         Point { x, y },
                     ]);
                 }
+                let span = run.span();
+                wire.segments.extend(run.track.map(|_| [Point { x: *span.start(), y }, Point { x: *span.end(), y }]));
                 for (x, block) in run.bottoms.iter().filter_map(|&(x, block)| Some((x, block?))) {
                     wire.segments.push([Point { x, y }, Point { x, y: boxes[block].y }]);
                     wire.lower.push((block, Point { x, y: boxes[block].y }));

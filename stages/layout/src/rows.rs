@@ -59,13 +59,19 @@ impl Order {
     }
 
     /// Each block as early as it can be, and then next to its users where that makes no edges longer.
-    fn layers(&self) -> Vec<usize> {
+    ///
+    /// With `sinks_branches`, so is the end of a side branch that is shorter than the way to its users, such as the
+    /// arithmetic on one layer's weights. The rest of the branch then follows it.
+    pub fn layers(&self, sinks_branches: bool) -> Vec<usize> {
         let mut layers = vec![0; self.blocks.len()];
         for &block in &self.blocks {
             layers[block] = self.above[block].iter().map(|&upper| layers[upper] + 1).max().unwrap_or(0);
         }
-        for &block in self.blocks.iter().rev().filter(|&&block| self.above[block].len() <= self.below[block].len()) {
-            layers[block] = self.below[block].iter().map(|&lower| layers[lower] - 1).min().unwrap_or(0);
+        for &block in self.blocks.iter().rev() {
+            let latest = self.below[block].iter().map(|&lower| layers[lower] - 1).min().unwrap_or(0);
+            if self.above[block].len() <= self.below[block].len() || sinks_branches && latest > 2 * layers[block] {
+                layers[block] = latest;
+            }
         }
         layers
     }
@@ -73,9 +79,8 @@ impl Order {
     /// The rows, each from left to right, and each block's column. Parts that no edge joins are stacked, the largest first.
     ///
     /// A row that would be wider than `row_width` becomes several.
-    pub fn place(&self, widths: &[i32], row_width: i32) -> (Vec<Vec<usize>>, Vec<i32>) {
+    pub fn place(&self, layers: &[usize], widths: &[i32], row_width: i32) -> (Vec<Vec<usize>>, Vec<i32>) {
         let count = self.blocks.len();
-        let layers = self.layers();
         let mut parts = UnionFind::new(count);
         let mut heights = vec![0; count];
         let mut sizes = vec![0; count];

@@ -50,7 +50,7 @@ impl Drawing {
             Stretch {
                 index,
                 wire,
-                // One more is the lane that leads on from here.
+                // A channel's first segment is the lane that leads to it, which may pass these lines.
                 segments: &wire.segments[above(from)..wire.segments.len().min(above(to) + 1)],
                 upper: within(&wire.upper, top..=bottom, |end| end.1.y),
                 lower: within(&wire.lower, top..=bottom, |end| end.1.y),

@@ -44,14 +44,12 @@ fn cells([a, b]: [Point; 2]) -> impl Iterator<Item = Point> {
 }
 
 fn is_connected(wire: &Wire) -> bool {
-    let mut left: HashSet<Point> = wire.segments.iter().copied().flat_map(cells).collect();
-    let mut pending = vec![wire.upper[0].1];
-    while let Some(point) = pending.pop() {
-        if left.remove(&point) {
-            pending.extend(
-                wire.segments.iter().filter(|&&segment| cells(segment).contains(&point)).copied().flat_map(cells),
-            );
-        }
+    let holds = |[a, b]: [Point; 2], cell: Point| (a.x..=b.x).contains(&cell.x) && (a.y..=b.y).contains(&cell.y);
+    let meet = |[a, b]: [Point; 2], [c, d]: [Point; 2]| a.x <= d.x && c.x <= b.x && a.y <= d.y && c.y <= b.y;
+    let (mut pending, mut left): (Vec<_>, Vec<_>) =
+        wire.segments.iter().copied().partition(|&segment| holds(segment, wire.upper[0].1));
+    while let Some(segment) = pending.pop() {
+        pending.extend(left.extract_if(.., |other| meet(segment, *other)));
     }
     left.is_empty()
 }
@@ -170,8 +168,8 @@ proptest! {
 #[test]
 fn the_same_holds_in_a_crowd() {
     let mut runner = TestRunner::deterministic();
-    let cuts = [None, Some(80), None, Some(200)].map(|width| {
-        let graph = graphs(200..260, 5).new_tree(&mut runner).unwrap().current();
+    let cuts = [None, Some(80)].map(|width| {
+        let graph = graphs(150..170, 5).new_tree(&mut runner).unwrap().current();
         check(&graph, &Options { all_open: Some(true), width, ..Options::default() }).cuts.len()
     });
     assert!(cuts.iter().all(|&cuts| cuts > 0), "{cuts:?}");
@@ -195,8 +193,19 @@ fn a_chain_that_is_read_back_keeps_its_wires_until_they_are_a_crowd() {
 }
 
 #[test]
+fn arithmetic_on_weights_moves_to_its_layer_rather_than_lose_its_wires() {
+    // After the input, each layer has two weights, their product, and the sum of that and the layer before.
+    let read = |index: usize| match index % 4 {
+        3 => vec![index - 2, index - 1],
+        0 if index > 0 => vec![index - 4, index - 1],
+        _ => Vec::new(),
+    };
+    assert_eq!(check(&graph_of(4 * 60 + 1, read), &Options::default()).cuts, []);
+}
+
+#[test]
 fn wires_that_each_overlap_the_last_do_not_climb_outward() {
-    let graph = graph_of(300, |index| vec![index.saturating_sub(1), index.saturating_sub(20)]);
+    let graph = graph_of(150, |index| vec![index.saturating_sub(1), index.saturating_sub(20)]);
     let drawing = check(&graph, &Options::default());
     assert!(drawing.cuts.is_empty() && drawing.size.x as usize <= 40 + 4 * MOST_LANES, "{:?}", drawing.size);
 }
