@@ -1,10 +1,11 @@
 """Graphs of the shapes that make drawing and inference grow faster than the file."""
 
+import os
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
 
-from measure import MODELS, TFX, Cost, medians, repeat, row, table
+from measure import MODELS, TFX, Cost, repeat, row, run, table
 from terminal import Terminal
 
 ARRAY = "f32[8]{0}"
@@ -106,30 +107,35 @@ def written(lines: Callable[[int], Iterator[str]], size: int, suffix: str = ".hl
     """At a tenth, and at full size."""
     paths = {each: MODELS / f"{lines.__name__}_{each}{suffix}" for each in (size // 10, size)}
     for each, path in paths.items():
-        path.write_text("\n".join(lines(each)) + "\n")
+        with path.open("w") as file:
+            file.writelines(f"{line}\n" for line in lines(each))
     return list(paths.values())
 
 
-def browse(path: Path, start: str) -> dict[str, float]:
+def script(path: Path, *commands: str) -> Cost:
+    """The cache stays, so only the first `:check` waits for the engine's list of kernels."""
+    command = [str(TFX), "explore", str(path), *(word for each in commands for word in ("-c", each))]
+    return Cost(**repeat(lambda: asdict(run(command, str(MODELS / "cache"))), count=3))
+
+
+def browse(path: Path, start: str) -> Cost:
     """Opens the drawing, follows edges, scrolls, and goes to the end."""
     with Terminal(path) as terminal:
         terminal.content()
-        for keys in [start, *"jjlj\x04\x04Gkk"]:
+        for keys in [f":node {start}\r", ":draw\r", *"jjlj\x04\x04Gkk"]:
             terminal.send(keys)
             terminal.rest()
         if "┃" not in terminal.look():
             raise RuntimeError(f"no drawing of {path.name}:\n{terminal.look()}")
-        return {"seconds": terminal.cpu_seconds(), "megabytes": terminal.megabytes()}
+        # The worker is left out, and the threads that have ended are counted.
+        user, system = Path(f"/proc/{terminal.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return Cost((int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), terminal.megabytes())
 
 
 def graph_growth() -> None:
     def report(name: str, small: Cost, large: Cost) -> None:
         ratios = large.seconds / small.seconds, large.megabytes / small.megabytes
         row(name, small, large, *(f"{ratio:.1f}x" for ratio in ratios))
-
-    def script(name: str, paths: list[Path], *commands: str) -> None:
-        options = [word for command in commands for word in ("-c", command)]
-        report(f"`{commands[-1]}` of {name}", *medians(*([TFX, "explore", path, *options] for path in paths)))
 
     table("Command", "At a tenth", "At full size", "Time ratio", "Memory ratio")
     for name, paths, start in [
@@ -139,10 +145,10 @@ def graph_growth() -> None:
         ("20,000 ops that are read back in reverse", written(backward, 20_000), "x"),
         ("20,000 ops with overlapping skips", written(skips, 20_000), "add.0"),
     ]:
-        script(name, paths, f":node {start}", ":draw")
-        costs = (Cost(**repeat(partial(browse, path, f":node {start}\r:draw\r"), count=1)) for path in paths)
-        report("The same in the UI, by CPU time", *costs)
+        report(f"`:draw` of {name}", *(script(path, f":node {start}", ":draw") for path in paths))
+        report("The same in the UI, by CPU time", *(browse(path, start) for path in paths))
     for name, lines in [("equal", equal_calls), ("different", different_calls)]:
         paths = written(lines, 90, ".pbtxt")
         for command in [":shapes", ":check"]:
-            script(f"90 functions that each call the next twice, with {name} arguments", paths, command)
+            costs = (script(path, command) for path in paths)
+            report(f"`{command}` of 90 functions that each call the next twice, with {name} arguments", *costs)
