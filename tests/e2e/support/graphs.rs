@@ -52,7 +52,7 @@ pub fn deep() -> String {
     text
 }
 
-/// Folded, a plain chain of scopes. Unfolded, so many wires cross that a debug build takes half a minute to lay it out.
+/// Folded, a plain chain of scopes. Unfolded, so many wires cross that a debug build takes seconds to lay it out.
 pub fn tangled() -> String {
     const WIDTH: usize = 50;
     const LAYERS: usize = 200;
