@@ -12,6 +12,7 @@ from pathlib import Path
 
 import inputs
 import interactive
+import large_graphs
 import large_hlo
 import profiles
 import recording
@@ -180,6 +181,7 @@ BENCHMARKS: list[Callable[[], None]] = [
     interactive.size,
     responsiveness,
     scaling,
+    large_graphs.graph_growth,
     large_hlo.hlo_growth,
     weights,
     recording.overhead,

@@ -21,6 +21,7 @@ impl Stopwatch {
 }
 
 fn main() -> Result<()> {
+    tfx::allocator::configure();
     let path: PathBuf = std::env::args_os().nth(1).context("name a model")?.into();
     let mut stopwatch = Stopwatch::default();
     if path.extension().is_some_and(|extension| extension == "hlo") {

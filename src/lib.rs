@@ -1,5 +1,6 @@
 //! The application. It is a library only so that the fuzz targets can drive it; the interface is the command line.
 
+pub mod allocator;
 pub mod cli;
 pub mod commands;
 pub mod console;

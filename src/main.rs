@@ -1,6 +1,5 @@
 //! The `tfx` binary: reads the command line, and starts a front end.
 
-use std::ffi::c_long;
 use std::io::{self, IsTerminal};
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
@@ -17,20 +16,13 @@ use tfx::console::{print, repl, script};
 use tfx::signals::{self, Signalled};
 use tfx::startup::{Startup, Subject};
 use tfx::tui::main_loop;
-use tfx::{engines, manual, preferences, record};
+use tfx::{allocator, engines, manual, preferences, record};
 use tfx_ir::{Diagnostic, Kind};
 use tfx_record::Extras;
 use tfx_session::{Origin, RunMode};
 
-/// Opening a model is mostly small allocations, and first touches of their pages. The engines keep the C library's allocator.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// A larger block goes back to the system as soon as it is freed. mimalloc would keep it while tfx waits for a compile.
-const LARGEST_KEPT_KIB: c_long = 32 << 10;
-
 fn main() -> ExitCode {
-    mimalloc::option_set(mimalloc::sys::mi_option_arena_max_object_size, LARGEST_KEPT_KIB);
+    allocator::configure();
     #[cfg(unix)]
     if let Some(worker) = tfx::cli::Worker::from_arguments() {
         return ExitCode::from(

@@ -106,3 +106,12 @@ fn a_check_follows_them_all_and_knows_which_arguments_are_dead() {
     assert_eq!(nodes, ["alive_text", "alive", "y"]);
     assert_eq!(blockers[2]["chain"].as_array().unwrap().last().unwrap()["node"], "x");
 }
+
+#[test]
+fn a_compile_that_would_inline_them_all_is_refused() {
+    let home = Home::new();
+    model(&home, "Mul", &[], &[]);
+    home.run(&["compile", "m.pbtxt"]).fails(2, &["limit of 5 million nodes", "`--fn NAME`"]);
+    // Four calls of the last function are left.
+    home.run(&["compile", "m.pbtxt", "--fn", &format!("f{}", DEPTH - 2)]).ok();
+}

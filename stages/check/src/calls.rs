@@ -42,7 +42,6 @@ struct Summary {
     results: Vec<(Value, Option<usize>)>,
     /// By argument, the groups that need it.
     needed_by: Vec<u64>,
-    inlined_nodes: u64,
 }
 
 pub struct Shared {
@@ -85,10 +84,7 @@ impl Flow<'_> {
         let arguments = &arguments[..arguments.len().min(self.model.functions[index].inputs.len())];
         let key = (index, arguments.iter().map(|argument| self.kind(argument)).collect_vec());
         let summary = match self.shared.summaries.get(&key) {
-            Some(summary) => {
-                self.inlined_nodes = self.inlined_nodes.saturating_add(summary.inlined_nodes);
-                summary.clone()
-            }
+            Some(summary) => summary.clone(),
             None if self.is_past(STOPPED_AFTER) => {
                 self.is_complete = false;
                 return None;
@@ -139,11 +135,8 @@ impl Flow<'_> {
             stand_ins.push(Value { instance: self.instance(), link, ..*argument });
         }
         let roots = [self.instance(), self.instance()];
-        let outer_nodes = std::mem::take(&mut self.inlined_nodes);
         let frame = Frame { root: roots[STATE], ..self.frame(function) };
         let results = self.run(frame, roots[EFFECTS], &stand_ins);
-        let inlined_nodes = self.inlined_nodes;
-        self.inlined_nodes = outer_nodes.saturating_add(inlined_nodes);
 
         let groups = results.iter().enumerate().map(|(port, result)| (group_of(port), result.instance));
         let masks = self.masks(roots.into_iter().enumerate().chain(groups));
@@ -152,7 +145,6 @@ impl Flow<'_> {
             roots,
             results: results.iter().map(|result| (*result, argument_of(result))).collect(),
             needed_by: stand_ins.iter().map(|each| masks.get(&each.instance).copied().unwrap_or(0)).collect(),
-            inlined_nodes,
         }
     }
 

@@ -66,7 +66,6 @@ pub struct Flow<'a> {
     assigned: FxHashMap<Tensor, Value>,
     pub stack: Vec<usize>,
     pub shared: Shared,
-    pub inlined_nodes: u64,
     pub is_complete: bool,
 }
 
@@ -91,7 +90,6 @@ pub fn follow(
         assigned: FxHashMap::default(),
         stack: vec![index],
         shared: Shared::new(model),
-        inlined_nodes: 0,
         is_complete: true,
     };
     let takes = |op, dtype| kernels.is_none_or(|kernels| kernels.takes(op, dtype));
@@ -165,7 +163,6 @@ impl<'a> Flow<'a> {
         Findings {
             blockers: blockers.collect(),
             is_complete: self.is_complete,
-            inlined_nodes: self.inlined_nodes,
             doubt: doubts.max().unwrap_or(Doubt::None),
             verdict: Verdict::NotAsked,
         }
@@ -186,7 +183,6 @@ impl<'a> Flow<'a> {
     pub fn visit(&mut self, frame: &mut Frame, id: NodeId) {
         let node = &self.model.functions[frame.function].graph[id];
         let instance = frame.base + id.index();
-        self.inlined_nodes = self.inlined_nodes.saturating_add(1);
         self.check_edges(frame, id, node);
         frame.is_visited[id.index()] = true;
         let missing = Value::at(0, Level::Constant);

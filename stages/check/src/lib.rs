@@ -19,10 +19,8 @@ use tfx_shapes::Place;
 #[derive(Debug)]
 pub struct Findings {
     pub blockers: Vec<Blocker>,
-    /// False if calls nest too many times to follow them all, or to ask the compiler what is left in doubt.
+    /// False if calls nest too many times to follow them all.
     pub is_complete: bool,
-    /// The nodes that there are once each call is replaced by its function, as in a compile.
-    pub inlined_nodes: u64,
     pub doubt: Doubt,
     pub verdict: Verdict,
 }

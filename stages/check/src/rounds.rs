@@ -7,13 +7,10 @@ use tfx_model::{Model, Tensor};
 use tfx_shapes::{Inference, Place, Subgraph};
 
 use crate::flow::follow;
-use crate::{Blocker, Doubt, Fault, Findings, Kernels, Verdict};
+use crate::{Blocker, Doubt, Fault, Findings, Kernels};
 
 /// Each round finds one more of the inputs that an operand is made from.
 const MAX_ROUNDS: usize = 16;
-
-/// A compile takes several kB for each node, so the compiler is not asked about more than this.
-const MAX_INLINED_NODES: u64 = 5_000_000;
 
 pub fn check(model: &Model, index: usize, subgraph: &Subgraph, inference: &Inference, kernels: &Kernels) -> Findings {
     let mut findings = in_rounds(|given| follow(model, index, subgraph, inference, Some(kernels), given));
@@ -25,12 +22,6 @@ pub fn check(model: &Model, index: usize, subgraph: &Subgraph, inference: &Infer
         && (!findings.blockers.is_empty() || !findings.is_complete || clashes_at_assumed_sizes())
     {
         findings.doubt = Doubt::Lowering;
-    }
-    if findings.doubt != Doubt::None && (findings.inlined_nodes > MAX_INLINED_NODES || !findings.is_complete) {
-        let message = "it was not asked, since the calls multiply to more nodes than it could take";
-        findings.verdict = Verdict::Unknown(message.into());
-        findings.doubt = Doubt::None;
-        findings.is_complete = false;
     }
     findings
 }

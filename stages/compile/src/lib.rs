@@ -1,6 +1,7 @@
 //! Plans, caches and times compiles; installs and supervises engines.
 
 mod cache;
+mod calls;
 mod captures;
 mod clusters;
 mod compilation;

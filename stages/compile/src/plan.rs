@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use tfx_ir::{Diagnostic, Hint, Kind, Suggestion};
-use tfx_model::{DType, Function, Model, Node, ops, some_of};
-use tfx_proto::MAX_DEPTH;
+use tfx_model::{DType, Function, Model, ops, some_of};
 use tfx_proto::tensorflow::FunctionDef;
 use tfx_shapes::{Input, Need, Subgraph, constant_inputs};
 
-use crate::{Argument, Error, Role, Signature, captures, entry};
+use crate::{Argument, Error, Role, Signature, calls, captures, entry};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -78,11 +76,7 @@ impl Plan {
             inputs.sort_by_key(|(_, argument)| argument.role);
         }
 
-        let nodes = || subgraph.nodes.iter().map(|&id| &function.graph[id]);
-        let mut depths = FxHashMap::default();
-        for callee in nodes().flat_map(Node::callees) {
-            call_depth(model, callee, MAX_DEPTH, &mut depths)?;
-        }
+        calls::check_limits(model, subgraph.nodes.iter().map(|&id| &function.graph[id]))?;
         let mut caveats = subgraph.omissions();
         for (Argument { name, .. }, Need { node, .. }) in &unmet {
             let message = format!("`{node}` would take `{name}` as a constant, and gets a run-time value");
@@ -160,26 +154,4 @@ fn entry_name(model: &Model, function: &Function) -> String {
         name.push('_');
     }
     name
-}
-
-/// How deep the calls from `name` go, if that is within `room`.
-fn call_depth<'m>(
-    model: &'m Model,
-    name: &str,
-    room: usize,
-    known: &mut FxHashMap<&'m str, usize>,
-) -> Result<usize, Error> {
-    let Some(function) = model.library_function(name) else { return Ok(0) };
-    match known.get(name) {
-        Some(&depth) if depth <= room => Ok(depth),
-        None if room > 0 => {
-            let mut deepest = 0;
-            for callee in function.iter().flat_map(|(_, node)| node.callees()) {
-                deepest = deepest.max(call_depth(model, callee, room - 1, known)?);
-            }
-            known.insert(&function.name, deepest + 1);
-            Ok(deepest + 1)
-        }
-        _ => Err(Error::BadInput(format!("`{name}` calls itself, or calls nest past the limit of {MAX_DEPTH}").into())),
-    }
 }

@@ -55,7 +55,7 @@ pub fn deep() -> String {
 /// Folded, a plain chain of scopes. Unfolded, so many wires cross that a debug build takes seconds to lay it out.
 pub fn tangled() -> String {
     const WIDTH: usize = 50;
-    const LAYERS: usize = 200;
+    const LAYERS: usize = 600;
     let sum = |name: &str, inputs: Vec<String>| {
         let attrs = format!(r#"{FLOAT} attr {{ key: "N" value {{ i: {} }} }}"#, inputs.len());
         node(name, "AddN", &inputs.iter().map(String::as_str).collect::<Vec<_>>(), &attrs)
