@@ -4,7 +4,7 @@
 
 use std::fs;
 
-const SCRIPT: [&str; 11] = [
+const SCRIPT: [&str; 15] = [
     "info",
     "memory",
     "stage passes",
@@ -16,6 +16,10 @@ const SCRIPT: [&str; 11] = [
     "stage buffer_assignment",
     "stage llvm_ir",
     "kernel",
+    "memory line",
+    "recompiles",
+    "fusion",
+    "advise",
 ];
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -26,5 +30,5 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let _ = fs::write(folder.join(name.replace('/', "_")), contents);
     }
     let with_itself = format!("diff {}", folder.display());
-    tfx_fuzz::explore(&folder, text.len().is_multiple_of(4), SCRIPT.into_iter().chain([with_itself.as_str()]));
+    tfx_fuzz::explore(&folder, text.as_bytes(), SCRIPT.into_iter().chain([with_itself.as_str()]));
 });

@@ -19,10 +19,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         subgraph.ops.iter().for_each(|op| _ = model.attributes(op));
         subgraph.tensors.iter().for_each(|tensor| _ = model.scales(subgraph, tensor));
     }
-    // Most changes of length break a FlatBuffer, so the bytes' sum decides.
-    let sum: usize = bytes.iter().map(|&byte| usize::from(byte)).sum();
-    if sum.is_multiple_of(8) {
+    if tfx_fuzz::takes_the_long_way(bytes) {
         let diff = format!("diff {}", tfx_fuzz::sample("cnn_int8.tflite").display());
-        tfx_fuzz::explore(&file, sum.is_multiple_of(16), SCRIPT.into_iter().chain([diff.as_str()]));
+        tfx_fuzz::explore(&file, bytes, SCRIPT.into_iter().chain([diff.as_str()]));
     }
 });

@@ -11,6 +11,8 @@ pub mod engine;
 mod entry;
 mod error;
 pub mod flags;
+#[doc(hidden)]
+pub mod fuzzing;
 mod graph_dumps;
 mod grappler;
 mod job;

@@ -1,5 +1,6 @@
 //! Turns an object file into Intel's syntax.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashSet};
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind};
@@ -9,6 +10,12 @@ use tfx_ir::text::printable;
 
 use crate::Vectors;
 
+/// Many parts of a file can name the same bytes, so what is read is counted against this many times its length.
+const MOST_PER_BYTE: usize = 64;
+
+/// About what one byte of code, or one relocation, takes once it is text.
+const TEXT_BYTES: usize = 32;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("is no whole ELF object file ({0})")]
@@ -17,6 +24,8 @@ pub enum Error {
     Architecture(Architecture),
     #[error("has the function `{0}` outside its section")]
     Outside(String),
+    #[error("is damaged: its code and its names would pass the limit of {MOST_PER_BYTE} times its size")]
+    TooLarge,
 }
 
 #[derive(Default)]
@@ -27,27 +36,42 @@ pub struct Function {
     pub vectors: Vectors,
 }
 
+/// The bytes that may still be read.
+struct Budget(Cell<usize>);
+
+impl Budget {
+    fn charge(&self, bytes: usize) -> Result<(), Error> {
+        self.0.get().checked_sub(bytes).map(|left| self.0.set(left)).ok_or(Error::TooLarge)
+    }
+
+    fn name(&self, name: &str) -> Result<String, Error> {
+        self.charge(name.len()).map(|()| printable(name).into())
+    }
+}
+
 /// The functions of one object file.
 pub fn disassemble(object_file: &[u8]) -> Result<Vec<Function>, Error> {
     let file = File::parse(object_file)?;
     if file.architecture() != Architecture::X86_64 {
         return Err(Error::Architecture(file.architecture()));
     }
-    let imports: HashSet<&str> =
-        file.symbols().filter(ObjectSymbol::is_undefined).filter_map(|each| each.name().ok()).collect();
+    let budget = Budget(object_file.len().saturating_mul(MOST_PER_BYTE).into());
+    let undefined = file.symbols().filter(ObjectSymbol::is_undefined);
+    let imports: HashSet<String> = undefined.map(|each| budget.name(each.name()?)).try_collect()?;
     let mut functions = Vec::new();
     let symbols = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
     let by_section = symbols.filter_map(|symbol| Some((symbol.section_index()?.0, symbol))).into_group_map();
     for (index, symbols) in by_section.into_iter().sorted_by_key(|(index, _)| *index) {
         let section = file.section_by_index(object::SectionIndex(index))?;
-        let (references, mut end) = (references(&file, &section), 0);
+        let (references, mut end) = (references(&file, &section, &budget)?, 0);
         for symbol in symbols.into_iter().sorted_by_key(ObjectSymbol::address) {
             // A second name for the same code.
             if symbol.address() < end {
                 continue;
             }
-            let name = printable(symbol.name()?).into_owned();
+            let name = budget.name(symbol.name()?)?;
             let code = section.data_range(symbol.address(), symbol.size())?.ok_or(Error::Outside(name.clone()))?;
+            budget.charge(code.len() * TEXT_BYTES)?;
             end = symbol.address().saturating_add(symbol.size());
             let instructions =
                 Decoder::with_ip(64, code, symbol.address(), DecoderOptions::NONE).into_iter().collect_vec();
@@ -61,18 +85,23 @@ pub fn disassemble(object_file: &[u8]) -> Result<Vec<Function>, Error> {
 }
 
 /// By place, the function or the constant whose address the loader fills in there.
-fn references(file: &File, section: &Section) -> BTreeMap<u64, String> {
-    let named = |(place, relocation): (u64, object::Relocation)| {
+fn references(file: &File, section: &Section, budget: &Budget) -> Result<BTreeMap<u64, String>, Error> {
+    let target = |relocation: &object::Relocation| {
         let RelocationTarget::Symbol(index) = relocation.target() else { return None };
         let symbol = file.symbol_by_index(index).ok()?;
-        let name = match symbol.kind() {
-            SymbolKind::Section => file.section_by_index(symbol.section_index()?).ok()?.name().ok()?,
-            _ => symbol.name().ok()?,
-        };
-        let offset = Some(relocation.addend()).filter(|&offset| offset > 0).map(|offset| format!("+{offset:#x}"));
-        Some((place, format!("{}{}", printable(name), offset.unwrap_or_default())))
+        match symbol.kind() {
+            SymbolKind::Section => file.section_by_index(symbol.section_index()?).ok()?.name().ok(),
+            _ => symbol.name().ok(),
+        }
     };
-    section.relocations().filter_map(named).collect()
+    let mut references = BTreeMap::new();
+    for (place, relocation) in section.relocations() {
+        budget.charge(TEXT_BYTES)?;
+        let Some(name) = target(&relocation) else { continue };
+        let offset = Some(relocation.addend()).filter(|&offset| offset > 0).map(|offset| format!("+{offset:#x}"));
+        references.insert(place, budget.name(name)? + &offset.unwrap_or_default());
+    }
+    Ok(references)
 }
 
 fn lines(instructions: &[Instruction], references: &BTreeMap<u64, String>) -> Vec<String> {

@@ -55,6 +55,8 @@ pub enum Error {
     CutShort,
     #[error("is a damaged profile. Copy it again, or take a new one")]
     Damaged,
+    #[error("is a damaged profile: one of its parts is past protobuf's limit of 2 GiB")]
+    TooLarge,
     #[error("cannot be read: {0}")]
     Io(io::Error),
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::Error;
-use crate::wire::{Fields, Stream, Value, text, varint};
+use crate::wire::{Fields, Stream, Value, as_name, varint};
 
 /// How the names of planes begin.
 const NAMES: [&str; 6] = ["/host:", "/device:", "/custom:", "Task Environment", "Host CPUs", "#Chip"];
@@ -131,7 +131,7 @@ impl Plane {
         let (mut plane, mut kinds) = (Self::default(), Vec::new());
         while let Some(field) = stream.next(&mut message)? {
             match field {
-                (2, Value::Bytes(name)) => plane.name = stream.text(name)?,
+                (2, Value::Bytes(name)) => plane.name = stream.name(name)?,
                 (3, Value::Bytes(line)) => plane.lines.push(line),
                 (4, Value::Bytes(kind)) => kinds.push(kind),
                 (5, Value::Bytes(string)) => plane.add_string(stream.bytes(string)?)?,
@@ -146,7 +146,7 @@ impl Plane {
         let (id, mut fields) = entry(bytes)?;
         while let Some(field) = fields.next()? {
             if let (2, Value::Bytes(name)) = field {
-                let name = text(name);
+                let name = as_name(name);
                 self.meanings.extend(Meaning::of(&name).map(|meaning| (id, meaning)));
                 self.strings.insert(id, name);
             }
@@ -159,8 +159,8 @@ impl Plane {
         let (mut kind, mut stats) = (Kind::default(), Stats::default());
         while let Some(field) = fields.next()? {
             match field {
-                (2, Value::Bytes(name)) => kind.name = text(name),
-                (4, Value::Bytes(name)) => kind.display_name = text(name),
+                (2, Value::Bytes(name)) => kind.name = as_name(name),
+                (4, Value::Bytes(name)) => kind.display_name = as_name(name),
                 (5, Value::Bytes(stat)) => self.add_stat(stat, &mut stats)?,
                 _ => {}
             }
@@ -216,7 +216,7 @@ impl Plane {
             loop {
                 line.rest = message.clone();
                 match stream.next(&mut message)? {
-                    Some((2, Value::Bytes(name))) => line.name = stream.text(name)?,
+                    Some((2, Value::Bytes(name))) => line.name = stream.name(name)?,
                     Some((3, Value::Number(nanos))) => line.start_nanos = nanos,
                     Some((4, _)) | None => return Ok(line),
                     _ => {}

@@ -5,7 +5,7 @@
 //! come very late: the instruction counts only while that thread is in no event. All that work at one moment share it.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use rustc_hash::FxHashMap;
 
@@ -26,7 +26,7 @@ pub type Ends = FxHashMap<u64, (i64, u32)>;
 #[derive(Default)]
 struct Thread {
     /// The events that it is in, from the outermost, each with whether another has begun inside it.
-    open: Vec<(usize, bool)>,
+    open: BTreeMap<usize, bool>,
     /// How many instructions in the pool it is going to end.
     pooled: u64,
     /// What one of those would have been given by now, had it always been there.
@@ -70,10 +70,10 @@ pub fn share(mut spans: Vec<Span>, ends: &Ends, add: impl FnMut(usize, u64, u64)
     for (index, span) in spans.iter().enumerate() {
         clock.run_until(span.start, ends);
         clock.change(span.thread, |thread| {
-            if let Some((_, has_inner)) = thread.open.last_mut() {
+            if let Some(has_inner) = thread.open.values_mut().next_back() {
                 *has_inner = true;
             }
-            thread.open.push((index, false));
+            thread.open.insert(index, false);
         });
         (clock.add)(span.sum as usize, 0, 1);
         clock.stops.push(Reverse((span.end, Reverse(index), span.thread, Stop::Event)));
@@ -102,10 +102,7 @@ impl<F: FnMut(usize, u64, u64)> Clock<'_, F> {
 
     fn leave(&mut self, index: usize, ends: &Ends) {
         let span = &self.spans[index];
-        let has_inner = self.change(span.thread, |thread| {
-            let place = thread.open.iter().rposition(|(open, _)| *open == index);
-            place.is_some_and(|place| thread.open.remove(place).1)
-        });
+        let has_inner = self.change(span.thread, |thread| thread.open.remove(&index) == Some(true));
         // A loop or a call returns early only because its body has, whose own events go on.
         let later = span.work.and_then(|work| ends.get(&work)).filter(|(end, _)| *end > span.end && !has_inner);
         if let Some(&(end, thread)) = later {
@@ -126,8 +123,8 @@ impl<F: FnMut(usize, u64, u64)> Clock<'_, F> {
     fn change<T>(&mut self, thread: u32, change: impl FnOnce(&mut Thread) -> T) -> T {
         let thread = self.threads.entry(thread).or_default();
         let earned = self.share - std::mem::replace(&mut thread.settled, self.share);
-        match thread.open.last() {
-            Some(&(innermost, _)) => (self.add)(self.spans[innermost].sum as usize, earned, 0),
+        match thread.open.last_key_value() {
+            Some((&innermost, _)) => (self.add)(self.spans[innermost].sum as usize, earned, 0),
             None => thread.pool_share += earned,
         }
         self.workers -= thread.workers();
@@ -158,6 +155,14 @@ mod tests {
     #[test]
     fn events_at_the_same_time_share_it() {
         check(&[(0, 0, 100), (1, 60, 120)], &[], &[80, 40]);
+    }
+
+    #[test]
+    fn many_events_of_one_thread_can_overlap() {
+        const EVENTS: usize = 200_000;
+        let events = Vec::from_iter((0..EVENTS as i64).map(|start| (0, start, start + EVENTS as i64)));
+        // Each is the innermost until the next one starts.
+        check(&events, &[], &[vec![1; EVENTS - 1], vec![EVENTS as u64]].concat());
     }
 
     #[test]

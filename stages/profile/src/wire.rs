@@ -3,9 +3,14 @@
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
+use tfx_proto::MAX_MESSAGE_BYTES;
+
 use crate::Error;
 
 const BUFFER_BYTES: usize = 1 << 16;
+
+/// Any number of events can refer to one name, and each may copy it, so the rest of a longer one is dropped.
+const LONGEST_NAME: usize = 4096;
 
 /// The value of a field. `B` stands for the bytes of a string or a message.
 pub enum Value<B> {
@@ -91,15 +96,16 @@ impl<'f> Stream<'f> {
     }
 
     pub fn bytes(&mut self, range: Range<u64>) -> Result<&[u8], Error> {
+        let length = Some(range.end - range.start).filter(|&length| length <= MAX_MESSAGE_BYTES);
+        self.buffer.resize(length.ok_or(Error::TooLarge)? as usize, 0);
         self.go_to(range.start)?;
-        self.buffer.resize(usize::try_from(range.end - range.start).map_err(|_| Error::Damaged)?, 0);
         self.file.read_exact(&mut self.buffer)?;
         self.position = range.end;
         Ok(&self.buffer)
     }
 
-    pub fn text(&mut self, range: Range<u64>) -> Result<String, Error> {
-        self.bytes(range).map(text)
+    pub fn name(&mut self, range: Range<u64>) -> Result<String, Error> {
+        self.bytes(range).map(as_name)
     }
 
     fn go_to(&mut self, position: u64) -> Result<(), Error> {
@@ -125,6 +131,6 @@ impl<'f> Stream<'f> {
     }
 }
 
-pub fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+pub fn as_name(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_NAME)]).into_owned()
 }

@@ -1,10 +1,12 @@
 //! What the Python hook notes about one process, as one line of JSON for each event.
 
-use std::fs;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use tfx_hlo::Call;
+use tfx_model::SMALL_FILE_BYTES;
 
 pub const EVENTS: &str = "events.jsonl";
 
@@ -40,11 +42,17 @@ pub struct Trace {
     pub call: Call,
 }
 
-/// A line that is cut short, or that is of a later kind, is passed over.
+/// A line that is cut short, or that is of a later kind, is passed over. One that is far too long ends the file.
 pub fn read(process_folder: &Path) -> Vec<Event> {
-    let file = process_folder.join(EVENTS);
-    let bytes = if file.is_file() { fs::read(file).unwrap_or_default() } else { Vec::new() };
-    bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
+    let path = process_folder.join(EVENTS);
+    let Some(Ok(file)) = path.is_file().then(|| File::open(path)) else { return Vec::new() };
+    let mut file = BufReader::new(file);
+    let lines = std::iter::from_fn(|| {
+        let mut line = Vec::new();
+        let length = file.by_ref().take(SMALL_FILE_BYTES).read_until(b'\n', &mut line).ok()?;
+        (1..SMALL_FILE_BYTES).contains(&(length as u64)).then_some(line)
+    });
+    lines.filter_map(|line| serde_json::from_slice(&line).ok()).collect()
 }
 
 /// What JAX's name for a function and XLA's name for its module have in common.

@@ -1,13 +1,14 @@
 //! `recording.json`, which tells what was run, and holds what would be lost when the folder is copied.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitStatus;
 
 use serde::{Deserialize, Serialize};
 use tfx_ir::text::duration;
+use tfx_model::read_small_file;
 
 pub const MANIFEST: &str = "recording.json";
 const VERSION: u32 = 1;
@@ -52,7 +53,8 @@ impl Manifest {
         struct Versioned {
             version: u32,
         }
-        let bytes = fs::read(folder.join(MANIFEST)).map_err(|error| format!("cannot be read: {error}"))?;
+        let bytes = read_small_file(folder.join(MANIFEST))
+            .map_err(|error| format!("has a {MANIFEST} that cannot be read: {error}"))?;
         let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
         let damaged =
             |error| format!("has a damaged {MANIFEST}: {error}. Each of its `process_` folders still opens as a dump");

@@ -24,7 +24,7 @@ struct Screen {
 }
 
 impl Output {
-    pub(crate) fn take_in(&mut self, bytes: &[u8]) {
+    pub fn take_in(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.parser.advance(&mut self.screen, byte));
     }
 

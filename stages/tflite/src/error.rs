@@ -2,6 +2,8 @@
 
 use tfx_model::ReadError;
 
+use crate::read::MOST_DIMENSIONS;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
@@ -12,10 +14,13 @@ pub enum Error {
     #[error("is a TensorFlow Lite model that is damaged: {0}. Copy it again in binary mode, or convert it again")]
     Damaged(String),
     #[error(
-        "is a TensorFlow Lite model that is damaged or too large: without its weights it would take over {} MB",
-        .0.div_ceil(1_000_000)
+        "is a TensorFlow Lite model that is damaged or too large: without its weights it would pass the limit of {0}"
     )]
-    TooLarge(u64),
+    TooLarge(String),
+    #[error(
+        "is a TensorFlow Lite model that is damaged: a tensor has {0} dimensions, past the limit of {MOST_DIMENSIONS}"
+    )]
+    Rank(usize),
     #[error("{0}")]
     Read(#[from] ReadError),
 }

@@ -53,9 +53,14 @@ impl<'s> Reader<'s> {
     }
 
     pub fn charge(&self, bytes: u64) -> Result<()> {
-        let most = MOST_BYTES.min(self.source.length.saturating_mul(MOST_BYTES_PER_BYTE));
         self.used.set(self.used.get().saturating_add(bytes));
-        if self.used.get() > most { Err(Error::TooLarge(most)) } else { Ok(()) }
+        match self.used.get() {
+            used if used > MOST_BYTES => Err(Error::TooLarge(format!("{} MB in memory", MOST_BYTES / 1_000_000))),
+            used if used > self.source.length.saturating_mul(MOST_BYTES_PER_BYTE) => {
+                Err(Error::TooLarge(format!("{MOST_BYTES_PER_BYTE} times the size of its file")))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn fill(&self, start: u64, mut bytes: &mut [u8], part: &str) -> Result<()> {

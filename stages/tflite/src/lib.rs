@@ -7,7 +7,8 @@ mod attributes;
 mod converter_count;
 mod error;
 mod flatbuffer;
-mod flexbuffer;
+#[doc(hidden)]
+pub mod flexbuffer;
 mod gpu_rules;
 mod islands;
 mod model;

@@ -29,7 +29,7 @@ const CALLEES: [(&str, &str); 11] = [
 ];
 
 /// TensorFlow's own limit.
-const MOST_DIMENSIONS: usize = 254;
+pub(crate) const MOST_DIMENSIONS: usize = 254;
 
 struct Code {
     name: Arc<str>,
@@ -123,7 +123,7 @@ impl Shared<'_> {
     fn tensor(&self, table: Table, tensors: usize) -> Result<Tensor> {
         let (shape, signature) = (table.integers("shape")?, table.integers("shape_signature")?);
         if shape.len() > MOST_DIMENSIONS {
-            return Err(Error::Damaged(format!("a tensor has {} dimensions", shape.len())));
+            return Err(Error::Rank(shape.len()));
         }
         let is_open =
             |axis| [&shape, &signature].iter().any(|sizes| sizes.get(axis).is_some_and(|size: &i64| *size < 0));
@@ -148,7 +148,8 @@ impl Shared<'_> {
             found => found,
         };
         let options = options.map(Options::read).transpose()?.unwrap_or_default();
-        self.reader.charge(options.0.len() as u64 * size_of::<(&str, Value)>() as u64)?;
+        let values = options.0.iter().map(|(_, value)| if let Value::List(all) = value { all.len() + 1 } else { 1 });
+        self.reader.charge((values.sum::<usize>() * size_of::<(&str, Value)>()) as u64)?;
         let custom = ["custom_options", "large_custom_options_offset", "large_custom_options_size"];
         Ok(Op {
             code: code.name.clone(),

@@ -1,5 +1,7 @@
 //! How often each subgraph runs in one run of another.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use tfx_hlo::{Runs, sum};
 
@@ -23,9 +25,11 @@ impl Calls {
         let mut places = vec![usize::MAX; model.subgraphs.len()];
         let mut flops = vec![0; model.subgraphs.len()];
         let mut calls = vec![Vec::new(); model.subgraphs.len()];
+        let graphs = model.subgraphs.iter().map(Indexed::new).collect_vec();
         for (place, &index) in order.iter().enumerate() {
             let subgraph = &model.subgraphs[index];
-            let of_op = |(at, op)| entered(model, subgraph, op, &flops).into_iter().map(move |call| (at, call));
+            let of_op =
+                |(at, op)| entered(model, &graphs, subgraph, op, &flops).into_iter().map(move |call| (at, call));
             calls[index] = subgraph.ops.iter().enumerate().flat_map(of_op).collect_vec();
             let inner =
                 calls[index].iter().map(|(_, (callee, times))| times.unwrap_or(1).saturating_mul(flops[*callee]));
@@ -70,13 +74,18 @@ fn callees_first(model: &Model, root: usize) -> Vec<usize> {
 }
 
 /// The subgraphs that an op runs, each with how often. The rule of a reduction has its body in it already.
-fn entered(model: &Model, subgraph: &Subgraph, op: &Op, flops: &[u64]) -> Vec<(usize, Option<u64>)> {
+fn entered(
+    model: &Model,
+    graphs: &[Indexed],
+    subgraph: &Subgraph,
+    op: &Op,
+    flops: &[u64],
+) -> Vec<(usize, Option<u64>)> {
     let callees = op.callees.iter().map(|callee| callee.subgraph);
     match (builtin(op), &callees.clone().collect_vec()[..]) {
         ("WHILE", &[test, body]) => {
-            let [test_graph, body_graph] = [test, body].map(|index| &model.subgraphs[index]);
-            let each = Loop { model, outer: subgraph, op, test: test_graph, body: body_graph };
-            let turns = test_graph.outputs.first().and_then(|&result| each.turns(result, 0));
+            let each = Loop { model, outer: subgraph, op, test: &graphs[test], body: &graphs[body] };
+            let turns = each.test.graph.outputs.first().and_then(|&result| each.turns(result, 0));
             vec![(test, turns.map(|turns| turns.saturating_add(1))), (body, turns)]
         }
         ("IF" | "CASE", _) => {
@@ -91,20 +100,20 @@ struct Loop<'m> {
     model: &'m Model,
     outer: &'m Subgraph,
     op: &'m Op,
-    test: &'m Subgraph,
-    body: &'m Subgraph,
+    test: &'m Indexed<'m>,
+    body: &'m Indexed<'m>,
 }
 
 impl Loop<'_> {
     /// For how many turns a tensor of the test stays true, if it compares a counter with a constant.
     fn turns(&self, result: usize, depth: usize) -> Option<u64> {
-        let (code, [left, right]) = operation(self.test, result)?;
+        let (code, [left, right]) = self.test.operation(result)?;
         match code {
             "LOGICAL_AND" if depth < DEEPEST_TEST => {
                 Some(self.turns(left, depth + 1)?.min(self.turns(right, depth + 1)?))
             }
             "LESS" => {
-                let place = self.test.inputs.iter().position(|&input| input == left)?;
+                let place = *self.test.places.get(&left)?;
                 let distance = self.fixed(self.test, right)?.checked_sub(self.start(place)?)?;
                 Some(u64::try_from(distance).unwrap_or(0).div_ceil(self.stride(place)?))
             }
@@ -114,8 +123,8 @@ impl Loop<'_> {
 
     /// What each turn adds to a part of the state.
     fn stride(&self, place: usize) -> Option<u64> {
-        let ("ADD", operands) = operation(self.body, *self.body.outputs.get(place)?)? else { return None };
-        let counter = operands.iter().position(|operand| Some(operand) == self.body.inputs.get(place))?;
+        let ("ADD", operands) = self.body.operation(*self.body.graph.outputs.get(place)?)? else { return None };
+        let counter = operands.iter().position(|operand| Some(operand) == self.body.graph.inputs.get(place))?;
         u64::try_from(self.fixed(self.body, operands[1 - counter])?).ok().filter(|&stride| stride > 0)
     }
 
@@ -124,10 +133,11 @@ impl Loop<'_> {
     }
 
     /// A constant, or a part of the state that starts as one and that the body hands on.
-    fn fixed(&self, subgraph: &Subgraph, tensor: usize) -> Option<i64> {
-        match subgraph.inputs.iter().position(|&input| input == tensor) {
-            Some(place) => self.start(place).filter(|_| self.body.inputs.get(place) == self.body.outputs.get(place)),
-            None => self.scalar(subgraph, tensor),
+    fn fixed(&self, subgraph: &Indexed, tensor: usize) -> Option<i64> {
+        let body = self.body.graph;
+        match subgraph.places.get(&tensor) {
+            Some(&place) => self.start(place).filter(|_| body.inputs.get(place) == body.outputs.get(place)),
+            None => self.scalar(subgraph.graph, tensor),
         }
     }
 
@@ -136,9 +146,24 @@ impl Loop<'_> {
     }
 }
 
-/// The op of two operands that writes a tensor.
-fn operation(subgraph: &Subgraph, tensor: usize) -> Option<(&str, [usize; 2])> {
-    let op = subgraph.ops.iter().find(|op| op.outputs == [tensor])?;
-    let [Some(left), Some(right)] = op.inputs[..] else { return None };
-    Some((builtin(op), [left, right]))
+/// Any number of loops can share a subgraph, so none of them searches it.
+struct Indexed<'m> {
+    graph: &'m Subgraph,
+    writers: Vec<Option<usize>>,
+    /// By tensor, its first place among the inputs.
+    places: HashMap<usize, usize>,
+}
+
+impl<'m> Indexed<'m> {
+    fn new(graph: &'m Subgraph) -> Self {
+        let places = graph.inputs.iter().enumerate().rev().map(|(place, &tensor)| (tensor, place)).collect();
+        Self { graph, writers: graph.writers(), places }
+    }
+
+    /// The op of two operands that writes a tensor.
+    fn operation(&self, tensor: usize) -> Option<(&str, [usize; 2])> {
+        let op = &self.graph.ops[self.writers[tensor]?];
+        let [Some(left), Some(right)] = op.inputs[..] else { return None };
+        Some((builtin(op), [left, right]))
+    }
 }
