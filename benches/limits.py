@@ -63,11 +63,11 @@ def sizes() -> Iterator[Case]:
         return ["source", make.recording("recur.py", length)]
 
     def tables(tensors: int, length: int) -> Arguments:
-        # A name counts three times: it is read, and is shown for the tensor and for the input.
-        return ["info", make.tflite(name_bytes=666_666, tensors=tensors, length=length)]
+        # A name counts twice, since it is read and is shown.
+        return ["info", make.tflite(name_bytes=1_000_000, tensors=tensors, length=length)]
 
     def arena(buffers: int) -> Arguments:
-        return script(make.tflite(tensors=buffers), "memory")
+        return script(make.tflite(tensors=buffers, inputs=buffers), "memory")
 
     def options(length: int) -> Arguments:
         return ["ir", make.tflite(options=bytes(flexbuffers.Dumps({"key": 7})).rjust(length, b"\0"))]
@@ -89,7 +89,7 @@ def sizes() -> Iterator[Case]:
     yield Case("Bytes of a source file", f"{8 * MIB:,}", lambda: source(8 * MIB), 0, "jnp.tanh")
     yield Case("Bytes of a source file", f"{8 * MIB + 1:,}", lambda: source(8 * MIB + 1), 0, "8 MiB")
     yield from both("MB of TensorFlow Lite tables", 510, "limit of 512 MB", lambda n: tables(n // 2, GIB), 4)
-    yield from both("The same, in times the file", 255, "limit of 256 times", lambda n: tables(n // 3, 0), 3)
+    yield from both("The same, in times the file", 254, "limit of 256 times", lambda n: tables(n // 2, 0), 4)
     yield Case("Buffers of an arena", "30,000", lambda: arena(30_000), 0, "an estimated")
     yield Case("Buffers of an arena", "30,001", lambda: arena(30_001), 0, "too many")
     yield Case("Bytes of an op's options", f"{MIB:,}", lambda: options(MIB), 0, "key=7")

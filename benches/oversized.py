@@ -133,8 +133,8 @@ def hlo_loop(turns: int) -> str:
     return hlo(*first, f"ROOT w = {state} while(t), condition=test, body=body", before=f"{test}\n{body}")
 
 
-def tflite(rank: int = 1, name_bytes: int = 1, tensors: int = 1, length: int = 0, options: bytes = b"") -> str:
-    """Its tensors are its inputs, and are all one table of the file. With `options`, it has an op."""
+def tflite(rank: int = 1, name_bytes: int = 1, tensors: int = 1, inputs: int = 0, length: int = 0, options: bytes = b"") -> str:
+    """All of its tensors are one table of the file. With `options`, it has an op."""
     builder = flatbuffers.Builder()
 
     def vector(values: Sequence[int], are_tables: bool = True) -> int:
@@ -151,7 +151,7 @@ def tflite(rank: int = 1, name_bytes: int = 1, tensors: int = 1, length: int = 0
 
     tensor = table({0: vector([1] * rank, are_tables=False), 3: builder.CreateString("n" * name_bytes)})
     ops = [table({5: builder.CreateByteVector(options)})] if options else []
-    subgraph = table({0: vector([tensor] * tensors), 1: vector(range(tensors), are_tables=False), 3: vector(ops)})
+    subgraph = table({0: vector([tensor] * tensors), 1: vector(range(inputs), are_tables=False), 3: vector(ops)})
     builder.Finish(table({1: vector([table({1: builder.CreateString("")})]), 2: vector([subgraph])}), b"TFL3")
     contents = bytes(builder.Output())
     return sparse(contents, max(length, len(contents)))

@@ -26,7 +26,8 @@ fn integer(number: u32, value: u64) -> Vec<u8> {
 #[test]
 fn a_long_name_is_not_copied_whole_for_each_module() {
     let name = "n".repeat(100_000);
-    let named = |number, key, name: &str| field(number, &[&integer(1, key), &field(2, &[&field(2, &[name.as_bytes()])])]);
+    let named =
+        |number, key, name: &str| field(number, &[&integer(1, key), &field(2, &[&field(2, &[name.as_bytes()])])]);
     let stat = |key, kind, value| field(4, &[&integer(1, key), &integer(kind, value)]);
     let event = |module| field(4, &[&integer(1, 1), &integer(3, 1000), &stat(1, 7, 3), &stat(2, 3, module)]);
     let line = field(3, &[&(0..10).flat_map(event).collect::<Vec<_>>()]);

@@ -53,14 +53,14 @@ impl Arena {
         let kept = subgraph.tensors.iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept);
         let mut buffers = buffers(subgraph, &is_kept);
         let estimate = |buffers: &[Buffer]| (buffers.len() <= MOST_PLACED).then(|| placed(buffers));
-        let bytes_without_scratch = estimate(&buffers);
+        let (bytes_without_scratch, without_scratch) = (estimate(&buffers), buffers.len());
         for (step, op) in subgraph.ops.iter().enumerate() {
             let each = |bytes| Buffer { bytes, tensors: Vec::new(), first_step: step, last_step: Some(step) };
             buffers.extend(scratch(subgraph, op).into_iter().flatten().flatten().map(each));
         }
         let tensors = || buffers.iter().flat_map(|each| &each.tensors).map(|&(tensor, _)| &subgraph.tensors[tensor]);
         Self {
-            bytes: estimate(&buffers),
+            bytes: if buffers.len() == without_scratch { bytes_without_scratch } else { estimate(&buffers) },
             bytes_without_scratch,
             kept_bytes: sum(kept.filter_map(|(tensor, _)| tensor.bytes())),
             live_bytes: live_bytes(&buffers, subgraph.ops.len().max(1)),
