@@ -133,7 +133,9 @@ def hlo_loop(turns: int) -> str:
     return hlo(*first, f"ROOT w = {state} while(t), condition=test, body=body", before=f"{test}\n{body}")
 
 
-def tflite(rank: int = 1, name_bytes: int = 1, tensors: int = 1, inputs: int = 0, length: int = 0, options: bytes = b"") -> str:
+def tflite(
+    rank: int = 1, name_bytes: int = 1, tensors: int = 1, inputs: int = 0, length: int = 0, options: bytes = b""
+) -> str:
     """All of its tensors are one table of the file. With `options`, it has an op."""
     builder = flatbuffers.Builder()
 
