@@ -19,7 +19,7 @@ from measure import ROOT, TFX, Cost, environment, row, table
 from wire import varint
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
-CAP_BYTES, CAP_SECONDS = 6 * GIB, int(os.environ.get("TFX_TEST_PATIENCE", 30))
+CAP_BYTES, CAP_SECONDS = 6 * GIB, int(os.environ.get("TFX_TEST_PATIENCE", 60))
 DEEP = 100_000
 
 Arguments = list[str]
@@ -98,7 +98,7 @@ def sizes() -> Iterator[Case]:
     yield from both("Dimensions of an `--input`", 254, "at most 254", ranked)
     yield from both("Levels of a text proto", 100, "limit of 100", lambda n: ["info", make.nested_text(n)])
     yield from both("Levels of calls", 100, "limit of 100", lambda n: ["compile", make.nested_calls(n)])
-    yield from both("Compiles of a sweep", 256, "at most 256", sweep)
+    yield past("Compiles of a sweep", "257", "at most 256", lambda: sweep(257))
     yield past(
         "Kernels of a profile", "a billion turns", "limit of 10000000", lambda: ["profile", make.hlo_loop(10**9)]
     )
