@@ -13,6 +13,8 @@ mod entry;
 mod error;
 pub mod flags;
 mod gap;
+#[doc(hidden)]
+pub mod fuzzing;
 mod graph_dumps;
 mod grappler;
 mod job;
