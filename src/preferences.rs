@@ -1,13 +1,14 @@
 //! The settings file. An option or an environment variable wins over it.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow};
 use bytesize::ByteSize;
 use serde::{Deserialize, Deserializer, de};
 use tfx_compile::Device;
+use tfx_model::read_small_file;
 use tfx_views::theme::Theme;
 
 use crate::places;
@@ -42,7 +43,7 @@ pub fn theme() -> Theme {
 }
 
 fn read(path: &Path) -> Result<Preferences> {
-    let bytes = match fs::read(path) {
+    let bytes = match read_small_file(path) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
         outcome => outcome?,
     };

@@ -22,6 +22,7 @@ mod grappler;
 mod hlo;
 mod kernels;
 mod large_drawings;
+mod limits;
 mod litert;
 mod matrix;
 mod mlir;

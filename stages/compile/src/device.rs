@@ -4,10 +4,10 @@ mod rates;
 
 use std::str::FromStr;
 use std::sync::Arc;
-use std::{fmt, fs};
+use std::{fmt, io};
 
 use tfx_ir::{Diagnostic, Hint, Suggestion};
-use tfx_model::did_you_mean;
+use tfx_model::{did_you_mean, read_small_file};
 use tfx_proto::stream_executor::gpu_device_info_proto::ComputeCapability;
 use tfx_proto::stream_executor::{GpuDeviceInfoProto, GpuTargetConfigProto};
 use tfx_proto::text;
@@ -119,8 +119,11 @@ impl FromStr for Device {
         if let Some((name, description)) = CARDS.iter().find(|(card, _)| card.eq_ignore_ascii_case(name)) {
             return Self::card(name, description);
         }
-        match name.strip_prefix("cuda:").map(fs::read) {
+        match name.strip_prefix("cuda:").map(read_small_file) {
             Some(Ok(bytes)) => Self::card(name, &encoding_rs::UTF_8.decode(&bytes).0.replace('\r', "\n")),
+            Some(Err(error)) if error.kind() == io::ErrorKind::FileTooLarge => {
+                Err(format!("`{name}` is no description of a card: {error}").into())
+            }
             _ if name.eq_ignore_ascii_case("cpu") => Ok(Self::Cpu),
             _ if name.starts_with("tpu") => {
                 let message = format!("there is no device `{name}`: tfx does not compile for TPUs");

@@ -1,8 +1,9 @@
 //! The user's flags for XLA and for TensorFlow, as those would read them.
 
-use std::{env, fs};
+use std::{env, io};
 
 use regex_lite::Regex;
+use tfx_model::read_small_file;
 
 use crate::error::Error;
 
@@ -49,8 +50,8 @@ fn read_variable(name: &str) -> Result<String, Error> {
     if value.trim().is_empty() || value.trim_start().starts_with('-') {
         return Ok(value);
     }
-    fs::read_to_string(&value).map_err(|error| {
-        let cause = error.kind();
+    read_small_file(&value).map(|bytes| String::from_utf8_lossy(&bytes).into()).map_err(|error| {
+        let cause = if error.kind() == io::ErrorKind::FileTooLarge { error } else { error.kind().into() };
         Error::BadInput(
             format!("{name} is `{value}`, which is no flag and no file of flags ({cause}). Start each flag with `--`")
                 .into(),

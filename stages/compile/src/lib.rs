@@ -12,9 +12,9 @@ pub mod engine;
 mod entry;
 mod error;
 pub mod flags;
-mod gap;
 #[doc(hidden)]
 pub mod fuzzing;
+mod gap;
 mod graph_dumps;
 mod grappler;
 mod job;
@@ -23,6 +23,7 @@ mod lite_plan;
 mod lite_refusal;
 pub mod log;
 mod module;
+mod overflow;
 mod plan;
 pub mod platform;
 pub mod refusal;

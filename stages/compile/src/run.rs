@@ -63,7 +63,8 @@ impl<'a> Run<'a> {
     pub fn compile(&mut self, worker: &mut Worker, plan: &Plan, program: Program) -> Result<(), Error> {
         let request = self.prepare(worker, plan, program)?.request()?;
         self.recorder.enter(Phase::Lowering, SystemTime::now());
-        self.ask(worker, Job::Compile(request))?.map_err(|error| refusal::explain(&error, plan))?;
+        let reply = self.ask(worker, Job::Compile(request)).map_err(|error| plan.crashed(error))?;
+        reply.map_err(|error| refusal::explain(&error, plan))?;
         // On an older engine, the log does not tell when a stopped call's compile ended.
         if plan.as_call {
             self.recorder.log(&Entry::Compiled, SystemTime::now());

@@ -5,12 +5,12 @@ mod slices;
 mod table;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use prost::Message;
 use rustc_hash::FxHashMap;
+use tfx_proto::MAX_MESSAGE_BYTES;
 use tfx_proto::tensorflow::bundle_header_proto::Endianness;
 use tfx_proto::tensorflow::{BundleEntryProto, BundleHeaderProto};
 
@@ -59,18 +59,19 @@ impl Checkpoint {
             return None;
         }
         let at = |prefix: PathBuf| {
-            Some((fs::read(prefix.with_added_extension("index")).ok()?, Data::Prefix(prefix), keys(model)))
+            let index = Source::open(&prefix.with_added_extension("index")).ok()?;
+            Some((Arc::new(index), Data::Prefix(prefix), keys(model)))
         };
         let (index, data, keys) = match model.format {
             Format::SavedModel => at(model.file().with_file_name("variables/variables"))?,
             Format::MetaGraph => at(model.file().with_extension(""))?,
             Format::Keras | Format::KerasH5 => {
                 let [index, data] = model.traced.as_ref()?.checkpoint.clone()?;
-                (index.read_at(0, index.length).ok()?, Data::Open(data), own_names(model))
+                (index, Data::Open(data), own_names(model))
             }
             Format::GraphDef => return None,
         };
-        let index = table::read(&index)?;
+        let index = table::read(&index.read_at(0, Some(index.length).filter(|&all| all <= MAX_MESSAGE_BYTES)?).ok()?)?;
         let header = BundleHeaderProto::decode(index.get([].as_slice())?.as_slice()).ok()?;
         let variables = keys.into_iter().filter(|(_, restored)| index.contains_key(&restored.key)).collect();
         Some(Self { data, header, index, variables })
@@ -106,9 +107,12 @@ impl Checkpoint {
             }
             pieces.push((whole, bytes));
         }
+        let mut missing = wanted.elements();
         for stored in &entry.slices {
             let slice = Slice::from_proto(stored, &dims)?;
-            if slice.overlap(&wanted).elements() > 0 {
+            if let shared @ 1.. = slice.overlap(&wanted).elements() {
+                // Slices that repeat are damaged, and are not read again and again.
+                missing = missing.checked_sub(shared)?;
                 let entry = self.entry(&slices::key(&self.variables[&variable].key, stored))?;
                 let bytes = self.read(&entry, dtype, &slice)?;
                 pieces.push((slice, bytes));

@@ -74,7 +74,10 @@ impl Source {
     /// A pipe cannot be read twice, so its bytes go to a nameless file.
     fn spool(path: &Path, pipe: impl Read) -> Result<Self, OpenError> {
         let mut file = tempfile::tempfile()?;
-        io::copy(&mut pipe.take(MAX_MESSAGE_BYTES + 1), &mut file)?;
+        if io::copy(&mut pipe.take(MAX_MESSAGE_BYTES + 1), &mut file)? > MAX_MESSAGE_BYTES {
+            let (what, advice) = ("past the limit of 2 GiB for a pipe", "Save it as a file, and name that");
+            return Err(OpenError::Foreign { what, advice });
+        }
         file.rewind()?;
         Self::of(path, file)
     }

@@ -52,9 +52,10 @@ impl Value {
     }
 
     /// Reads one element from each word.
-    pub fn parse<'a>(dtype: DType, dims: Vec<i64>, words: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
+    pub fn parse(dtype: DType, dims: Vec<i64>, words: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, String> {
         let mut bytes = Vec::new();
         for word in words {
+            let word = word.as_ref();
             bytes.extend(parse_element(dtype, word).ok_or_else(|| format!("`{word}` is no value of type {dtype}"))?);
         }
         Ok(Self { dtype, dims, bytes })

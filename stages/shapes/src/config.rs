@@ -1,9 +1,8 @@
 //! The feeds and fetches of a tfcompile config.
 
-use std::fs;
 use std::path::Path;
 
-use tfx_model::{DType, Shape};
+use tfx_model::{DType, Shape, read_small_file};
 use tfx_proto::tensorflow::TensorShapeProto;
 use tfx_proto::tensorflow::tf2xla::{Config, TensorId};
 use tfx_proto::text;
@@ -13,7 +12,7 @@ use crate::{Dim, Settings, Spec};
 impl Settings {
     pub fn from_config(path: &Path) -> Result<Self, String> {
         let unreadable = |cause: String| format!("{} cannot be read as a tfcompile config: {cause}", path.display());
-        let bytes = fs::read(path).map_err(|error| unreadable(error.kind().to_string()))?;
+        let bytes = read_small_file(path).map_err(|error| unreadable(error.to_string()))?;
         let parsed = text::parse::<Config>("tensorflow.tf2xla.Config", &encoding_rs::UTF_8.decode(&bytes).0);
         let parsed = parsed.map_err(|error| unreadable(error.to_string()))?;
         if let Some(field) = parsed.unknown_fields.first() {

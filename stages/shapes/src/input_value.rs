@@ -10,6 +10,11 @@ use tfx_model::{DType, Shape, Value};
 
 const MAX_BYTES: u64 = 2 << 30;
 
+/// NumPy's own limit, with the bytes that come before a header.
+const LONGEST_HEADER: usize = 10_012;
+
+const RECORDS: &str = "it holds records, not numbers";
+
 #[derive(Clone, Debug)]
 pub enum InputValue {
     /// Elements that take their type and shape from the input.
@@ -37,14 +42,11 @@ impl InputValue {
         match self {
             Self::Array(value) if value.dtype == dtype => Ok(value.clone()),
             // NumPy makes 64-bit numbers unless told otherwise.
-            Self::Array(value) => {
-                let words: Vec<String> = value.words().collect();
-                Value::parse(dtype, value.dims.clone(), words.iter().map(String::as_str)).map(Arc::new)
-            }
+            Self::Array(value) => Value::parse(dtype, value.dims.clone(), value.words()).map(Arc::new),
             Self::Words(words) => {
                 let dims = arrange(words.len() as i64, shape);
                 let dims = dims.ok_or_else(|| format!("{} values do not fill its shape {shape}", words.len()))?;
-                Value::parse(dtype, dims, words.iter().map(String::as_str)).map(Arc::new)
+                Value::parse(dtype, dims, words).map(Arc::new)
             }
         }
     }
@@ -60,10 +62,31 @@ fn arrange(count: i64, shape: &Shape) -> Option<Vec<i64>> {
     (Shape::of(&dims).elements()? == count as u64).then_some(dims)
 }
 
+/// The crate allocates whatever length a header claims, and its time grows exponentially with the header's brackets.
+fn read_header(file: &mut impl Read) -> Result<NpyHeader, Box<dyn std::error::Error>> {
+    let mut start = [0; 12];
+    file.read_exact(&mut start)?;
+    let length = match start {
+        [0x93, _, _, _, _, _, 1, _, low, high, ..] => 10 + usize::from(u16::from_le_bytes([low, high])),
+        [0x93, .., a, b, c, d] => 12 + u32::from_le_bytes([a, b, c, d]) as usize,
+        _ => start.len(),
+    };
+    if length > LONGEST_HEADER {
+        return Err("its header is past NumPy's limit of 10000 bytes".into());
+    }
+    let mut header = Vec::from(start);
+    file.take(length.saturating_sub(start.len()) as u64).read_to_end(&mut header)?;
+    // That of a plain array has a dict and a tuple. One of dates has a unit too.
+    if header[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 4 {
+        return Err(RECORDS.into());
+    }
+    Ok(NpyHeader::from_reader(header.as_slice())?)
+}
+
 fn read_npy(path: &Path) -> Result<Value, Box<dyn std::error::Error>> {
     let mut file = BufReader::new(File::open(path)?);
-    let header = NpyHeader::from_reader(&mut file)?;
-    let npyz::DType::Plain(element) = header.dtype() else { return Err("it holds records, not numbers".into()) };
+    let header = read_header(&mut file)?;
+    let npyz::DType::Plain(element) = header.dtype() else { return Err(RECORDS.into()) };
     let bits = element.size_field().saturating_mul(8);
     let dtype = match element.type_char() {
         TypeChar::Bool => Some(DType::BOOL),
@@ -93,6 +116,18 @@ fn read_npy(path: &Path) -> Result<Value, Box<dyn std::error::Error>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_header_cannot_cost_much() {
+        let read = |text: &str| {
+            let file = [b"\x93NUMPY\x01\0", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()].concat();
+            read_header(&mut file.as_slice()).map(|header| header.shape().to_vec()).map_err(|error| error.to_string())
+        };
+        assert_eq!(read("{'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }\n"), Ok(vec![3, 2]));
+        assert_eq!(read(&"{(".repeat(60)), Err(RECORDS.into()));
+        let claim = read_header(&mut b"\x93NUMPY\x02\0\xff\xff\xff\xff".as_slice());
+        assert!(claim.err().unwrap().to_string().contains("limit of 10000 bytes"));
+    }
 
     #[test]
     fn words_take_the_shape_of_their_input() {

@@ -89,7 +89,8 @@ impl Compiler {
             with_plain: trial.with_plain && skipped.is_none() && !is_brief,
             is_brief,
         };
-        let reply = run.ask(&mut worker, job(request))?.map_err(|error| match run.latencies.optimized.is_empty() {
+        let reply = run.ask(&mut worker, job(request)).map_err(|error| plan.crashed(error))?;
+        let reply = reply.map_err(|error| match run.latencies.optimized.is_empty() {
             _ if error.starts_with(NO_EXPORT) => Error::no_export("a profile", &error),
             true => refusal::explain(&error, plan),
             false => Error::failed_run(&error),

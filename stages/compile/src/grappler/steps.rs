@@ -99,7 +99,7 @@ impl Follower {
                 self.current = None;
                 self.pending.clear();
             }
-            Grappler::Round(round) => self.round = round + 1,
+            Grappler::Round(round) => self.round = round.saturating_add(1),
             Grappler::Ran(optimizer, micros) => self.pending.push((optimizer, micros)),
             Grappler::Failed(message) => self.runs.failures.push(printable(&message).into()),
             Grappler::Dumped(file) => {
@@ -128,9 +128,26 @@ impl Follower {
             optimizer: pending.iter().map(|(name, _)| name).join(" or "),
             function: self.items.as_ref().filter(|(first, item)| first != item).map(|(_, item)| printable(item).into()),
             round: self.round,
-            micros: pending.iter().map(|(_, micros)| micros).sum(),
+            micros: tfx_hlo::sum(pending.iter().map(|(_, micros)| *micros)),
             before,
             after,
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vast_numbers_in_the_log_do_not_overflow() {
+        let (folder, mut follower) = (tempfile::tempdir().unwrap(), Follower::new(true));
+        let ran = || Grappler::Ran("loop".into(), u64::MAX);
+        for entries in [vec![], vec![Grappler::Round(usize::MAX), ran(), ran()]] {
+            let dump = folder.path().join("dump");
+            fs::write(&dump, "node { name: 'a' op: 'NoOp' }").unwrap();
+            entries.into_iter().chain([Grappler::Dumped(dump)]).for_each(|entry| follower.follow(entry));
+        }
+        assert_eq!((follower.runs.runs[0].round, follower.runs.runs[0].micros), (usize::MAX, u64::MAX));
     }
 }

@@ -159,17 +159,18 @@ impl Parameter {
 
     pub(super) fn fit(&self, value: &InputValue, dims: &[i64]) -> Result<Value, String> {
         let shape = Shape::of(dims);
-        let parse = |words: &[String]| Value::parse(self.dtype, dims.into(), words.iter().map(String::as_str));
         let fitted = match value {
             _ if self.dtype == DType::UNKNOWN => Err(format!("a value of type {} cannot be given", self.written)),
-            InputValue::Words(words) if shape.elements() == Some(words.len() as u64) => parse(words),
+            InputValue::Words(words) if shape.elements() == Some(words.len() as u64) => {
+                Value::parse(self.dtype, dims.into(), words)
+            }
             InputValue::Words(words) => Err(format!("{} values do not fill its shape {shape}", words.len())),
             InputValue::Array(array) if array.dims != dims => {
                 Err(format!("its shape is {shape}, and that of the array is {}", Shape::of(&array.dims)))
             }
             InputValue::Array(array) if array.dtype == self.dtype => Ok(Value::clone(array)),
             // NumPy makes 64-bit numbers unless told otherwise.
-            InputValue::Array(array) => parse(&array.words().collect_vec()),
+            InputValue::Array(array) => Value::parse(self.dtype, dims.into(), array.words()),
         }?;
         // Such an integer takes a whole byte here, of which XLA would drop the upper bits.
         let range = match self.dtype.python_name() {

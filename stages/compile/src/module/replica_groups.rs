@@ -13,6 +13,11 @@ pub fn spelled_out(bytes: Vec<u8>) -> Result<Vec<u8>, String> {
     let mut has_changed = false;
     for instruction in module.computations.iter_mut().flat_map(|computation| &mut computation.instructions) {
         let groups = match &instruction.replica_group_list {
+            Some(ReplicaGroupList::IotaCollectiveDeviceList(iota))
+                if iota.num_replica_groups.saturating_mul(iota.num_devices_per_group) > MOST_DEVICES =>
+            {
+                return Err(format!("`{}` is past the limit of {MOST_DEVICES} devices", instruction.name));
+            }
             Some(ReplicaGroupList::IotaCollectiveDeviceList(iota)) => groups(iota),
             Some(ReplicaGroupList::MeshAxesReplicaGroupList(_)) => None,
             _ => continue,

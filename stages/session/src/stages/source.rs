@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tfx_hlo::{Instruction, Phase};
+use tfx_hlo::{Instruction, Phase, SourceFile};
 use tfx_ir::text::{SOURCE_DIVIDER, short_size};
 use tfx_ir::{Document, Grammar, SourceLoc, Versioned};
 
@@ -122,7 +122,12 @@ pub(super) fn produce(task: &Task, request: &Request) -> Produced {
     for (file, text) in files.into_iter().zip(texts) {
         task.check()?;
         let lines = by_file.remove(file).into_iter().flatten().map(|(line, each)| (line.line as usize, each)).collect();
+        let is_too_large =
+            |source: &SourceFile| source.file.metadata().is_ok_and(|own| own.len() > SourceFile::MAX_BYTES);
         let caveat = match &text {
+            None if costs.dump.source_file(file).is_some_and(|source| is_too_large(&source)) => {
+                " is past the limit of 8 MiB, so only its line numbers are shown"
+            }
             None => " is not here, so only its line numbers are shown",
             Some((_, source)) if source.was_edited => " was saved after the program started, so lines may have moved",
             Some(_) => "",
