@@ -113,7 +113,7 @@ def cause_of(ran: subprocess.CompletedProcess[str]) -> str:
 def advised(error: str) -> list[str]:
     """The options that an error gives in full. Where it offers a choice, those of the last."""
     advice = re.split(", or ", error.partition(". Type ")[2])[-1]
-    return [f"{option}={argument}" for option, argument in re.findall(r"`(--[a-z]+) ([^`]+)`", advice)]
+    return [f"{option}={argument}" for option, argument in re.findall(r"(--[a-z]+) ([^` ]+)", advice)]
 
 
 def compiles(path: Path, _: Answer) -> Counter[str]:

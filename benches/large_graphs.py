@@ -115,7 +115,7 @@ def written(lines: Callable[[int], Iterator[str]], size: int, suffix: str = ".hl
 def script(path: Path, *commands: str) -> Cost:
     """The cache stays, so only the first `:check` waits for the engine's list of kernels."""
     command = [str(TFX), "explore", str(path), *(word for each in commands for word in ("-c", each))]
-    return Cost(**repeat(lambda: asdict(run(command, str(MODELS / "cache"))), count=3))
+    return Cost(**repeat(lambda: asdict(run(command, str(MODELS / "cache")))))
 
 
 def browse(path: Path, start: str) -> Cost:

@@ -117,7 +117,7 @@ fn page(analysis: &Analysis, findings: &Findings, left_out: Option<String>, word
     ];
     page.remark(notes.into_iter().flatten().join(" "));
     if let Ok(subgraph) = &analysis.subgraph
-        && subgraph.has_assumed_more_than_ones()
+        && subgraph.has_guesses()
     {
         page.remark(format!("tfx assumed {}.", subgraph.assumed().join(", ")));
     }

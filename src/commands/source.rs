@@ -210,6 +210,10 @@ fn page(name: &str, content: &Content, listing: &Listing) -> Page {
     if let Some(remark) = remarks(costs).reduce(|all, next| format!("{all} {next}")) {
         page.remark(remark);
     }
+    // The ranking has scrolled off a small screen by now.
+    if let Some(first) = ranked.first().and_then(|&line| listing.row(line)) {
+        page.remark(format!("The costliest is {}, with {}.", printable(&first.name), share(&first.work, listing)));
+    }
     page
 }
 

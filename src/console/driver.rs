@@ -127,8 +127,8 @@ impl<'s> Console<'s> {
         };
         let told = compiled.and_then(|record| match &report.body {
             Body::Text(_) | Body::Bytes(_) | Body::Note(_) => record.summary(self.wording()).ok(),
-            // The page must not pass for one of the whole function. Some pages say so themselves.
-            _ if !record.is_partial => None,
+            // The page must not pass for one of the function as it is. Some pages say so themselves.
+            _ if !record.has_guesses => None,
             Body::Page(page) if record.assumed.iter().all(|each| mentions(page, each)) => None,
             _ => Some(format!("tfx assumed {}", record.assumed.join(", "))),
         });

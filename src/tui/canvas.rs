@@ -67,7 +67,8 @@ impl Canvas {
             Focus::Around(_, depth) => Some(format!("to depth {depth}")),
             Focus::Between(..) => Some("paths".into()),
         };
-        let cut = (!drawing.cuts.is_empty()).then(|| format!("{} as ↑↓", count(drawing.cuts.len(), "edge")));
+        let cut =
+            (!drawing.cuts.is_empty()).then(|| format!("{} as ↑↓ (j, l follow)", count(drawing.cuts.len(), "edge")));
         let colouring = view.colouring_of(&drawn.selected).map(|colouring| colouring.kind.name);
         let colouring = amounts.map(|amounts| amounts.measure.name()).or(colouring).map(|name| format!("by {name}"));
         let sides = [(self.origin.x > 0, "◂"), (self.origin.x + i32::from(area.width) < drawing.size.x, "▸")];

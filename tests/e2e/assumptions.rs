@@ -207,7 +207,7 @@ fn a_parser_in_a_called_function_is_cut_as_advised() {
     );
     let examples = placeholder("examples", &[5]).replace("DT_FLOAT", "DT_STRING");
     write(&home, &[examples, node("y", "serve", &["examples"], ""), library]);
-    home.run(&["compile", "m.pbtxt"]).fails(1, &["`--fn serve` and `--input parse=5,3`"]);
+    home.run(&["compile", "m.pbtxt"]).fails(1, &["`--fn serve --input parse=5,3`"]);
     assert_eq!(assumed(&home, &["--fn", "serve", "--input", "parse=5,3"]), json!([]));
 }
 
@@ -219,4 +219,28 @@ fn a_string_result_is_left_out_unless_the_user_names_it() {
     assert_eq!(assumed_of_the_rest(&home, "string results"), json!(["output=score (string results left out)"]));
     assert!(home.run(&["compile", "m.pbtxt"]).ok().contains("left out `label`"));
     home.run(&["compile", "m.pbtxt", "--output", "score,label"]).fails(1, &["`label`"]);
+}
+
+#[test]
+fn a_word_in_a_name_makes_no_scalar() {
+    for name in ["lr_image", "heart_rate"] {
+        let nodes = [placeholder("x", &[2, 4]), unranked(name, "DT_FLOAT"), node("y", "Sub", &["x", name], FLOAT)];
+        assert_eq!(shapes(&nodes), json!([[2, 4], [2, 4]]));
+    }
+}
+
+#[test]
+fn a_guess_shows_on_each_page_and_hides_nothing_from_a_diff() {
+    let home = Home::new();
+    let old = placeholder("x", &[2]) + &node("score", "Sin", &["x"], FLOAT);
+    home.write("old.pbtxt", &old);
+    write(&home, &[old, node("more", "Cos", &["x"], FLOAT), node("label", "AsString", &["more"], FLOAT)]);
+    let gate = ["diff", "old.pbtxt", "m.pbtxt", "--max", "flops=+5%"];
+    home.run(&gate).fails(2, &["no budget was checked", "string results left out", "`--output`"]);
+    home.run(&[&gate[..], &["--output", "score"]].concat()).ok();
+    let diff = home.run(&gate[..3]);
+    assert!(diff.status == 1 && diff.out.contains("For m.pbtxt, tfx assumed output=score"), "{}", diff.out);
+
+    write(&home, &[unranked("x", "DT_FLOAT"), dense("y", "x", [6, 2])]);
+    assert!(home.run(&["explore", "m.pbtxt", "-c", ":cost"]).err.contains("tfx assumed x=f32[batch,6]"));
 }

@@ -4,8 +4,8 @@ use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use tfx_compile::{Device, Goal};
 use tfx_ir::text::printable;
-use tfx_ir::{Diagnostic, Kind};
-use tfx_session::{ComparedUnit, DumpedModuleRef, Input, Opened, Origin, RunMode, Stage, Target, dump_of};
+use tfx_ir::{Diagnostic, Hint, Kind, Suggestion};
+use tfx_session::{ComparedUnit, DumpedModuleRef, Input, Opened, Origin, RunMode, Stage, SubgraphOf, Target, dump_of};
 
 use crate::commands::command::Call;
 use crate::commands::context::Context;
@@ -19,14 +19,26 @@ pub fn diff(context: &mut Context, call: &Call) -> Result<Report> {
     let (budgets, arguments) = Budget::take_from(call.arguments)?;
     ensure!(arguments.len() <= 2, "too many arguments. Write `:diff PATH STAGE --max peak=+5%`, or a part of that");
     let (call, is_gate) = (&Call { arguments: &arguments, ..*call }, !budgets.is_empty());
-    let pairs = pairs(context, call, &budgets).map_err(|error| match error.downcast_ref::<Diagnostic>() {
+    let mut pairs = pairs(context, call, &budgets).map_err(|error| match error.downcast_ref::<Diagnostic>() {
         // A gate's only finding is a budget that is exceeded.
         Some(found) if is_gate && found.kind == Kind::Finding => {
             Diagnostic { kind: Kind::BadInput, ..found.clone() }.into()
         }
         _ => error,
     })?;
+    if is_gate {
+        pairs.iter_mut().flatten().for_each(refuse_guesses);
+    }
     report(context, &pairs, &budgets, call.forced)
+}
+
+/// An edit can change what tfx guesses or leaves out, and so hide its own growth.
+fn refuse_guesses(side: &mut Side) {
+    if !side.guesses.is_empty() {
+        let options = ["input", "dim", "output"].map(|name| Suggestion::option(name, ""));
+        let refusal = Diagnostic::from(format!("tfx would have to assume {}", side.guesses.join(", ")));
+        side.refusal = Some(refusal.with_hint(Hint::new("Name what is meant with {}, {} or {}", options)));
+    }
 }
 
 fn pairs(context: &Context, call: &Call, budgets: &[Budget]) -> Result<Vec<[Side; 2]>> {
@@ -43,7 +55,7 @@ fn pairs(context: &Context, call: &Call, budgets: &[Budget]) -> Result<Vec<[Side
             let (label, dump) = earlier_compile(context, &now).context(
                 "this function has no other compile yet. Change a flag, a shape or the file, or name another: `:diff PATH`",
             )?;
-            vec![[Side { label, input: None, dump: Some(dump), refusal: None, stage }, now]]
+            vec![[Side { label, input: None, dump: Some(dump), refusal: None, guesses: Vec::new(), stage }, now]]
         }
         Some(other) if let Ok(first) = other.parse::<Stage>() => {
             let stages = [(first.name, hlo_stage(first)?), second_stage(context, call, named)];
@@ -59,7 +71,14 @@ fn pairs(context: &Context, call: &Call, budgets: &[Budget]) -> Result<Vec<[Side
         Some(other) if let Some(module) = context.choices.dumped_unit(other) => {
             vec![[
                 ours(name)?,
-                Side { label: other.into(), input: None, dump: Some(module.clone()), refusal: None, stage },
+                Side {
+                    label: other.into(),
+                    input: None,
+                    dump: Some(module.clone()),
+                    refusal: None,
+                    guesses: Vec::new(),
+                    stage,
+                },
             ]]
         }
         Some(other) => against_path(context, other, stage, budgets)?,
@@ -82,7 +101,10 @@ fn side(context: &Context, label: String, target: Option<&Target>, stage: Option
         Err(refusal) if refusal.kind == Kind::Finding => (None, Some(refusal)),
         dump => (dump?, None),
     };
-    Ok(Side { label, input: None, dump, refusal, stage })
+    let function = target.and_then(Target::function).filter(|_| dump.is_some());
+    let subgraph = function.map(|function| context.task.need(&SubgraphOf(function.clone()))).transpose()?;
+    let guesses = subgraph.filter(|subgraph| subgraph.has_guesses()).map(|subgraph| subgraph.assumed());
+    Ok(Side { label, input: None, dump, refusal, guesses: guesses.unwrap_or_default(), stage })
 }
 
 pub fn read_other(context: &Context, path: &str) -> Result<Opened> {

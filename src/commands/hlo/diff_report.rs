@@ -37,6 +37,8 @@ pub struct Side {
     pub dump: Option<DumpedModuleRef>,
     /// Why it has no dump, if it does not compile.
     pub refusal: Option<Diagnostic>,
+    /// All that tfx assumed for it, if that is more than sizes of 1.
+    pub guesses: Vec<String>,
     /// `None` is the latest that both sides have.
     pub stage: Option<Stage>,
 }
@@ -93,7 +95,14 @@ pub fn report(context: &Context, pairs: &[[Side; 2]], budgets: &[Budget], is_who
     let json = || DiffJson { status, refused: [None, None], verdict, budgets: &checks, first, modules: &modules };
     let form = Form::of(context, is_whole);
     let Some(verdict) = verdict else {
-        return Ok(context.report(|| page(&modules, &form), json)?.finding_if(differing.is_some()));
+        let page = || {
+            let mut page = page(&modules, &form);
+            for side in pairs.iter().flatten().filter(|side| !side.guesses.is_empty()) {
+                page.remark(format!("For {}, tfx assumed {}.", side.label, side.guesses.join(", ")));
+            }
+            page
+        };
+        return Ok(context.report(page, json)?.finding_if(differing.is_some()));
     };
     let checked = modules.iter().filter(|module| !module.checks.is_empty());
     let checked = checked.map(|module| (heading(module), module.checks.as_slice())).collect_vec();
@@ -130,6 +139,7 @@ fn compare<'a>(
         old: &old.label,
         new: &new.label,
         inputs,
+        guesses: [&old.guesses, &new.guesses],
         first_divergence,
         totals,
         checks,

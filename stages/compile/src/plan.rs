@@ -109,7 +109,11 @@ impl Plan {
 
     /// Whether tfx has left out a part of the function.
     pub fn is_partial(&self) -> bool {
-        !self.within.1.omissions().is_empty()
+        !self.within.1.left_out.is_empty()
+    }
+
+    pub fn has_guesses(&self) -> bool {
+        self.within.1.has_guesses()
     }
 
     /// The library functions that the entry calls, directly or not.

@@ -77,6 +77,17 @@ impl<'t> Parser<'t> {
         Self { text, bytes: text.as_bytes(), module, ..Self::default() }
     }
 
+    /// For this much text. A list that grew would be copied to fresh pages, and room that is not used costs nothing.
+    fn reserve(&mut self, bytes: usize) {
+        const SHORT_LINE: usize = 64;
+        // The allocator grows a longer list in place.
+        const MOST: usize = 1 << 19;
+        let lines = (bytes / SHORT_LINE).min(MOST);
+        self.module.instructions.reserve(lines);
+        self.module.attributes.reserve(lines);
+        self.module.operands.reserve(lines);
+    }
+
     #[cold]
     fn report(&mut self, offset: usize, message: &str) {
         let line = self.line_of(offset) as usize + 1;

@@ -37,6 +37,8 @@ pub enum Suggestion {
     Option(&'static str, String),
     /// A subcommand's name: `tfx check`, or `:check`.
     Subcommand(&'static str),
+    /// Options that go together. As flags, they can be pasted at once.
+    All(Vec<Suggestion>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +97,10 @@ impl Suggestion {
         let typed = match (self, wording) {
             (Self::Option(name, argument), Wording::Flags) => format!("--{name} {argument}"),
             (Self::Option(name, argument), Wording::Commands) => format!(":{name} {argument}"),
+            (Self::All(each), _) => {
+                let each: Vec<String> = each.iter().map(|option| option.worded(wording)).collect();
+                return if wording == Wording::Flags { each.join(" ").replace("` `", " ") } else { each.join(" and ") };
+            }
             (Self::Subcommand(name), Wording::Flags) => format!("tfx {name}"),
             (Self::Subcommand(name), Wording::Commands) => format!(":{name}"),
         };

@@ -74,6 +74,7 @@ impl Compile {
             device: job.device.clone(),
             assumed,
             is_partial: matches!(&job.input, Input::Plan(plan) if plan.is_partial()),
+            has_guesses: matches!(&job.input, Input::Plan(plan) if plan.has_guesses()),
             caveats,
             waited_micros: started.elapsed().as_micros() as u64,
             outcome,

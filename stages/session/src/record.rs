@@ -40,6 +40,8 @@ pub struct Record {
     pub assumed: Vec<String>,
     /// Whether tfx has left out a part of the function.
     pub is_partial: bool,
+    /// Whether tfx has assumed more than that open sizes are 1.
+    pub has_guesses: bool,
     pub caveats: Vec<Diagnostic>,
     /// How long the user waited, which on a cache hit is far less than the compile took.
     pub waited_micros: u64,

@@ -123,8 +123,9 @@ impl Subgraph {
     }
 
     /// Whether tfx has done more than to take each open size as 1.
-    pub fn has_assumed_more_than_ones(&self) -> bool {
-        self.inputs.iter().any(|input| input.assumed.is_some())
+    pub fn has_guesses(&self) -> bool {
+        !self.left_out.is_empty()
+            || self.inputs.iter().any(|input| input.assumed.is_some())
             || self.bindings.iter().any(|(name, binding)| binding.assumed && binding.size > 1 && name != BATCH)
     }
 

@@ -15,6 +15,7 @@ pub struct Comparison<'a> {
     pub new: &'a str,
     /// What `old` and `new` are in, where those are modules.
     pub inputs: [Option<&'a str>; 2],
+    pub guesses: [&'a [String]; 2],
     pub first_divergence: Option<String>,
     /// Only for JSON and for budgets.
     pub totals: Option<Totals>,
@@ -56,6 +57,7 @@ impl Comparison<'_> {
     }
 
     pub fn differs(&self) -> bool {
-        self.diff().is_none_or(|diff| !diff.equal)
+        // Equal HLO may be only what is left of two functions that differ.
+        self.diff().is_none_or(|diff| !diff.equal) || self.guesses[0] != self.guesses[1]
     }
 }

@@ -35,9 +35,8 @@ pub fn after_parser(plan: &Plan) -> Option<Hint> {
 }
 
 fn advice(options: Vec<Suggestion>, effect: &str) -> Hint {
-    let places = vec!["{}"; options.len()].join(" and ");
-    let template = format!("Type {places} {effect}. {{}} lists all blockers");
-    Hint::new(template, options.into_iter().chain([Suggestion::Subcommand("check")]))
+    let template = format!("Type {{}} {effect}. {{}} lists all blockers");
+    Hint::new(template, [Suggestion::All(options), Suggestion::Subcommand("check")])
 }
 
 /// `None` unless they are a few, and all numbers of a known rank.

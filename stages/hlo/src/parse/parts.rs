@@ -25,6 +25,8 @@ impl<'t> Parser<'t> {
         let starts = cuts.filter_map(|cut| Some(cut + memmem::find(&bytes[cut..cut + length], END)? + END.len()));
         let starts = starts.filter(|&start| start < bytes.len());
         let mut later = starts.map(|at| Self { at, counted: (at, 0), ..Self::new(shared) }).collect_vec();
+        self.reserve(bytes.len());
+        later.iter_mut().for_each(|part| part.reserve(length));
         let starts = later.iter_mut().map(Self::next_start).collect_vec();
         let parsers = [&mut *self].into_iter().chain(&mut later);
         let ends = starts.iter().copied().chain([bytes.len()]);

@@ -1,14 +1,24 @@
 //! What the ops that work element by element tell of an input's shape. Broadcasting lets them take almost any.
 
 use rustc_hash::FxHashSet;
-use tfx_model::{Graph, Node, NodeId, Tensor, ops};
+use tfx_model::{Function, Graph, Node, NodeId, Tensor, ops};
 
 use super::Scope;
 use crate::tensor_info::Dims;
 use crate::{Inference, Input, Place, Subgraph};
 
-/// Words in the name of an input that is one number.
-const SETTINGS: [&str; 6] = ["keep", "dropout", "rate", "lr", "momentum", "temperature"];
+/// The names of inputs that are one number. A word alone says too little, as in `lr_image` and `heart_rate`.
+const SETTINGS: [&str; 9] = [
+    "dropout",
+    "dropout_keep_prob",
+    "dropout_prob",
+    "dropout_rate",
+    "keep_prob",
+    "learning_rate",
+    "lr",
+    "momentum",
+    "temperature",
+];
 
 /// These take a tensor of any shape, and do not pass that shape on.
 const INDIFFERENT: [&str; 11] = ["Rank", "Shape", "Size", "Sum", "Mean", "Max", "Min", "Prod", "All", "Any", "_Retval"];
@@ -29,7 +39,7 @@ impl Readers {
         let compiled: FxHashSet<(usize, NodeId)> = scope.nodes(subgraph).into_iter().collect();
         let start = Place { function: scope.index, tensor: input.tensor };
         let name = input.name.rsplit('/').next().unwrap_or_default().to_lowercase();
-        let is_named_setting = name.split('_').any(|word| SETTINGS.contains(&word));
+        let is_named_setting = SETTINGS.contains(&Function::stem(&name));
         let mut readers = Self { is_setting: is_named_setting, ..Self::default() };
         let (mut pending, mut seen) = (vec![start], FxHashSet::default());
         while let Some(Place { function, tensor }) = pending.pop() {
