@@ -14,7 +14,6 @@ import inputs
 import interactive
 import large_graphs
 import large_hlo
-import limits
 import profiles
 import recording
 from measure import (
@@ -185,7 +184,6 @@ BENCHMARKS: list[Callable[[], None]] = [
     large_graphs.graph_growth,
     large_hlo.hlo_growth,
     weights,
-    limits.limits,
     recording.overhead,
     recording.live,
     profiles.profile,

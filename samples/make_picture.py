@@ -30,7 +30,7 @@ class FaintScreen(pyte.Screen):
     """pyte has no faint text, so it is kept as italics, which tfx does not use."""
 
     def select_graphic_rendition(self, *codes: int) -> None:
-        stand_ins = {(FAINT,): (ITALIC,), (NOT_FAINT,): (NOT_FAINT, NOT_ITALIC)}
+        stand_ins: dict[tuple[int, ...], tuple[int, ...]] = {(FAINT,): (ITALIC,), (NOT_FAINT,): (NOT_FAINT, NOT_ITALIC)}
         super().select_graphic_rendition(*stand_ins.get(codes, codes))
 
 

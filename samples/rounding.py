@@ -10,7 +10,7 @@ def shift(x: jax.Array) -> jax.Array:
 
 
 if __name__ == "__main__":
-    x = np.full(4, 0.5, np.float32)
+    x: np.ndarray = np.full(4, 0.5, np.float32)
     print("compiled:", shift(x))
     with jax.disable_jit():
         print("op by op:", shift(x))

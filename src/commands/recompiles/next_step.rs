@@ -11,7 +11,7 @@ pub fn next_step(cause: &Cause, names: &ShortNames) -> String {
             "Outside `jit`, a loop or a branch is compiled for each new body. Put it in a function that you `jit` once."
         }
         Reason::Arguments => "Pass the same arguments each time, with zeros in place of one that is missing or None.",
-        Reason::Shape => "Each new shape compiles again. Pad the input to one size, or to a few.",
+        Reason::Shape => "Each new shape is a compile. Pad the input to one size, or to a few.",
         Reason::SmallerBatch => "Pad an epoch's last batch, or drop it, as `drop_remainder=True` does in tf.data.",
         Reason::Dtype => "Cast it to one type before the call.",
         Reason::WeakType => "A Python number has a weak type. Give it a type from the start, as in `jnp.float32(0.1)`.",
