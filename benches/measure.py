@@ -79,9 +79,13 @@ def repeat(measure: Callable[[], Mapping[str, float]], count: int = ROUNDS) -> d
     return {name: statistics.median(each[name] for each in rounds) for name in numbers}
 
 
-def probe(*command: str | Path) -> dict[str, float]:
+def figures(*command: str | Path) -> dict[str, float]:
     """For a command that prints its own figures, as a JSON object."""
-    return repeat(lambda: json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL, env=environment(""))))
+    return dict(json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL, env=environment(""))))
+
+
+def probe(*command: str | Path) -> dict[str, float]:
+    return repeat(lambda: figures(*command))
 
 
 def duration(seconds: float) -> str:

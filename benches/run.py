@@ -25,8 +25,10 @@ from measure import (
     Command,
     duration,
     environment,
+    figures,
     medians,
     probe,
+    repeat,
     row,
     run,
     speedup,
@@ -64,7 +66,7 @@ def info() -> None:
         ("ResNet-50, SavedModel", MODELS / "resnet50", "SavedModel"),
     ]:
         script = f"import ai_edge_model_explorer_adapter as a; a.Convert{converter}DirectlyToJson(a.VisualizeConfig(), '{model}')"  # noqa: E501
-        peer, ours = medians([sys.executable, "-c", script], [TFX, "info", model])
+        peer, ours = medians([sys.executable, "-c", script], [TFX, "info", model], rounds=21)
         row(name, peer, ours, speedup(peer, ours), f"{peer.megabytes / ours.megabytes:.0f}x")
 
 
@@ -134,7 +136,9 @@ def drawing() -> None:
 def parsing() -> None:
     path = inputs.repeated_hlo(30)
     megabytes = path.stat().st_size / 1e6
-    peer, ours = probe(*PEERS, "parse", path)["parse"], probe(STEPS, path)["parse"]
+    # They take turns, since a machine's speed drifts, and so short a time needs more rounds.
+    times = repeat(lambda: {"peer": figures(*PEERS, "parse", path)["parse"], "ours": figures(STEPS, path)["parse"]}, 11)
+    peer, ours = times["peer"], times["ours"]
     table("Text", "`hlo_module_from_text`", "tfx's parser", "Ratio")
     row(f"{megabytes:.0f} MB", f"{megabytes / peer:.0f} MB/s", f"{megabytes / ours:.0f} MB/s", f"{peer / ours:.0f}x")
 

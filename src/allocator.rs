@@ -6,7 +6,7 @@ use std::ffi::c_long;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const LARGEST_KEPT_KIB: c_long = 32 << 10;
+const LARGEST_KEPT_KIB: c_long = 16 << 10;
 
 /// Has a large block go back to the system as soon as it is freed. It would else stay while tfx waits for a compile.
 pub fn configure() {

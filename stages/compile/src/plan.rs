@@ -148,7 +148,7 @@ fn no_shapes(inputs: &[&Input]) -> Error {
 /// A name that is safe in a dump's file names, the same from one export to the next, and no op's or callee's.
 fn entry_name(model: &Model, function: &Function) -> String {
     const LONGEST: usize = 80;
-    let stem = if function.name.starts_with("__") { Function::stem(&function.name) } else { &function.name };
+    let stem = function.stable_name();
     let stem = model.gradient.as_ref().and(stem.strip_suffix(')')).unwrap_or(stem);
     let mut name: String =
         stem.chars().take(LONGEST).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();

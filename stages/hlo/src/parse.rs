@@ -122,12 +122,14 @@ impl<'t> Parser<'t> {
     }
 
     /// Passes the rest of a line that starts with `...`, which people write for what they leave out.
-    #[inline]
+    #[inline(always)]
     fn elision(&mut self) -> bool {
+        !self.bytes.get(self.at).is_some_and(|&byte| byte == b'%' || byte.is_ascii_alphabetic()) && self.pass_dots()
+    }
+
+    #[cold]
+    fn pass_dots(&mut self) -> bool {
         let rest = &self.bytes[self.at..];
-        if matches!(rest, [b'%' | b'a'..=b'z', ..]) {
-            return false;
-        }
         let rest = if matches!(rest, [b'[' | b'(' | b'<', ..]) { &rest[1..] } else { rest };
         let is_there = rest.starts_with(b"...") || rest.starts_with("…".as_bytes());
         if is_there {

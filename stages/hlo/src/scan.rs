@@ -1,57 +1,31 @@
 //! The brackets, strings and comments of HLO text.
 
+mod runs;
+
 use memchr::{memchr2, memmem};
 
-/// A set of bytes, as a table.
-pub struct Bytes([bool; 256]);
+pub use self::runs::{Bytes, count_line_ends};
 
-impl Bytes {
-    pub const fn of(bytes: &[u8]) -> Self {
-        let mut table = [false; 256];
-        let mut index = 0;
-        while index < bytes.len() {
-            table[bytes[index] as usize] = true;
-            index += 1;
-        }
-        Self(table)
-    }
-
-    const fn all_but(bytes: &[u8]) -> Self {
-        let mut table = Self::of(bytes).0;
-        let mut index = 0;
-        while index < table.len() {
-            table[index] = !table[index];
-            index += 1;
-        }
-        Self(table)
-    }
-
-    /// From `at`, the first byte that is not one of them, or else the end.
-    #[inline]
-    pub fn past(&self, text: &[u8], mut at: usize) -> usize {
-        while at < text.len() && self.0[usize::from(text[at])] {
-            at += 1;
-        }
-        at
-    }
-}
-
-pub static NAME: Bytes = Bytes::of(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.");
+pub const NAME: Bytes<5> = Bytes::of([*b"az", *b"AZ", *b"09", *b"__", *b"-."]);
 /// What opens and closes nothing.
-static FLAT: Bytes = Bytes::all_but(b"()[]{}\"'/");
+const FLAT: Bytes<7> = Bytes::all_but([*b"')", *b"[[", *b"]]", *b"{{", *b"}}", *b"\"\"", *b"//"]);
 /// What parts nothing either.
-static JOINED: Bytes = Bytes::all_but(b"()[]{}\"'/,\n\r\t ");
+const JOINED: Bytes<11> =
+    Bytes::all_but([*b"')", *b"[[", *b"]]", *b"{{", *b"}}", *b"\"\"", *b"//", *b",,", *b"\t\n", *b"\r\r", *b"  "]);
+/// What neither ends a string nor escapes.
+const QUOTED: Bytes<3> = Bytes::all_but([*b"\"\"", *b"''", *b"\\\\"]);
 
 /// Just past the string whose opening quote, of either kind, is at `start`.
-#[inline]
+#[inline(always)]
 fn past_string(text: &[u8], start: usize) -> Option<usize> {
     let mut at = start + 1;
     loop {
-        at += memchr2(text[start], b'\\', text.get(at..)?)?;
-        if text[at] != b'\\' {
-            return Some(at + 1);
+        at = QUOTED.past(text, at);
+        match *text.get(at)? {
+            b'\\' => at += 2,
+            quote if quote == text[start] => return Some(at + 1),
+            _ => at += 1,
         }
-        at += 2;
     }
 }
 
@@ -103,10 +77,10 @@ pub fn trim(text: &str) -> &str {
 /// From `at`, the first of `stops` or the first closing bracket that is in no brackets and no string, or else the end.
 ///
 /// `None` if a bracket or a string is left open, or closed by the wrong kind.
-#[inline]
+#[inline(always)]
 pub fn until(text: &[u8], mut at: usize, stops: &[u8]) -> Option<usize> {
     loop {
-        at = if stops.is_empty() { &FLAT } else { &JOINED }.past(text, at);
+        at = if stops.is_empty() { FLAT.past(text, at) } else { JOINED.past(text, at) };
         at = match text.get(at) {
             None => return Some(text.len()),
             Some(b')' | b']' | b'}') => return Some(at),

@@ -87,7 +87,7 @@ struct Simple {
 impl Simple {
     fn of(shape: &str) -> Option<Self> {
         /// An order, tiles and a memory space, none of which changes the size.
-        static LAYOUT: Bytes = Bytes::of(b"0123456789,:()TS");
+        const LAYOUT: Bytes<4> = Bytes::of([*b"0:", *b",,", *b"()", *b"ST"]);
         let (bytes_each, mut rest) = match shape.as_bytes() {
             [b'f' | b's' | b'u', b'3', b'2', b'[', rest @ ..] => (4, rest),
             [b'f' | b's' | b'u' | b'c', b'6', b'4', b'[', rest @ ..] => (8, rest),

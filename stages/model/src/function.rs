@@ -69,6 +69,11 @@ impl Function {
         }
     }
 
+    /// Its name, less the number if TensorFlow made the name up.
+    pub fn stable_name(&self) -> &str {
+        if self.name.starts_with("__") { Self::stem(&self.name) } else { &self.name }
+    }
+
     /// The `NodeDef`s that the file has for this function.
     pub fn node_count(&self) -> usize {
         self.nodes.len()

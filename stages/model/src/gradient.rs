@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tfx_proto::tensorflow::GraphDef;
 
-use crate::{Function, Kind, Model, Port};
+use crate::{Kind, Model, Port};
 
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Gradient {
@@ -32,7 +32,7 @@ impl Model {
         [inputs, outputs]: [&[(String, String)]; 2],
     ) -> Self {
         let source = &self.functions[gradient.source];
-        let stem = if source.name.starts_with("__") { Function::stem(&source.name) } else { &source.name };
+        let stem = source.stable_name();
         let (mut model, index) = self.with_graph(format!("grad({stem})"), graph, |_| None);
         let function = &mut model.functions[index];
         let graph = function.graph.clone();

@@ -1,10 +1,10 @@
 //! The parser's steps through the text: words, shapes and values.
 
-use memchr::{memchr, memchr_iter};
+use memchr::memchr;
 
 use super::{Parsed, Parser};
 use crate::module::Span;
-use crate::scan::{Bytes, NAME, past_comment, past_piece, past_space, until};
+use crate::scan::{Bytes, NAME, count_line_ends, past_comment, past_piece, past_space, until};
 
 /// After this many unread lines nothing spans lines, so that each further one costs no more than its own length.
 pub(super) const UNREAD_LINES: usize = 20;
@@ -16,8 +16,7 @@ impl<'t> Parser<'t> {
     pub(super) fn line_of(&mut self, offset: usize) -> u32 {
         let (from, line) = self.counted;
         let between = &self.text.as_bytes()[from.min(offset)..from.max(offset)];
-        // memchr's own `count` is slower for as little as one line.
-        let passed = memchr_iter(b'\n', between).fold(0, |count, _| count + 1);
+        let passed = count_line_ends(between);
         self.counted = (offset, if offset < from { line - passed } else { line + passed });
         self.counted.1
     }
@@ -82,19 +81,19 @@ impl<'t> Parser<'t> {
         Span(start as u32, self.at as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reach(&self) -> &'t [u8] {
         if self.unread_lines < UNREAD_LINES { self.bytes } else { &self.bytes[..self.line_end(self.at)] }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pass(&mut self, stops: &[u8]) -> Parsed<Span> {
         let start = self.at;
         self.at = until(self.reach(), start, stops).ok_or(NOT_CLOSED)?;
         Ok(Span(start as u32, (start + self.bytes[start..self.at].trim_ascii_end().len()) as u32))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn piece(&mut self) -> Parsed<Span> {
         let start = self.at;
         self.at = past_piece(self.reach(), start).ok_or(NOT_CLOSED)?;
@@ -102,7 +101,7 @@ impl<'t> Parser<'t> {
     }
 
     /// What lies between the bracket that was just passed and `closing`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enclosed(&mut self, closing: u8) -> Parsed<Span> {
         let inside = self.pass(b"")?;
         if self.eat(closing) { Ok(inside) } else { Err("a bracket is not closed") }
@@ -176,7 +175,7 @@ impl<'t> Parser<'t> {
 /// Just past a shape such as `f32[8,4]{1,0}`, which most are.
 #[inline]
 fn past_printed_array(text: &[u8], start: usize) -> Option<usize> {
-    static NUMBERS: Bytes = Bytes::of(b"0123456789,");
+    const NUMBERS: Bytes<2> = Bytes::of([*b"09", *b",,"]);
     let past_list = |at: usize, [opening, closing]: [u8; 2]| {
         let end = (text.get(at) == Some(&opening)).then(|| NUMBERS.past(text, at + 1))?;
         (text.get(end) == Some(&closing) && text[at + 1] != b',').then_some(end + 1)
