@@ -1,4 +1,4 @@
-"""TensorFlow's C library alone, with no dump and no log: compiles a function of one `f32[1,1024]`, and ends.
+"""TensorFlow's C library alone, with no log: compiles a function of one `f32[1,1024]`, and ends.
 
 python benches/library.py LIBRARY FUNCTION.pb
 """

@@ -7,7 +7,9 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import inputs
@@ -102,14 +104,14 @@ def scaling() -> None:
 def weights() -> None:
     """The peer makes the same calls of the same library, on a function that is already in the form that it takes."""
     model, function = inputs.graph("dense", 240), inputs.graph("function", 240)
-    peer, ours = medians(
-        [sys.executable, ROOT / "benches/library.py", active_engine("cpu"), function],
-        [TFX, "explore", model, "-c", ":compile"],
-        rounds=3,
-    )
-    table("Frozen graph", "The library alone", "`:compile`", "Time ratio", "Memory ratio")
-    ratios = ours.seconds / peer.seconds, ours.megabytes / peer.megabytes
-    row(f"{model.stat().st_size / 1e9:.1f} GB", peer, ours, *(f"{ratio:.2f}x" for ratio in ratios))
+    library: Command = [sys.executable, ROOT / "benches/library.py", active_engine("cpu"), function]
+    with tempfile.TemporaryDirectory() as dump:
+        dumping: Command = ["env", f"XLA_FLAGS=--xla_dump_to={dump} --xla_dump_hlo_as_text", *library]
+        *peers, ours = medians(library, dumping, [TFX, "explore", model, "-c", ":compile"], rounds=3)
+    table(f"{model.stat().st_size / 1e9:.1f} GB of weights", "The peer", "`:compile`", "Time ratio", "Memory ratio")
+    for name, peer in zip(["The library alone", "The same, when it writes its HLO"], peers, strict=True):
+        ratios = ours.seconds / peer.seconds, ours.megabytes / peer.megabytes
+        row(name, peer, ours, *(f"{ratio:.2f}x" for ratio in ratios))
 
 
 def check() -> None:
@@ -134,13 +136,15 @@ def drawing() -> None:
 
 
 def parsing() -> None:
-    path = inputs.repeated_hlo(30)
-    megabytes = path.stat().st_size / 1e6
-    # They take turns, since a machine's speed drifts, and so short a time needs more rounds.
-    times = repeat(lambda: {"peer": figures(*PEERS, "parse", path)["parse"], "ours": figures(STEPS, path)["parse"]}, 11)
-    peer, ours = times["peer"], times["ours"]
+    def measure(path: Path) -> dict[str, float]:
+        """They take turns, since a machine's speed drifts."""
+        return {"peer": figures(*PEERS, "parse", path)["parse"], "ours": figures(STEPS, path)["parse"]}
+
     table("Text", "`hlo_module_from_text`", "tfx's parser", "Ratio")
-    row(f"{megabytes:.0f} MB", f"{megabytes / peer:.0f} MB/s", f"{megabytes / ours:.0f} MB/s", f"{peer / ours:.0f}x")
+    for path in map(inputs.repeated_hlo, [30, 300]):
+        megabytes, times = path.stat().st_size / 1e6, repeat(partial(measure, path))
+        speeds = (f"{megabytes / times[name]:.0f} MB/s" for name in ("peer", "ours"))
+        row(f"{megabytes:.0f} MB", *speeds, f"{times['peer'] / times['ours']:.0f}x")
 
 
 def dumps() -> None:
