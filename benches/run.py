@@ -22,6 +22,7 @@ from measure import (
     MODELS,
     PEERS,
     ROOT,
+    ROUNDS,
     STEPS,
     TFX,
     Command,
@@ -141,8 +142,8 @@ def parsing() -> None:
         return {"peer": figures(*PEERS, "parse", path)["parse"], "ours": figures(STEPS, path)["parse"]}
 
     table("Text", "`hlo_module_from_text`", "tfx's parser", "Ratio")
-    for path in map(inputs.repeated_hlo, [30, 300]):
-        megabytes, times = path.stat().st_size / 1e6, repeat(partial(measure, path))
+    for path, rounds in [(inputs.repeated_hlo(30), 21), (inputs.repeated_hlo(300), ROUNDS)]:
+        megabytes, times = path.stat().st_size / 1e6, repeat(partial(measure, path), rounds)
         speeds = (f"{megabytes / times[name]:.0f} MB/s" for name in ("peer", "ours"))
         row(f"{megabytes:.0f} MB", *speeds, f"{times['peer'] / times['ours']:.0f}x")
 

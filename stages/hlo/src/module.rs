@@ -3,6 +3,7 @@
 mod calls;
 pub(crate) mod frames;
 mod instruction;
+mod list;
 mod names;
 
 use std::ops::Range;
@@ -14,13 +15,14 @@ use self::calls::CallGraph;
 pub(crate) use self::calls::{CALLS, Link, post_order};
 pub use self::frames::users_files;
 pub use self::instruction::without_metadata;
+pub(crate) use self::list::List;
 pub(crate) use self::names::Names;
 
 /// Bytes of the text and then of `Module::implied`, or entries of a list. Text is limited to 4 GiB.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Span(pub u32, pub u32);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct InstructionData {
     pub name: Span,
     pub shape: Span,
@@ -34,7 +36,7 @@ pub(crate) struct InstructionData {
     pub line: u32,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ComputationData {
     pub name: Span,
     pub instructions: Span,
@@ -63,10 +65,10 @@ pub struct Module {
     pub(crate) header: Span,
     pub(crate) entry: usize,
     pub(crate) is_entry_marked: bool,
-    pub(crate) computations: Vec<ComputationData>,
-    pub(crate) instructions: Vec<InstructionData>,
-    pub(crate) attributes: Vec<[Span; 2]>,
-    pub(crate) operands: Vec<u32>,
+    pub(crate) computations: List<ComputationData>,
+    pub(crate) instructions: List<InstructionData>,
+    pub(crate) attributes: List<[Span; 2]>,
+    pub(crate) operands: List<u32>,
     /// By instruction, the operands that the text lacks: the place of each, and the shape that is written beside it.
     pub(crate) absent: FxHashMap<u32, Vec<(usize, Span)>>,
     /// How many computations, and how many of their instructions, are written inside an attribute. They come last.

@@ -3,17 +3,20 @@
 mod callees;
 mod operands;
 mod parts;
+mod printed;
 mod tokens;
 
 use std::sync::Arc;
 
-use self::callees::Call;
+use self::callees::{Call, call_key};
 use self::operands::Operand;
-use crate::module::{CALLS, ComputationData, InstructionData, Span, TABLES};
+use crate::module::{ComputationData, InstructionData, List, Span, TABLES};
 use crate::{Module, Problem, infer, threads};
 
 /// A thread takes as long to start as some tens of kilobytes take to read.
 const BYTES_FOR_A_THREAD: usize = 1 << 20;
+/// What is read of a part this long stays in the processor's cache until it is added to the module.
+const BYTES_FOR_A_PART: usize = 1 << 16;
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -35,7 +38,7 @@ struct Parser<'t> {
     root: Option<u32>,
     entry: Option<usize>,
     /// The attributes that name or hold computations, which are looked at last.
-    calls: Vec<Call>,
+    calls: List<Call>,
     /// How many attributes the text that is being read lies inside.
     depth: u8,
     unread_lines: usize,
@@ -45,13 +48,17 @@ impl Module {
     /// Text past 4 GiB is left unread.
     pub fn parse(text: impl Into<Arc<String>>) -> Self {
         let text: Arc<String> = text.into();
-        Self::parse_in_parts(&text, threads::count_for(text.len(), BYTES_FOR_A_THREAD))
+        Self::parse_in_parts(&text, threads::count_for(text.len(), BYTES_FOR_A_THREAD), BYTES_FOR_A_PART)
     }
 
-    fn parse_in_parts(shared: &Arc<String>, parts: usize) -> Self {
+    fn parse_in_parts(shared: &Arc<String>, threads: usize, part_length: usize) -> Self {
         let mut parser = Parser::new(shared);
         let text = parser.text;
-        parser.items_in_parts(shared, parts);
+        parser.reserve(text.len());
+        if threads > 1 {
+            parser.items_in_parts(shared, threads, part_length);
+        }
+        parser.items(text.len());
         if text.len() < shared.len() {
             parser.unread(text.len(), "the text is longer than 4 GiB");
         }
@@ -83,9 +90,9 @@ impl<'t> Parser<'t> {
         // The allocator grows a longer list in place.
         const MOST: usize = 1 << 19;
         let lines = (bytes / SHORT_LINE).min(MOST);
-        self.module.instructions.reserve(lines);
-        self.module.attributes.reserve(lines);
         self.module.operands.reserve(lines);
+        self.module.attributes.reserve(lines);
+        self.module.instructions.reserve(lines);
     }
 
     #[cold]
@@ -111,6 +118,9 @@ impl<'t> Parser<'t> {
     /// Those that start before `end`.
     fn items(&mut self, end: usize) {
         while self.peek().is_some() && self.at < end {
+            if self.printed_instruction() {
+                continue;
+            }
             let start = self.at;
             let attributes = self.module.attributes.len();
             if let Err(message) = self.item() {
@@ -159,6 +169,7 @@ impl<'t> Parser<'t> {
         Ok(Span(first, self.module.attributes.len() as u32))
     }
 
+    #[inline(never)]
     fn item(&mut self) -> Parsed<()> {
         let start = self.at;
         if self.elision() {
@@ -260,14 +271,19 @@ impl<'t> Parser<'t> {
         }
         let line = self.line_of(start);
         let index = self.add(InstructionData { attributes, line, ..operation }, name, 0);
+        self.note_calls_and_root(index, attributes, is_root);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn note_calls_and_root(&mut self, index: u32, attributes: Span, is_root: bool) {
         for attribute in attributes.0..attributes.1 {
             let key = &self.bytes[self.module.attributes[attribute as usize][0].range()];
-            if let Some(key) = CALLS.iter().position(|call| call.as_bytes() == key) {
-                self.calls.push(Call { instruction: index, attribute, key: key as u8, depth: self.depth });
+            if let Some(key) = call_key(key) {
+                self.calls.push(Call { instruction: index, attribute, key, depth: self.depth });
             }
         }
         self.root = is_root.then_some(index).or(self.root);
-        Ok(())
     }
 
     fn close(&mut self) {

@@ -23,6 +23,17 @@ pub(super) struct Call {
     pub depth: u8,
 }
 
+/// The place of an attribute's name in `CALLS`. A plain loop is unrolled to a few comparisons of numbers.
+#[inline(always)]
+pub(super) fn call_key(name: &[u8]) -> Option<u8> {
+    for (key, call) in (0..).zip(CALLS) {
+        if call.as_bytes() == name {
+            return Some(key);
+        }
+    }
+    None
+}
+
 impl Parser<'_> {
     /// Puts a name in the place of each.
     pub(super) fn read_inline_computations(&mut self) {

@@ -18,12 +18,18 @@ pub(super) enum Operand {
     Found(u32),
 }
 
+/// The others hold a literal or a number.
+#[inline(always)]
+pub(super) fn has_operands(opcode: &[u8]) -> bool {
+    !matches!(opcode, b"constant" | b"parameter")
+}
+
 impl Parser<'_> {
     /// Adds an instruction after those that are nested in it, and gives its index.
     pub(super) fn add(&mut self, instruction: InstructionData, name: Option<Span>, nesting: usize) -> u32 {
         let (text, opcode) = (self.text, instruction.opcode.range());
         let waiting = self.waiting.len();
-        if !matches!(&text.as_bytes()[opcode.clone()], b"constant" | b"parameter") {
+        if has_operands(&text.as_bytes()[opcode.clone()]) {
             let outside = (self.bytes, self.at);
             (self.bytes, self.at) = (&self.bytes[..instruction.arguments.1 as usize], instruction.arguments.0 as usize);
             while self.peek().is_some() {
@@ -38,9 +44,15 @@ impl Parser<'_> {
         self.operands.extend_from_slice(&self.waiting[waiting..]);
         self.waiting.truncate(waiting);
         let operands = Span(first as u32, self.operands.len() as u32);
+        self.push(InstructionData { name, operands, ..instruction })
+    }
+
+    /// Adds an instruction to the open computation, and gives its index.
+    #[inline(always)]
+    pub(super) fn push(&mut self, instruction: InstructionData) -> u32 {
         let computation = self.module.computations.len() as u32;
-        self.module.instructions.push(InstructionData { name, operands, computation, ..instruction });
-        index
+        self.module.instructions.push(InstructionData { computation, ..instruction });
+        self.module.instructions.len() as u32 - 1
     }
 
     /// Reads one operand, and the comma after it.

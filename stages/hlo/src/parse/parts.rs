@@ -1,8 +1,10 @@
-//! Reads a long text on several threads, each of which starts where a computation seems to end.
+//! Reads a long text on several threads, in parts that each start where a computation seems to end.
 //!
 //! A part counts only if the parser before it arrives at its very start, with nothing open. Any other is read again.
 //! So the module is always the one that a single thread would give.
 
+use std::iter::successors;
+use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -11,40 +13,40 @@ use memchr::memmem;
 use super::Parser;
 use super::callees::Call;
 use super::tokens::UNREAD_LINES;
-use crate::module::{ComputationData, InstructionData, Span};
+use crate::module::{ComputationData, Span};
 use crate::{Problem, threads};
 
-/// How XLA ends a computation.
-const END: &[u8] = b"\n}\n";
+/// From `from`, the first name that follows the end of a computation. Anything else might be an attribute of it.
+fn next_start(text: &[u8], from: usize) -> Option<usize> {
+    const END: &[u8] = b"\n}\n";
+    let ends = memmem::find_iter(text.get(from..)?, END).map(|at| from + at + END.len());
+    let mut starts = ends.map(|end| text.len() - text[end..].trim_ascii_start().len());
+    starts.find(|&start| text.get(start).is_some_and(|&byte| byte == b'%' || byte.is_ascii_alphabetic()))
+}
 
 impl<'t> Parser<'t> {
-    /// All the items of the text, in up to `count` parts.
-    pub(super) fn items_in_parts(&mut self, shared: &'t Arc<String>, count: usize) {
-        let (bytes, length) = (self.bytes, self.bytes.len() / count);
-        let cuts = (1..count).map(|part| part * length);
-        let starts = cuts.filter_map(|cut| Some(cut + memmem::find(&bytes[cut..cut + length], END)? + END.len()));
-        let starts = starts.filter(|&start| start < bytes.len());
-        let mut later = starts.map(|at| Self { at, counted: (at, 0), ..Self::new(shared) }).collect_vec();
-        self.reserve(bytes.len());
-        later.iter_mut().for_each(|part| part.reserve(length));
-        let starts = later.iter_mut().map(Self::next_start).collect_vec();
-        let parsers = [&mut *self].into_iter().chain(&mut later);
-        let ends = starts.iter().copied().chain([bytes.len()]);
-        threads::for_each(starts.len() + 1, parsers.zip(ends), |(parser, end)| parser.items(end));
-        for (part, start) in later.into_iter().zip(starts) {
+    /// The items of the text, short of any at its end that are left to this parser.
+    pub(super) fn items_in_parts(&mut self, shared: &'t Arc<String>, threads: usize, length: usize) {
+        let bytes = self.bytes;
+        let next_start = |&start: &usize| next_start(bytes, start + length);
+        let starts = successors(next_start(&0), next_start);
+        let parts = starts.chain([bytes.len()]).tuple_windows().map(|(start, end)| start..end);
+        // This parser reads the first part, which has the header, and one that is most of the text, to spare its copy.
+        let parts = parts.filter(|part| part.len() <= bytes.len() / 2).collect_vec();
+        let read = |&Range { start, end }: &Range<usize>| {
+            // Else each part with an open bracket would search all the rest of the text.
+            let mut part = Self { bytes: &bytes[..end], at: start, counted: (start, 0), ..Self::new(shared) };
+            part.reserve(length);
+            part.items(end);
+            (start, part)
+        };
+        let add = |(start, part): (usize, Self)| {
             self.items(start);
             if self.at == start && self.open.is_none() && self.unread_lines < UNREAD_LINES && part.stands_alone() {
                 self.append(part);
             }
-        }
-        self.items(bytes.len());
-    }
-
-    /// Goes to its first item, from which it counts lines.
-    fn next_start(&mut self) -> usize {
-        self.peek();
-        self.counted = (self.at, 0);
-        self.at
+        };
+        threads::in_order(threads, &parts, |part| part.len() / (4 * length), read, add);
     }
 
     /// Whether it holds only whole computations, in which nothing depends on what came before.
@@ -57,29 +59,28 @@ impl<'t> Parser<'t> {
     /// The part starts where this parser is.
     fn append(&mut self, part: Self) {
         let lines = self.line_of(self.at);
-        let (module, more) = (&mut self.module, part.module);
+        let (module, mut more) = (&mut self.module, part.module);
         let [computations, instructions, attributes, operands] =
             [module.computations.len(), module.instructions.len(), module.attributes.len(), module.operands.len()]
                 .map(|count| count as u32);
         let moved = |span: Span, by: u32| Span(span.0 + by, span.1 + by);
-        for each in more.computations {
+        for &each in more.computations.iter() {
             let (instructions, lines) = (moved(each.instructions, instructions), moved(each.lines, lines));
             module.add_computation(ComputationData { instructions, lines, ..each });
         }
-        module.instructions.extend(more.instructions.into_iter().map(|each| InstructionData {
-            attributes: moved(each.attributes, attributes),
-            operands: moved(each.operands, operands),
-            computation: each.computation + computations,
-            line: each.line + lines,
-            ..each
-        }));
-        module.attributes.extend(more.attributes);
-        module.operands.extend(more.operands.into_iter().map(|operand| operand + instructions));
+        for each in more.instructions.iter_mut() {
+            (each.attributes, each.operands) = (moved(each.attributes, attributes), moved(each.operands, operands));
+            (each.computation, each.line) = (each.computation + computations, each.line + lines);
+        }
+        more.operands.iter_mut().for_each(|operand| *operand += instructions);
+        module.instructions.append(&mut more.instructions);
+        module.attributes.append(&mut more.attributes);
+        module.operands.append(&mut more.operands);
         module.absent.extend(more.absent.into_iter().map(|(user, absent)| (user + instructions, absent)));
         module
             .problems
             .extend(more.problems.into_iter().map(|each| Problem { line: each.line + lines as usize, ..each }));
-        self.calls.extend(part.calls.into_iter().map(|call| Call {
+        self.calls.extend(part.calls.iter().map(|&call| Call {
             instruction: call.instruction + instructions,
             attribute: call.attribute + attributes,
             ..call
@@ -90,7 +91,7 @@ impl<'t> Parser<'t> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::Module;
 
@@ -107,7 +108,7 @@ mod tests {
     }
 
     /// All that it has, in a form that does not depend on the order of a hash table.
-    fn contents(mut module: Module) -> String {
+    pub fn contents(mut module: Module) -> String {
         let absent = std::mem::take(&mut module.absent).into_iter().sorted_by_key(|(user, _)| *user).collect_vec();
         let found = module.computations().map(|each| Some(module.find_computation(each.name())?.index)).collect_vec();
         module.names = Default::default();
@@ -118,10 +119,10 @@ mod tests {
     fn any_number_of_threads_gives_what_one_does() {
         let mut rng = fastrand::Rng::with_seed(19);
         let unread = "?\n".repeat(UNREAD_LINES);
-        let edits = "(|)|{|}|\"|/*|*/|\n}\n|\n}\n, a=b\n|\n...\n|\nHloModule n\n|\nFileNames\n1 \"f\"\n|\nENTRY e {\n|\
+        let edits = "(|)|{|}|\"|/*|*/|\n}\n|\n}\n, a=b\n|\n}, a={\n}\n|\n...\n|\nHloModule n\n|\nFileNames\n1 \"f\"\n|\nENTRY e {\n|\
                      \nw = f32[] abs(abs(x))\n|\nw = f32[] abs(\nv)\n|, calls={ p = f32[] parameter(0) }|é";
         let edits = edits.split('|').chain([unread.as_str()]).collect_vec();
-        for round in 0..600 {
+        for round in 0..2000 {
             let mut text = sound_text();
             for _ in 0..round % 4 {
                 let line_ends = text.match_indices('\n').map(|(at, _)| at).collect_vec();
@@ -130,7 +131,8 @@ mod tests {
                 text.insert_str(at, edits[rng.usize(..edits.len())]);
             }
             let text = Arc::new(text);
-            let [alone, together] = [1, rng.usize(2..6)].map(|parts| contents(Module::parse_in_parts(&text, parts)));
+            let length = rng.usize(1..400);
+            let [alone, together] = [1, 3].map(|threads| contents(Module::parse_in_parts(&text, threads, length)));
             assert_eq!(alone, together, "{text}");
         }
     }

@@ -4,7 +4,7 @@ use memchr::memchr;
 
 use super::{Parsed, Parser};
 use crate::module::Span;
-use crate::scan::{Bytes, NAME, count_line_ends, past_comment, past_piece, past_space, until};
+use crate::scan::{NAME, count_line_ends, past_comment, past_piece, past_space, until};
 
 /// After this many unread lines nothing spans lines, so that each further one costs no more than its own length.
 pub(super) const UNREAD_LINES: usize = 20;
@@ -82,7 +82,7 @@ impl<'t> Parser<'t> {
     }
 
     #[inline(always)]
-    fn reach(&self) -> &'t [u8] {
+    pub(super) fn reach(&self) -> &'t [u8] {
         if self.unread_lines < UNREAD_LINES { self.bytes } else { &self.bytes[..self.line_end(self.at)] }
     }
 
@@ -116,9 +116,6 @@ impl<'t> Parser<'t> {
         let start = self.at;
         loop {
             self.piece()?;
-            if matches!(self.bytes[self.at..], [b',', ..] | [b'\n', b' ', b' ', b'%', ..]) {
-                return Ok(self.since(start));
-            }
             let next = past_space(self.bytes, self.at);
             let is_joined = next == self.at && !matches!(self.bytes[next - 1], b'}' | b'"' | b'\'');
             let goes_on = match self.bytes[next..] {
@@ -143,10 +140,6 @@ impl<'t> Parser<'t> {
     pub(super) fn shape(&mut self) -> Parsed<Span> {
         self.peek();
         let start = self.at;
-        if let Some(end) = past_printed_array(self.bytes, start) {
-            self.at = end;
-            return Ok(self.since(start));
-        }
         let element = self.word_at(start);
         self.at = past_space(self.bytes, start + element.len());
         match self.bytes.get(self.at) {
@@ -170,16 +163,4 @@ impl<'t> Parser<'t> {
         };
         Ok(self.since(start))
     }
-}
-
-/// Just past a shape such as `f32[8,4]{1,0}`, which most are.
-#[inline]
-fn past_printed_array(text: &[u8], start: usize) -> Option<usize> {
-    const NUMBERS: Bytes<2> = Bytes::of([*b"09", *b",,"]);
-    let past_list = |at: usize, [opening, closing]: [u8; 2]| {
-        let end = (text.get(at) == Some(&opening)).then(|| NUMBERS.past(text, at + 1))?;
-        (text.get(end) == Some(&closing) && text[at + 1] != b',').then_some(end + 1)
-    };
-    let dims = Some(NAME.past(text, start)).filter(|&end| end > start)?;
-    past_list(past_list(dims, *b"[]")?, *b"{}")
 }

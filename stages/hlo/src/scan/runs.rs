@@ -39,12 +39,17 @@ impl<const RANGES: usize> Bytes<RANGES> {
     /// From `at`, the first byte that is not one of them, or else the end.
     #[inline(always)]
     pub fn past(&self, text: &[u8], mut at: usize) -> usize {
-        while let Some(chunk) = text.get(at..).and_then(<[u8]>::first_chunk) {
+        while let Some(chunk) = text.get(at..at.wrapping_add(WIDTH)).and_then(<[u8]>::first_chunk) {
             match self.others(chunk) {
                 0 => at += WIDTH,
                 others => return at + others.trailing_zeros() as usize,
             }
         }
+        self.past_near_end(text, at)
+    }
+
+    #[inline(never)]
+    fn past_near_end(&self, text: &[u8], at: usize) -> usize {
         match (text.last_chunk(), text.len().saturating_sub(at)) {
             (Some(chunk), left) => at + left.min((self.others(chunk) >> (WIDTH - left)).trailing_zeros() as usize),
             (None, _) => at + text.iter().skip(at).take_while(|&&byte| self.table[usize::from(byte)]).count(),
