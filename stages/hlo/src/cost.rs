@@ -16,7 +16,7 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 pub use self::lending::Lender;
-use self::op::{Op, Work};
+use self::op::{Caller, Op};
 pub use self::shares::Shares;
 pub use self::traffic::sum;
 use crate::{Computation, Instruction, Module, Problem, threads};
@@ -49,12 +49,19 @@ struct Common {
     fused: Vec<Option<fusion::Traffic>>,
     /// By computation, its place in an order that has callees first wherever that can be.
     places: Vec<usize>,
-    /// By instruction, its own FLOPs, transcendentals and bytes, or `NOT_KEPT`. It may be empty.
-    own: Vec<[u64; 3]>,
+    /// By instruction. It may be empty.
+    kept: Vec<Kept>,
 }
 
-/// For a cost that is not whole, or that depends on the total of another computation.
-const NOT_KEPT: [u64; 3] = [u64::MAX; 3];
+/// What is worked out once for an instruction, on all cores, so that no sum has to go back to its text.
+#[derive(Clone, Copy, Default)]
+struct Kept {
+    /// Its own FLOPs, transcendentals and bytes.
+    own: [u64; 3],
+    /// Not if its cost is not whole, or depends on the total of another computation.
+    has_own: bool,
+    caller: Caller,
+}
 
 /// How often a computation runs in one run of its module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -134,12 +141,12 @@ impl<'m> Costs<'m> {
     fn of_all(module: &'m Module, is_per_run: bool) -> Self {
         let bottom_up = module.bottom_up();
         let mut costs = Self::before_totals(module, &bottom_up, is_per_run);
-        let mut own = vec![[0; 3]; module.instructions().len()];
-        threads::fill(&mut own, |index, slot| {
-            *slot = module.instruction(index).and_then(|each| costs.to_keep(each)).unwrap_or(NOT_KEPT);
+        let mut kept = vec![Kept::default(); module.instructions().len()];
+        threads::fill(&mut kept, |index, slot| {
+            *slot = module.instruction(index).map(|each| costs.to_keep(each)).unwrap_or_default();
         });
         if let Some(common) = Arc::get_mut(&mut costs.common) {
-            common.own = own;
+            common.kept = kept;
         }
         costs.summed(&bottom_up)
     }
@@ -150,7 +157,7 @@ impl<'m> Costs<'m> {
         for (place, computation) in bottom_up.iter().enumerate() {
             places[computation.index] = place;
         }
-        let common = Common { fused: fusion::Traffic::of_all(bottom_up, count), places, own: Vec::new() };
+        let common = Common { fused: fusion::Traffic::of_all(bottom_up, count), places, kept: Vec::new() };
         Self { module, is_per_run, totals: vec![Cost::default(); count], common: Arc::new(common) }
     }
 
@@ -161,11 +168,17 @@ impl<'m> Costs<'m> {
         self
     }
 
-    fn to_keep(&self, instruction: Instruction<'m>) -> Option<[u64; 3]> {
+    fn to_keep(&self, instruction: Instruction<'m>) -> Kept {
         let op = Op::of(instruction);
         let applies_a_body = op.instruction.callees().next().is_some() && !matches!(op.opcode, "fusion" | "call");
-        let own = (!applies_a_body && op.opcode != "custom-call").then(|| self.count(&op))?;
-        own.is_whole().then_some([own.flops, own.transcendentals, own.bytes])
+        let own = (!applies_a_body && op.opcode != "custom-call").then(|| self.count(&op));
+        let own = own.filter(|own| own.is_whole()).map(|own| [own.flops, own.transcendentals, own.bytes]);
+        Kept { own: own.unwrap_or_default(), has_own: own.is_some(), caller: Caller::of(&op) }
+    }
+
+    #[inline]
+    fn caller(&self, instruction: Instruction<'m>) -> Caller {
+        self.common.kept.get(instruction.index).map_or_else(|| Caller::of(&Op::of(instruction)), |kept| kept.caller)
     }
 
     pub fn total(&self) -> Cost {
@@ -174,17 +187,16 @@ impl<'m> Costs<'m> {
 
     /// The computations whose cost is this instruction's, each with how many times each figure of it counts.
     fn bodies(&self, instruction: Instruction<'m>) -> SmallVec<[(Computation<'m>, Cost); 2]> {
-        let op = Work::of(instruction);
-        let callees = op.instruction.callees().map(|(_, callee)| callee);
-        match op.opcode {
-            "while" if let Some(turns) = self.is_per_run.then(|| turns::turns(op.instruction)).flatten() => {
+        let callees = instruction.callees().map(|(_, callee)| callee);
+        match self.caller(instruction) {
+            Caller::Loop if let Some(turns) = self.is_per_run.then(|| turns::turns(instruction)).flatten() => {
                 // The condition is tested once more, to end the loop.
                 let runs = |key| turns.saturating_add((key == "condition").into());
-                op.instruction.callees().map(|(key, callee)| (callee, ONCE.times(runs(key)))).collect()
+                instruction.callees().map(|(key, callee)| (callee, ONCE.times(runs(key)))).collect()
             }
-            "call" | "while" | "async" => callees.map(|callee| (callee, ONCE)).collect(),
-            "fusion" => callees.map(|callee| (callee, Cost { bytes: 0, ..ONCE })).collect(),
-            "conditional" => {
+            Caller::Call | Caller::Loop => callees.map(|callee| (callee, ONCE)).collect(),
+            Caller::Fusion => callees.map(|callee| (callee, Cost { bytes: 0, ..ONCE })).collect(),
+            Caller::Conditional => {
                 // Each figure is that of the branch in which it is greatest.
                 let branches = callees.collect_vec();
                 let greatest = [0, 1, 2, 3, 4].map(|figure| {
@@ -193,15 +205,15 @@ impl<'m> Costs<'m> {
                 let counted = |index| Cost::from_figures(greatest.map(|branch| u64::from(branch == Some(index))));
                 branches.iter().enumerate().map(|(index, &branch)| (branch, counted(index))).collect()
             }
-            _ => SmallVec::new(),
+            Caller::None => SmallVec::new(),
         }
     }
 
     /// Without its bodies.
     #[inline]
     fn own(&self, instruction: Instruction<'m>) -> Cost {
-        match self.common.own.get(instruction.index).filter(|kept| **kept != NOT_KEPT) {
-            Some(&[flops, transcendentals, bytes]) => Cost { flops, transcendentals, bytes, ..Cost::default() },
+        match self.common.kept.get(instruction.index).filter(|kept| kept.has_own).map(|kept| kept.own) {
+            Some([flops, transcendentals, bytes]) => Cost { flops, transcendentals, bytes, ..Cost::default() },
             None => self.count(&Op::of(instruction)),
         }
     }
@@ -237,7 +249,7 @@ impl<'m> Costs<'m> {
 
     /// With all that it calls.
     pub fn instruction(&self, instruction: Instruction<'m>) -> Cost {
-        if instruction.callees().next().is_none() {
+        if self.caller(instruction) == Caller::None {
             return self.own(instruction);
         }
         let bodies = self.bodies(instruction).into_iter();
@@ -254,10 +266,11 @@ impl<'m> Costs<'m> {
         for computation in self.module.bottom_up().into_iter().rev() {
             let outer = runs[computation.index];
             for caller in computation.calls().filter(|_| outer.count > 0) {
-                let is_open = caller.opcode() == "while" && turns::turns(caller).is_none();
+                let is_loop = self.caller(caller) == Caller::Loop;
+                let is_open = is_loop && turns::turns(caller).is_none();
                 for (body, counted) in self.bodies(caller) {
                     let inner = &mut runs[body.index];
-                    let times = if caller.opcode() == "while" { counted.flops } else { 1 };
+                    let times = if is_loop { counted.flops } else { 1 };
                     inner.count = inner.count.saturating_add(outer.count.saturating_mul(times));
                     inner.is_in_open_loop |= outer.is_in_open_loop || is_open;
                 }
@@ -268,7 +281,7 @@ impl<'m> Costs<'m> {
 
     /// The loops that run, and whose number of turns is not known. Their bodies count once.
     pub fn open_loops(&self, runs: &[Runs]) -> Vec<Instruction<'m>> {
-        let loops = self.module.instructions().filter(|each| each.opcode() == "while");
+        let loops = self.module.instructions().filter(|&each| self.caller(each) == Caller::Loop);
         loops.filter(|&each| runs[each.computation().index].count > 0 && turns::turns(each).is_none()).collect()
     }
 

@@ -71,6 +71,8 @@ pub struct Module {
     pub(crate) operands: List<u32>,
     /// By instruction, the operands that the text lacks: the place of each, and the shape that is written beside it.
     pub(crate) absent: FxHashMap<u32, Vec<(usize, Span)>>,
+    /// Whether any operand takes an element of a tuple, as `x#0` does.
+    pub(crate) has_tuple_reads: bool,
     /// How many computations, and how many of their instructions, are written inside an attribute. They come last.
     pub(crate) inline: (usize, usize),
     /// Those instructions by their line.

@@ -1,6 +1,6 @@
 //! Shapes such as `bf16[8,<=128]{1,0:T(8,128)(2,1)S(1)}`.
 
-use crate::scan::{Bytes, NAME, is_elided, numbers, past_piece, past_space, split, trim};
+use crate::scan::{NAME, is_elided, numbers, past_piece, past_space, split, trim};
 
 /// One array of a shape.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -86,8 +86,6 @@ struct Simple {
 
 impl Simple {
     fn of(shape: &str) -> Option<Self> {
-        /// An order, tiles and a memory space, none of which changes the size.
-        const LAYOUT: Bytes<4> = Bytes::of([*b"0:", *b",,", *b"()", *b"ST"]);
         let (bytes_each, mut rest) = match shape.as_bytes() {
             [b'f' | b's' | b'u', b'3', b'2', b'[', rest @ ..] => (4, rest),
             [b'f' | b's' | b'u' | b'c', b'6', b'4', b'[', rest @ ..] => (8, rest),
@@ -107,7 +105,10 @@ impl Simple {
             }
         }
         let is_all = match rest {
-            [b'{', layout @ .., b'}'] => LAYOUT.past(layout, 0) == layout.len(),
+            // An order, tiles and a memory space, none of which changes the size.
+            [b'{', layout @ .., b'}'] => {
+                layout.iter().all(|byte| matches!(byte, b'0'..=b'9' | b',' | b':' | b'(' | b')' | b'S' | b'T'))
+            }
             _ => rest.is_empty(),
         };
         is_all.then(|| Self { elements: elements.saturating_mul(size.unwrap_or(1)), bytes_each })

@@ -1,5 +1,6 @@
 //! The work that an instruction stands for: `dot-start` costs what a `dot` does.
 
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 use crate::opcode::{Kind, Step, kind, without_step};
@@ -20,11 +21,23 @@ const UPDATES: usize = 64;
 const COUNTED_FROM: [&str; 4] = ["lhs_contracting_dims", "window", "fft_length", "dimensions"];
 
 /// What an instruction does, without its shapes.
-pub struct Work<'m> {
+struct Work<'m> {
     /// It has the attributes.
-    pub instruction: Instruction<'m>,
-    pub opcode: &'m str,
+    instruction: Instruction<'m>,
+    opcode: &'m str,
     step: Step,
+}
+
+/// How the cost of the computations that an instruction names becomes its own.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Caller {
+    /// It names none, or applies one to elements as a `reduce` does.
+    #[default]
+    None,
+    Call,
+    Fusion,
+    Loop,
+    Conditional,
 }
 
 pub struct Op<'m> {
@@ -34,8 +47,20 @@ pub struct Op<'m> {
     pub operands: SmallVec<[&'m str; 4]>,
 }
 
+impl Caller {
+    pub fn of(op: &Op) -> Self {
+        match op.opcode {
+            "call" | "async" => Self::Call,
+            "fusion" => Self::Fusion,
+            "while" => Self::Loop,
+            "conditional" => Self::Conditional,
+            _ => Self::None,
+        }
+    }
+}
+
 impl<'m> Work<'m> {
-    pub fn of(instruction: Instruction<'m>) -> Self {
+    fn of(instruction: Instruction<'m>) -> Self {
         let (opcode, step) = without_step(instruction.opcode());
         let opcode = match step {
             // XLA's analysis charges both ends of a collective, though the data moves once.
@@ -89,7 +114,7 @@ impl<'m> Op<'m> {
             Some("tfx does not know its opcode")
         } else if self.instruction.lacks_a_callee() {
             Some("a computation that it calls is not here")
-        } else if !self.operands.iter().chain([&self.shape]).all(|shape| is_known(shape)) {
+        } else if !self.operands.iter().chain([&self.shape]).dedup().all(|shape| is_known(shape)) {
             Some("the size of its result or of an operand is not known")
         } else if self.instruction.attributes().any(|(key, value)| COUNTED_FROM.contains(&key) && is_elided(value)) {
             Some("a part of its attributes is left out")

@@ -1,6 +1,6 @@
 //! The total of a module, divided among its instructions.
 
-use super::op::Work;
+use super::op::Caller;
 use super::{Cost, Costs, ONCE};
 use crate::{Computation, Instruction};
 
@@ -58,7 +58,7 @@ impl<'m> Shares<'_, 'm> {
         once.with(self.counts[instruction.computation().index], u64::saturating_mul)
     }
 
-    fn has_its_bodies(&self, instruction: Instruction) -> bool {
-        !self.into_fusions && instruction.callees().next().is_some() && Work::of(instruction).opcode == "fusion"
+    fn has_its_bodies(&self, instruction: Instruction<'m>) -> bool {
+        !self.into_fusions && self.costs.caller(instruction) == Caller::Fusion
     }
 }

@@ -72,7 +72,7 @@ impl<'m> Instruction<'m> {
     }
 
     fn has_tuple_reads(self) -> bool {
-        self.operands().len() > 0 && memchr::memchr(b'#', self.arguments().as_bytes()).is_some()
+        self.module.has_tuple_reads && self.operands().len() > 0 && self.arguments().contains('#')
     }
 
     /// Whether the shapes of its operands are just those of the instructions that it names.

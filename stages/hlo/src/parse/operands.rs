@@ -62,6 +62,7 @@ impl Parser<'_> {
         let shape = if self.bytes[start] == b'%' { self.since(start) } else { self.shape().unwrap_or_default() };
         let name = self.word();
         let is_tuple_read = self.bytes.get(self.at) == Some(&b'#');
+        self.module.has_tuple_reads |= is_tuple_read;
         if let (Ok(name), false) = (name, is_tuple_read) {
             if self.peek().is_none() || self.eat(b',') {
                 return Operand::Named { name, shape };

@@ -76,6 +76,7 @@ impl<'t> Parser<'t> {
         module.instructions.append(&mut more.instructions);
         module.attributes.append(&mut more.attributes);
         module.operands.append(&mut more.operands);
+        module.has_tuple_reads |= more.has_tuple_reads;
         module.absent.extend(more.absent.into_iter().map(|(user, absent)| (user + instructions, absent)));
         module
             .problems
@@ -120,7 +121,7 @@ pub(super) mod tests {
         let mut rng = fastrand::Rng::with_seed(19);
         let unread = "?\n".repeat(UNREAD_LINES);
         let edits = "(|)|{|}|\"|/*|*/|\n}\n|\n}\n, a=b\n|\n}, a={\n}\n|\n...\n|\nHloModule n\n|\nFileNames\n1 \"f\"\n|\nENTRY e {\n|\
-                     \nw = f32[] abs(abs(x))\n|\nw = f32[] abs(\nv)\n|, calls={ p = f32[] parameter(0) }|é";
+                     \nw = f32[] abs(abs(x))\n|\nw = f32[] abs(x#0)\n|\nw = f32[] abs(\nv)\n|, calls={ p = f32[] parameter(0) }|é";
         let edits = edits.split('|').chain([unread.as_str()]).collect_vec();
         for round in 0..2000 {
             let mut text = sound_text();
