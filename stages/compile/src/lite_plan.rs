@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tfx_ir::text::printable;
 use tfx_ir::{Diagnostic, Hint, Suggestion, Versioned};
 use tfx_model::{DType, Shape, did_you_mean, some_of};
-use tfx_shapes::{Binding, Dim, InputValue, Settings, Spec};
+use tfx_shapes::{Binding, Dim, InputValue, Settings, Spec, assumed_sizes};
 use tfx_tflite::{Model, Subgraph, Tensor};
 
 use crate::{Argument, Error, Role};
@@ -90,8 +90,7 @@ impl LitePlan {
 
     /// Such as `batch=1`.
     pub fn assumed(&self) -> Vec<String> {
-        let assumed = self.bindings.iter().filter(|(_, binding)| binding.assumed);
-        assumed.map(|(name, binding)| format!("{name}={}", binding.size)).collect()
+        assumed_sizes(&self.bindings)
     }
 
     /// The names of the inputs and results whose integers stand for other numbers.

@@ -14,7 +14,7 @@ use tfx_hlo::{Artifact, DumpedModule, Module};
 use tfx_ir::text::count;
 use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_model::{Value, some_of};
-use tfx_shapes::{Binding, InputValue};
+use tfx_shapes::{Binding, InputValue, assumed_sizes};
 
 pub use self::interface::{Interface, Parameter};
 use self::main_function::Main;
@@ -204,8 +204,7 @@ impl ModulePlan {
 
     /// The dimensions that got no size, such as `batch=1`.
     pub fn assumed(&self) -> Vec<String> {
-        let assumed = self.bindings.iter().filter(|(_, binding)| binding.assumed);
-        assumed.map(|(name, binding)| format!("{name}={}", binding.size)).collect()
+        assumed_sizes(&self.bindings)
     }
 
     /// For StableHLO that leaves a size or its platform open, the text in which `main` does not.

@@ -20,10 +20,7 @@ impl Plan {
     fn uncountable(&self) -> Option<(&str, Shape)> {
         let (entry, subgraph) = &self.within;
         let inference = Inference::new(&self.model, *entry, subgraph.compiled_infos());
-        let own = subgraph.nodes.iter().map(|&node| (*entry, node));
-        let callees = self.callees().into_iter().filter_map(|callee| self.model.library_index(&callee.name));
-        let called = callees.flat_map(|index| self.model.functions[index].nodes.iter().map(move |&node| (index, node)));
-        own.chain(called).find_map(|(function, id)| {
+        subgraph.compiled_nodes(&self.model, *entry).into_iter().find_map(|(function, id)| {
             let node = &self.model.functions[function].graph[id];
             let sizes = |port| inference.info(Place { function, tensor: Tensor { node: id, port } }).sizes();
             let mut shapes = (0..node.outputs.len()).filter_map(sizes).map(|sizes| Shape::of(&sizes));

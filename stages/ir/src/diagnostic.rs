@@ -94,17 +94,22 @@ impl Suggestion {
     }
 
     pub fn worded(&self, wording: Wording) -> String {
-        let typed = match (self, wording) {
+        self.typed(wording).iter().map(|line| format!("`{}`", line.trim_end())).collect::<Vec<_>>().join(" and ")
+    }
+
+    /// Flags share a line, while each command has its own.
+    fn typed(&self, wording: Wording) -> Vec<String> {
+        let line = match (self, wording) {
             (Self::Option(name, argument), Wording::Flags) => format!("--{name} {argument}"),
             (Self::Option(name, argument), Wording::Commands) => format!(":{name} {argument}"),
             (Self::All(each), _) => {
-                let each: Vec<String> = each.iter().map(|option| option.worded(wording)).collect();
-                return if wording == Wording::Flags { each.join(" ").replace("` `", " ") } else { each.join(" and ") };
+                let lines: Vec<String> = each.iter().flat_map(|option| option.typed(wording)).collect();
+                return if wording == Wording::Flags { vec![lines.join(" ")] } else { lines };
             }
             (Self::Subcommand(name), Wording::Flags) => format!("tfx {name}"),
             (Self::Subcommand(name), Wording::Commands) => format!(":{name}"),
         };
-        format!("`{}`", typed.trim_end())
+        vec![line]
     }
 }
 

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use tfx_ir::{Diagnostic, Hint, Suggestion};
 use tfx_model::{DType, Function, Kind, Model, NodeId, some_of};
 
-use crate::{Assumed, BATCH, Inference, Settings, Subgraph};
+use crate::{Assumed, BATCH, Inference, Settings, Subgraph, assumed_sizes};
 
 /// The parts of a function that XLA can never compile, and that the model proper does not need.
 #[derive(Clone, Debug, Default)]
@@ -38,13 +38,8 @@ impl<'m> Scope<'m> {
         Inference::new(self.model, self.index, subgraph.input_infos())
     }
 
-    /// Each node that is compiled, with its function's index.
     fn nodes(self, subgraph: &Subgraph) -> Vec<(usize, NodeId)> {
-        let graph = &self.function().graph;
-        let callees = self.model.reachable(subgraph.nodes.iter().flat_map(|&id| graph[id].callees()));
-        let called = callees.into_iter().filter_map(|callee| Some((self.model.library_index(&callee.name)?, callee)));
-        let called = called.flat_map(|(index, callee)| callee.nodes.iter().map(move |&id| (index, id)));
-        subgraph.nodes.iter().map(|&id| (self.index, id)).chain(called).collect()
+        subgraph.compiled_nodes(self.model, self.index)
     }
 
     /// At the sizes at which it would be compiled.
@@ -114,12 +109,10 @@ impl Subgraph {
             let remark = if input.assumed? == Assumed::Cut { " (input pipeline left out)" } else { "" };
             Some(format!("{}={}{remark}", input.name, input.info()))
         });
-        let sizes = self.bindings.iter().filter(|(_, binding)| binding.assumed);
-        let sizes = sizes.map(|(name, binding)| format!("{name}={}", binding.size));
         let outputs = (!self.left_out.results.is_empty()).then(|| {
             format!("output={} (string results left out)", self.outputs.iter().map(|output| &output.name).join(","))
         });
-        inputs.chain(sizes).chain(outputs).collect()
+        inputs.chain(assumed_sizes(&self.bindings)).chain(outputs).collect()
     }
 
     /// Whether tfx has done more than to take each open size as 1.

@@ -28,7 +28,7 @@ pub use input::{Assumed, BATCH, Input};
 pub use input_value::InputValue;
 pub use samples::Samples;
 pub use settings::{Settings, Spec, parse_dim};
-pub use subgraph::{Binding, Subgraph};
+pub use subgraph::{Binding, Subgraph, assumed_sizes};
 pub use tensor_info::{Content, TensorInfo};
 pub use trace::{Cause, Hop, Part, Place, Step};
 

@@ -40,6 +40,12 @@ pub struct Binding {
     pub assumed: bool,
 }
 
+/// Those that the user has not given, such as `batch=1`.
+pub fn assumed_sizes(bindings: &BTreeMap<String, Binding>) -> Vec<String> {
+    let assumed = bindings.iter().filter(|(_, binding)| binding.assumed);
+    assumed.map(|(name, binding)| format!("{name}={}", binding.size)).collect()
+}
+
 impl Subgraph {
     /// `passed` is what a library function is called with, if that is known.
     pub fn new(
@@ -179,6 +185,15 @@ impl Subgraph {
             info.each_dim(&mut |dim| *dim = dim.substitute(&|name| Some(self.bindings.get(name)?.size)));
         }
         infos
+    }
+
+    /// Its own nodes and those of all that it calls, each with its function's index. `index` is that of its own.
+    pub fn compiled_nodes(&self, model: &Model, index: usize) -> Vec<(usize, NodeId)> {
+        let graph = &model.functions[index].graph;
+        let callees = model.reachable(self.nodes.iter().flat_map(|&id| graph[id].callees()));
+        let called = callees.into_iter().filter_map(|callee| Some((model.library_index(&callee.name)?, callee)));
+        let called = called.flat_map(|(index, callee)| callee.nodes.iter().map(move |&id| (index, id)));
+        self.nodes.iter().map(|&id| (index, id)).chain(called).collect()
     }
 
     /// The dimensions in `info` that have not been given a size.
