@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use serde::Serialize;
 use tfx_hlo::{Collective, Costs};
 use tfx_ir::text::{count, elide, short_magnitude, short_size, size};
-use tfx_session::{SourceCosts, SourceCostsOf, Stage, figure_text};
+use tfx_session::{SourceCosts, SourceCostsOf, Stage};
 use tfx_views::text::{table, wrap};
 use tfx_views::{Page, theme};
 
@@ -63,7 +63,7 @@ fn page(all: &[Collective], costs: &SourceCosts, listed: usize, width: usize) ->
     let cells = shown.iter().map(|each| {
         let line = costs.attribution.place(each.instruction).line.as_ref();
         [
-            figure_text(each.bytes_per_run(), short_size),
+            short_size(each.bytes_per_run()),
             format!("{}{}", runs_text(each.runs.count), if each.runs.is_in_open_loop { "+" } else { "" }),
             each.kind.into(),
             each.group_size.map_or("?".into(), |size| size.to_string()),
@@ -107,7 +107,7 @@ fn page(all: &[Collective], costs: &SourceCosts, listed: usize, width: usize) ->
 
 fn summary(all: &[Collective]) -> String {
     let bytes = |is_counted: fn(&&Collective) -> bool| {
-        figure_text(all.iter().filter(is_counted).map(Collective::bytes_per_run).fold(0, u64::saturating_add), size)
+        size(all.iter().filter(is_counted).map(Collective::bytes_per_run).fold(0, u64::saturating_add))
     };
     let exposed = all.iter().any(|each| each.overlap.is_some());
     let exposed = exposed.then(|| format!(", {} with no overlap", bytes(|each| each.is_overlapped() == Some(false))));

@@ -6,9 +6,7 @@ use ratatui::text::{Line, Span};
 use serde::Serialize;
 use tfx_hlo::{Cost, Instruction, Phase};
 use tfx_ir::text::{SOURCE_DIVIDER, count, elide, magnitude, printable, short_magnitude, short_size, short_time, size};
-use tfx_session::{
-    Content, Listing, Measure, PHASE_MARKS, SourceCosts, SourceRow, Stage, Work, at_least_text, figure_text,
-};
+use tfx_session::{Content, Listing, Measure, PHASE_MARKS, SourceCosts, SourceRow, Stage, Work, at_least_text};
 use tfx_views::text::table;
 use tfx_views::{Page, highlight, theme};
 
@@ -156,8 +154,8 @@ fn page(name: &str, content: &Content, listing: &Listing) -> Page {
     let phases = phases(costs);
     let if_shown = |is_shown: bool, text: String| if is_shown { text } else { String::new() };
     let cells = |row: &SourceRow| {
-        let [forward, backward, recomputed] = Phase::ALL
-            .map(|phase| if_shown(phases.contains(&phase), figure_text(row.work.cost_in(phase).flops, magnitude)));
+        let [forward, backward, recomputed] =
+            Phase::ALL.map(|phase| if_shown(phases.contains(&phase), magnitude(row.work.cost_in(phase).flops)));
         let name = elide(&row.name, 48).into_owned();
         [
             share(&row.work, listing),
@@ -276,7 +274,7 @@ pub fn line_page(listing: &Listing, line: usize) -> Page {
     );
     let parts = row.work.parts.iter().filter_map(|part| Some((part, costs.module.instruction(part.instruction)?)));
     let listed = parts.take(INSTRUCTIONS_LISTED).collect_vec();
-    let nonzero = |figure, text| if figure == 0 { String::new() } else { figure_text(figure, text) };
+    let nonzero = |figure, text: fn(u64) -> String| if figure == 0 { String::new() } else { text(figure) };
     let rows = listed.iter().map(|(part, _)| {
         let mark = if phases(costs).is_empty() { String::new() } else { PHASE_MARKS[part.phase as usize].into() };
         let runs = if part.runs > 1 { format!("×{}", part.runs) } else { String::new() };
@@ -304,12 +302,7 @@ fn by_phase(costs: &SourceCosts, work: &Work) -> Vec<Line<'static>> {
     let each = phases(costs).into_iter().map(|phase| {
         let cost = work.cost_in(phase);
         let name = format!("{} {}", PHASE_MARKS[phase as usize], phase.name());
-        [
-            name,
-            time(costs, work.figure_in(Measure::Time, phase)),
-            figure_text(cost.flops, magnitude),
-            figure_text(cost.bytes, size),
-        ]
+        [name, time(costs, work.figure_in(Measure::Time, phase)), magnitude(cost.flops), size(cost.bytes)]
     });
     let heading = ["", if costs.times.is_some() { "time" } else { "" }, "FLOPs", "bytes"].map(String::from);
     let peak =

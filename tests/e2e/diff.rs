@@ -86,10 +86,25 @@ fn a_large_change_is_short_and_leads_with_its_cost() {
     home.write("new.hlo", chain("copy"));
     let ran = home.run(&["diff", "old.hlo", "new.hlo"]);
     let lines: Vec<&str> = ran.out.lines().collect();
-    assert!(ran.status == 1 && lines.len() < 30 && !ran.out.contains("{0}"), "{}{}", ran.out, ran.err);
+    assert!(ran.status == 1 && lines.len() < 35 && !ran.out.contains("{0}"), "{}{}", ran.out, ran.err);
     // A negation is one FLOP for each element, and a copy is none.
     assert!(lines[0].starts_with("old.hlo → new.hlo") && lines[1].ends_with("400 → 0, -100%"), "{}", ran.out);
     assert!(ran.out.contains("200 instructions changed"), "{}", ran.out);
+    // A terminal of 24 rows has lost the start by then.
+    assert!(lines.len() > 24 && lines[lines.len() - 8..].contains(&lines[1]), "{}", ran.out);
+}
+
+#[test]
+fn counts_that_overflow_are_not_taken_for_equal() {
+    let home = Home::without_engine();
+    let product = |size: u64| {
+        let dot = "dot(a, a), lhs_contracting_dims={1}, rhs_contracting_dims={0}";
+        format!("HloModule m\nENTRY e {{\n a = f32[{size},{size}] parameter(0)\n b = f32[{size},{size}] {dot}\n}}\n")
+    };
+    home.write("old.hlo", product(1 << 32));
+    home.write("new.hlo", product(1 << 33));
+    let ran = home.run(&["diff", "old.hlo", "new.hlo"]);
+    assert!(ran.out.lines().any(|line| line.ends_with("FLOPs  >18 E → >18 E")), "{}{}", ran.out, ran.err);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde::Serialize;
 use tfx_hlo::{Cost, Runs, sum};
 use tfx_ir::text::{count, magnitude, printable};
 use tfx_model::some_of;
-use tfx_session::{Stage, SubgraphRef, figure_text};
+use tfx_session::{Stage, SubgraphRef};
 use tfx_tflite::{Calls, Gap, Model, Tensor, converter_count, converter_rule, cost_of, gap_in};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
@@ -212,7 +212,7 @@ fn converter(model: &Model, parts: &[Part], per_run: Cost) -> Converter {
 }
 
 fn converter_lines(Converter { count, differences }: &Converter) -> Lines {
-    let heading = match count.map(|count| figure_text(count, magnitude)) {
+    let heading = match count.map(magnitude) {
         None => "The converter gives no count, since a size is open.".into(),
         Some(count) if differences.is_empty() => format!("The converter counts {count} too."),
         Some(count) => format!("The converter counts {count}, since by its rules:"),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use ratatui::text::Line;
 use serde::Serialize;
 use tfx_ir::text::{count, elide, size};
-use tfx_session::{Key, SubgraphRef, Task, figure_text};
+use tfx_session::{Key, SubgraphRef, Task};
 use tfx_tflite::{Arena, Buffer, Precision};
 use tfx_views::text::table;
 use tfx_views::{Page, theme};
@@ -124,7 +124,7 @@ fn page(subgraph: &SubgraphRef, usage: &Usage, shown: &Shown, on_sizes: Vec<Line
     let is_partial = usage.open_sizes + usage.unsized_tensors > 0;
     let arena = usage.estimated_arena_bytes.map_or("The arena has too many tensors for an estimate".into(), |bytes| {
         let unknown = if is_partial { " + ?" } else { "" };
-        format!("The arena takes an estimated {}{unknown}", figure_text(bytes, size))
+        format!("The arena takes an estimated {}{unknown}", size(bytes))
     });
     let kept =
         (usage.kept_bytes > 0).then_some((usage.kept_bytes, "more is kept between runs: unpacked weights, or states"));

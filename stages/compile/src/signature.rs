@@ -93,6 +93,9 @@ impl Signature {
 
     /// What differs between compiles, on one line: the inputs, and a count of the variables.
     pub fn brief(&self) -> String {
+        if self.arguments.is_empty() {
+            return self.function.clone();
+        }
         let (variables, inputs): (Vec<_>, Vec<_>) =
             self.arguments.iter().partition(|argument| argument.role == Role::Resource);
         let inputs = inputs.iter().map(|input| input.brief());

@@ -36,7 +36,12 @@ pub fn duration(micros: u64) -> String {
 
 /// Such as `1.5 MB`.
 pub fn size(bytes: u64) -> String {
-    ByteSize(bytes).display().si().to_string()
+    format!("{}{}", if_overflowed(bytes, "over "), ByteSize(bytes).display().si())
+}
+
+/// A count stops at the greatest number, and so may really be any greater one.
+fn if_overflowed(count: u64, mark: &str) -> &str {
+    if count == u64::MAX { mark } else { "" }
 }
 
 /// Such as `1 node` or `2 nodes`.
@@ -50,7 +55,8 @@ pub fn magnitude(count: u64) -> String {
     if power == 0 {
         count.to_string()
     } else {
-        format!("{:.2} {}", count as f64 / 1000f64.powi(power as i32), &"kMGTPE"[power as usize - 1..][..1])
+        let (value, unit) = (count as f64 / 1000f64.powi(power as i32), &"kMGTPE"[power as usize - 1..][..1]);
+        format!("{}{value:.2} {unit}", if_overflowed(count, "over "))
     }
 }
 
@@ -61,7 +67,7 @@ pub fn short_magnitude(count: u64) -> String {
         (value, power) = (value / 1000.0, power + 1);
     }
     let decimals = usize::from(power > 0 && value < 9.95);
-    format!("{value:.decimals$} {}", ["", "k", "M", "G", "T", "P", "E"][power])
+    format!("{}{value:.decimals$} {}", if_overflowed(count, ">"), ["", "k", "M", "G", "T", "P", "E"][power])
 }
 
 /// In six columns at most, such as `2.1 ms`.
@@ -117,8 +123,8 @@ mod tests {
     #[test]
     fn short_figures_round_into_the_next_unit() {
         assert_eq!(
-            [12, 6_930, 9_960, 999_600, u64::MAX].map(short_size),
-            ["12 B", "6.9 kB", "10 kB", "1.0 MB", "18 EB"]
+            [12, 6_930, 9_960, 999_600, u64::MAX - 1, u64::MAX].map(short_size),
+            ["12 B", "6.9 kB", "10 kB", "1.0 MB", "18 EB", ">18 EB"]
         );
     }
 

@@ -35,6 +35,7 @@ impl Headroom {
     pub fn verdict(self) -> String {
         let (card, gap) = (size(self.card_bytes), self.gap());
         match self.headroom_bytes {
+            0.. if gap == card => format!(", which fits the card's {card}"),
             0.. => format!(", which fits the card's {card} with {gap} to spare"),
             _ => format!(", which does not fit the card's {card}, by {gap}"),
         }

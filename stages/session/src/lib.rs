@@ -53,7 +53,7 @@ pub use dumped::{DumpedModuleRef, dumped_module, pipeline_of};
 pub use engine::{Activity, Engine, RunMode, Running};
 pub use fetch::{Fetch, NotReady, Subscriptions};
 pub use footprint::Footprint;
-pub use graphs::instruction::{figure_text, flops_text};
+pub use graphs::instruction::flops_text;
 pub use graphs::tflite::changes::{TfliteChange, TfliteChanges};
 pub use graphs::tflite::wiring::{Wiring, subgraph_names};
 pub use graphs::tflite::{Subgraphs, SubgraphsOf, TensorJson};

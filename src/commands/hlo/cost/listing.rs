@@ -9,7 +9,7 @@ use serde::Serialize;
 use tfx_hlo::{Cost, Runs};
 use tfx_ir::text::{count, elide, magnitude, size};
 use tfx_model::some_of;
-use tfx_session::{figure_text, flops_text};
+use tfx_session::flops_text;
 use tfx_views::text::{bar, table};
 use tfx_views::{Link, Page, PageKey, theme};
 
@@ -120,7 +120,7 @@ impl<'a> Listing<'a> {
         };
         let cells = [
             flops_text(cost),
-            figure_text(cost.bytes, size),
+            size(cost.bytes),
             runs,
             bar(self.measure(cost) as f64 / self.measure(total).max(1) as f64, 8),
             // A name gives way to the dimensions.
@@ -137,9 +137,9 @@ impl<'a> Listing<'a> {
             "{name}{}: {} FLOPs, {} transcendental{}, {} read and written",
             if is_partial { ", partial" } else { "" },
             flops_text(total),
-            figure_text(total.transcendentals, magnitude),
+            magnitude(total.transcendentals),
             if total.transcendentals == 1 { "" } else { "s" },
-            figure_text(total.bytes, size)
+            size(total.bytes)
         );
         page.linked_section(heading, lines);
         let next = self.groupings.iter().cycle().skip_while(|each| **each != self.by).nth(1).unwrap_or(&self.by);
@@ -171,7 +171,7 @@ impl PerRun {
 
 /// In full, unless that would crowd out the rest of its line.
 pub fn runs_text(count: u64) -> String {
-    if count < 1_000_000_000 { count.to_string() } else { figure_text(count, magnitude) }
+    if count < 1_000_000_000 { count.to_string() } else { magnitude(count) }
 }
 
 /// The last line of a list that shows no more than `most` of `all`.

@@ -26,6 +26,8 @@ const LISTED: usize = 10;
 const OPCODES_LISTED: usize = 5;
 
 const DEFAULT_WIDTH: usize = 80;
+/// What a small terminal shows of a page, above its last remark and the prompt.
+const SCREEN_ROWS: usize = 20;
 
 const MEASURES: [(Measure, &str); 4] =
     [(Measure::Flops, "FLOPs"), (Measure::Bytes, "bytes"), (Measure::Time, "time"), (Measure::Memory, "peak")];
@@ -56,6 +58,13 @@ pub(super) fn page(modules: &[Comparison], form: &Form) -> Page {
         describe(&mut page, module, form);
     }
     let elided: usize = modules.iter().filter_map(Comparison::diff).map(|diff| diff.elided_constants).sum();
+    // In a terminal, the start of a long page has scrolled off.
+    if let [only] = differing[..]
+        && page.lines.len() > SCREEN_ROWS
+        && form.width.is_none()
+    {
+        page.section(heading(only), facts(totals(only)));
+    }
     let verdict = match (differing.len(), modules.len()) {
         (0, _) => "They are the same, but for names and metadata.".into(),
         (_, 1) => "They differ.".into(),
@@ -75,24 +84,29 @@ pub(super) fn heading(&Comparison { old, new, inputs, .. }: &Comparison) -> Stri
     }
 }
 
+fn facts(facts: Vec<[String; 2]>) -> Vec<Line<'static>> {
+    table([('<', theme::FAINT), ('<', theme::PLAIN)], facts)
+}
+
+fn totals(module: &Comparison) -> Vec<[String; 2]> {
+    let Outcome::Compared { peak_bytes, changes, .. } = &module.outcome else { return Vec::new() };
+    let figures =
+        MEASURES.into_iter().filter(|(measure, _)| *measure != Measure::Memory).filter_map(|(measure, name)| {
+            Some([name.into(), from_to(changes.as_ref()?.per_run.get(measure)?, |figure| measure.text(figure))])
+        });
+    figures.chain(peak_bytes.map(|both| ["memory".into(), from_to(both.into(), size)])).collect()
+}
+
 fn describe(page: &mut Page, module: &Comparison, form: &Form) {
-    let (diff, peak_bytes, changes, skipped, modules) = match &module.outcome {
-        Outcome::Compared { diff, peak_bytes, changes, skipped, modules, .. } => {
-            (diff, peak_bytes, changes, skipped, modules)
-        }
+    let (diff, changes, skipped, modules) = match &module.outcome {
+        Outcome::Compared { diff, changes, skipped, modules, .. } => (diff, changes, skipped, modules),
         &Outcome::OneSided { is_new, .. } => {
             let side = module.inputs[usize::from(is_new)].unwrap_or("one side");
             return page.section(heading(module), vec![format!("  Only {} has this module.", printable(side)).into()]);
         }
     };
-    let figures =
-        MEASURES.into_iter().filter(|(measure, _)| *measure != Measure::Memory).filter_map(|(measure, name)| {
-            Some([name.into(), from_to(changes.as_ref()?.per_run.get(measure)?, |figure| measure.text(figure))])
-        });
-    let memory = peak_bytes.map(|both| ["memory".into(), from_to(both.into(), size)]);
     let divergence = module.first_divergence.clone().map(|pass| ["first differs at".into(), pass]);
-    let facts = |facts: Vec<[String; 2]>| table([('<', theme::FAINT), ('<', theme::PLAIN)], facts);
-    page.section(heading(module), facts(figures.chain(memory).chain(divergence).collect()));
+    page.section(heading(module), facts(totals(module).into_iter().chain(divergence).collect()));
     if let Some(changes) = changes {
         by_line(page, changes, form);
         if changes.per_run.get(Measure::Time).is_some() {
@@ -136,15 +150,19 @@ pub fn coloured(diff: &str) -> impl Iterator<Item = Line<'static>> {
 pub fn from_to([old, new]: [u64; 2], text: impl Fn(u64) -> String) -> String {
     let percent = (new as f64 / old as f64 - 1.0) * 100.0;
     match (old, new) {
+        (0, 1..) | (u64::MAX, _) | (_, u64::MAX) => format!("{} → {}", text(old), text(new)),
         _ if old == new => format!("{}, as before", text(new)),
-        (0, _) => format!("{} → {}", text(old), text(new)),
         _ if percent.abs() < 1.0 => format!("{} → {}, {}", text(old), text(new), difference([old, new], &text)),
         _ => format!("{} → {}, {percent:+.0}%", text(old), text(new)),
     }
 }
 
 fn difference([old, new]: [u64; 2], text: impl Fn(u64) -> String) -> String {
-    if old == new { String::new() } else { format!("{}{}", if new > old { '+' } else { '-' }, text(old.abs_diff(new))) }
+    match (old, new) {
+        (u64::MAX, _) | (_, u64::MAX) => "?".into(),
+        _ if old == new => String::new(),
+        _ => format!("{}{}", if new > old { '+' } else { '-' }, text(old.abs_diff(new))),
+    }
 }
 
 pub(super) fn line_name(scope: Option<&str>, file: Option<&str>, line: Option<u32>, old_line: Option<u32>) -> String {

@@ -7,17 +7,12 @@ use tfx_hlo::{Array, Cost, Costs, Instruction, arrays, is_known, size_of};
 use tfx_ir::Section;
 use tfx_ir::text::{count, magnitude, size};
 
-/// As `text` writes it, with `over` in front if the count overflowed.
-pub fn figure_text(figure: u64, text: fn(u64) -> String) -> String {
-    if figure == u64::MAX { format!("over {}", text(figure)) } else { text(figure) }
-}
-
 /// Such as `7.45 G`, or `7.45 G + ?` where a custom call or a gap in the text hides some arithmetic.
 pub fn flops_text(cost: Cost) -> String {
     match (cost.is_whole(), cost.flops) {
-        (true, flops) => figure_text(flops, magnitude),
+        (true, flops) => magnitude(flops),
         (false, 0) => "unknown".into(),
-        (false, flops) => format!("{} + ?", figure_text(flops, magnitude)),
+        (false, flops) => format!("{} + ?", magnitude(flops)),
     }
 }
 
@@ -28,14 +23,12 @@ pub(super) fn details(instruction: Instruction) -> Vec<Section> {
     let padded = arrays(shape).map(|array| array.padded_bytes()).fold(0, u64::saturating_add);
     let figures = [
         Some(row(instruction.opcode(), shape.into())),
-        Some(row("size", if is_known(shape) { figure_text(size_of(shape), size) } else { "unknown".into() })),
+        Some(row("size", if is_known(shape) { size(size_of(shape)) } else { "unknown".into() })),
         (padded > size_of(shape)).then(|| row("padded to", size(padded))),
         (cost.flops > 0 || !cost.is_whole()).then(|| row("FLOPs", flops_text(cost))),
-        (cost.transcendentals > 0)
-            .then(|| row("transcendentals", figure_text(cost.transcendentals, |count| count.to_string()))),
-        (cost.bytes > 0).then(|| {
-            row("reads and writes", figure_text(cost.bytes, size) + if cost.uncounted > 0 { " + ?" } else { "" })
-        }),
+        (cost.transcendentals > 0).then(|| row("transcendentals", magnitude(cost.transcendentals))),
+        (cost.bytes > 0)
+            .then(|| row("reads and writes", size(cost.bytes) + if cost.uncounted > 0 { " + ?" } else { "" })),
         instruction.computation().fusion().map(|fusion| row("fused into", fusion.name().into())),
     ];
     let op_type = instruction.metadata("op_type").unwrap_or_default();

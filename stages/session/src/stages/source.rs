@@ -11,7 +11,6 @@ use tfx_ir::text::{SOURCE_DIVIDER, short_size};
 use tfx_ir::{Document, Grammar, SourceLoc, Versioned};
 
 use crate::content::{Content, Lines};
-use crate::graphs::instruction::figure_text;
 use crate::measure::Measure;
 use crate::source_costs::{LineWork, SourceCosts, SourceCostsOf, Work};
 use crate::stages::request::{Produced, Request, Variant};
@@ -78,7 +77,7 @@ pub fn file_name(path: &str) -> &str {
 
 /// Such as `1.21 G`. A `+` says that there is more, which cannot be counted.
 pub fn at_least_text(work: &Work, figure: u64, is_whole: bool, text: fn(u64) -> String) -> String {
-    figure_text(figure, text) + if is_whole && !work.is_in_open_loop { "" } else { "+" }
+    text(figure) + if is_whole && !work.is_in_open_loop { "" } else { "+" }
 }
 
 struct Writer {
