@@ -81,7 +81,7 @@ def options() -> list[bytes]:
 def seeds() -> dict[str, list[bytes]]:
     (manifest,), (text, proto) = files("samples/recording/*.json"), files(f"{OPTIMIZED}.txt", f"{OPTIMIZED}.hlo.pb")
     planes = {"/host:CPU": ["a", "b"], "/device:GPU:0": ["Stream #1"], "/device:TPU:0": ["XLA Modules", "XLA Ops"]}
-    hlo = files("samples/jax_dump/*optimizations.txt", "tests/e2e/cost_cases/*")
+    hlo = files("samples/jax_dump/*optimizations.txt", "tests/cases/cost/*")
     return {
         "checkpoint": [checkpoint()],
         "commands": commands(),

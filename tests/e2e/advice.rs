@@ -7,7 +7,7 @@ use crate::support::graphs::{self, FLOAT, node, placeholder};
 use crate::support::{Home, sample};
 
 fn case(name: &str) -> String {
-    format!("{}/tests/cases/check/{name}.pbtxt", env!("CARGO_MANIFEST_DIR"))
+    crate::support::case(&format!("check/{name}.pbtxt"))
 }
 
 fn typed(key: &str, dtype: &str) -> String {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::Home;
 
 fn case(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/tests/e2e/cost_cases/{name}.hlo", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read_to_string(crate::support::case(&format!("{name}.hlo"))).unwrap()
 }
 
 fn entry(instructions: &str) -> String {
@@ -32,18 +32,18 @@ fn missing(cost: &Value) -> Vec<String> {
 #[test]
 fn each_form_and_each_op_costs_what_xla_says() {
     for (name, expected) in [
-        ("inferred_shape", [1024, 0, 768]),
-        ("inline_computation", [7, 0, 40]),
-        ("nested_operand", [8, 0, 80]),
-        ("run_on", [8, 0, 112]),
-        ("scatter", [512, 0, 6176]),
-        ("conditional", [0, 1000, 8000]),
-        ("async_sugar", [524_288, 0, 65_552]),
-        ("rng_bits", [0, 1002, 4032]),
-        ("whole_window", [107, 0, 6404]),
-        ("gather", [0, 0, 16_000]),
-        ("transpose_bitcast", [0, 0, 0]),
-        ("tuple_operand", [0, 0, 16_028]),
+        ("cost/inferred_shape", [1024, 0, 768]),
+        ("cost/inline_computation", [7, 0, 40]),
+        ("cost/nested_operand", [8, 0, 80]),
+        ("cost/run_on", [8, 0, 112]),
+        ("cost/scatter", [512, 0, 6176]),
+        ("cost/conditional", [0, 1000, 8000]),
+        ("cost/async_sugar", [524_288, 0, 65_552]),
+        ("cost/rng_bits", [0, 1002, 4032]),
+        ("cost/whole_window", [107, 0, 6404]),
+        ("cost/gather", [0, 0, 16_000]),
+        ("cost/transpose_bitcast", [0, 0, 0]),
+        ("cost/tuple_operand", [0, 0, 16_028]),
     ] {
         let (cost, _) = ask(&case(name), ":cost");
         assert_eq!((figures(&cost["total"]), &cost["partial"]), (expected, &json!(false)), "{name}");
@@ -52,7 +52,7 @@ fn each_form_and_each_op_costs_what_xla_says() {
 
 #[test]
 fn a_custom_call_is_opaque_when_it_is_asynchronous_too() {
-    let (cost, page) = ask(&case("custom_call_start"), ":cost");
+    let (cost, page) = ask(&case("cost/custom_call_start"), ":cost");
     assert!(cost["total"]["opaque_calls"] == 1 && page.contains("unknown FLOPs"), "{page}");
 }
 
@@ -60,9 +60,9 @@ fn a_custom_call_is_opaque_when_it_is_asynchronous_too() {
 fn a_fragment_has_the_cost_of_what_is_there_and_says_what_is_not() {
     // The whole has a dot [1024, 0, 896], a tanh [0, 32, 256] and a reduce [24, 0, 164].
     for (name, expected, lacks) in [
-        ("elided", [24, 32, 420], &["12: part of the text is left out", "13: there is no operand `d`"][..]),
-        ("instructions", [1024, 32, 1152], &["1: there is no operand `x`", "1: there is no operand `w`"]),
-        ("entry_only", [1024, 32, 1316], &["7: there is no computation `sum`"]),
+        ("paste/elided", [24, 32, 420], &["12: part of the text is left out", "13: there is no operand `d`"][..]),
+        ("paste/instructions", [1024, 32, 1152], &["1: there is no operand `x`", "1: there is no operand `w`"]),
+        ("paste/entry_only", [1024, 32, 1316], &["7: there is no computation `sum`"]),
     ] {
         let (cost, page) = ask(&case(name), ":cost");
         assert_eq!((figures(&cost["total"]), &cost["partial"]), (expected, &json!(true)), "{name}");

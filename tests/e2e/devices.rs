@@ -108,7 +108,7 @@ fn the_session_outlives_a_plugin_that_aborts() {
 }
 
 fn paste(name: &str) -> String {
-    format!("{}/tests/cases/paste/{name}.hlo", env!("CARGO_MANIFEST_DIR"))
+    crate::support::case(&format!("paste/{name}.hlo"))
 }
 
 #[test]

@@ -4,12 +4,8 @@ use std::fs::{self, File};
 
 use serde_json::{Value, json};
 
-use crate::support::Home;
 use crate::support::pty::Pty;
-
-fn case(name: &str) -> String {
-    format!("{}/tests/cases/{name}", env!("CARGO_MANIFEST_DIR"))
-}
+use crate::support::{Home, case};
 
 fn cost(home: &Home, name: &str) -> [Value; 3] {
     let mut report = home.json(&["explore", &case(name), "-c", ":cost"]);
@@ -90,14 +86,4 @@ fn what_is_offloaded_to_the_host_does_not_fill_the_card() {
     assert!((2 * row..2 * row + 4096).contains(&report["peak_bytes"].as_u64().unwrap()), "{report}");
     assert_eq!(report["fits"], true);
     assert_eq!(home.json(&["explore", &path, "--device", "cuda:h100", "-c", ":memory"])["host_bytes"], 25_600 * row);
-}
-
-#[test]
-fn stablehlo_has_passes_on_the_cpu() {
-    let (home, path) = (Home::with_plugins(), case("devices/sort.mlir"));
-    assert!(home.run(&["ir", &case("paste/s_fence.mlir"), "--stage", "passes"]).ok().contains("fusion"));
-    home.run(&["ir", &path, "--stage", "passes"]).ok();
-    assert!(home.run(&["ir", &path, "--stage", "llvm_ir"]).ok().contains("define "));
-    home.run(&["explore", &path, "-c", ":export dump/"]).ok();
-    assert!(home.run(&["info", "dump"]).ok().contains("passes"));
 }

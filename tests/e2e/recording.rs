@@ -82,7 +82,7 @@ fn only_a_program_after_the_dashes_is_run() {
     home.run(&["explore", "--", "train.py"]).fails(2, &["-- python train.py"]);
     home.run(&["record", "--", "no-such-program"]).fails(2, &["no program `no-such-program`"]);
     assert!(!home.path("ran").exists() && !home.path("tfx-recording").exists());
-    // `--` has always ended the options too.
+    // `--` also ends the options.
     assert!(home.run(&["explore", "-c", ":info", "--", &sample("mlp.pb")]).ok().contains("main"));
 }
 

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 
 use crate::engines::{wheels_url, write_wheel};
 use crate::support::pty::{Pty, assert_ends, signal};
-use crate::support::{Home, sample};
+use crate::support::{Home, case, sample};
 
 fn sort(elements: usize) -> String {
     format!(
@@ -109,6 +109,8 @@ fn stablehlo_has_passes_and_llvm_ir_on_the_cpu() {
     home.run(&["explore", "m.mlir", "-c", ":stage passes", "-c", ":export out/"]).ok();
     assert!(home.run(&["ir", "out", "--stage", "passes"]).ok().contains("\n  fusion "));
     assert!(home.run(&["ir", "m.mlir", "--stage", "llvm_ir"]).ok().contains("define "));
+    assert!(home.run(&["ir", &case("paste/s_fence.mlir"), "--stage", "passes"]).ok().contains("fusion"));
+    assert!(home.run(&["ir", &case("devices/sort.mlir"), "--stage", "llvm_ir"]).ok().contains("define "));
 }
 
 #[test]

@@ -14,10 +14,11 @@ use tempfile::TempDir;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_tfx");
 
 /// What a user's shell could have set that would change a result.
-const AMBIENT: [&str; 8] = [
+const AMBIENT: [&str; 9] = [
     "VIRTUAL_ENV",
     "CONDA_PREFIX",
     "TFX_ENGINE",
+    "TFX_PYTHON",
     "TFX_CACHE_SIZE",
     "XLA_FLAGS",
     "TF_XLA_FLAGS",
@@ -34,6 +35,10 @@ pub static ENGINES: LazyLock<PathBuf> = LazyLock::new(|| {
 
 pub fn sample(name: &str) -> String {
     format!("{}/samples/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn case(name: &str) -> String {
+    format!("{}/tests/cases/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
 pub struct Home {
