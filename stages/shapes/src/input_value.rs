@@ -17,8 +17,12 @@ const RECORDS: &str = "it holds records, not numbers";
 
 #[derive(Clone, Debug)]
 pub enum InputValue {
-    /// Elements that take their type and shape from the input.
-    Words(Vec<String>),
+    /// Elements that take their type from the input, and as much of their shape as it has.
+    Words {
+        words: Vec<String>,
+        /// The sizes that the brackets give, if they divide the elements evenly.
+        nesting: Option<Vec<i64>>,
+    },
     Array(Arc<Value>),
 }
 
@@ -31,7 +35,8 @@ impl InputValue {
             return Ok(Self::Array(Arc::new(array)));
         }
         let words = text.split(|c: char| ",[]()".contains(c) || c.is_whitespace());
-        Ok(Self::Words(words.filter(|word| !word.is_empty()).map(Into::into).collect()))
+        let words: Vec<String> = words.filter(|word| !word.is_empty()).map(Into::into).collect();
+        Ok(Self::Words { nesting: nesting(text, words.len()), words })
     }
 
     /// The value for an input of this type, whose shape is known as far as `shape` says.
@@ -43,13 +48,38 @@ impl InputValue {
             Self::Array(value) if value.dtype == dtype => Ok(value.clone()),
             // NumPy makes 64-bit numbers unless told otherwise.
             Self::Array(value) => Value::parse(dtype, value.dims.clone(), value.words()).map(Arc::new),
-            Self::Words(words) => {
-                let dims = arrange(words.len() as i64, shape);
+            Self::Words { words, nesting } => {
+                let dims = nesting.clone().filter(|dims| fits(dims, shape));
+                let dims = dims.or_else(|| arrange(words.len() as i64, shape));
                 let dims = dims.ok_or_else(|| format!("{} values do not fill its shape {shape}", words.len()))?;
                 Value::parse(dtype, dims, words).map(Arc::new)
             }
         }
     }
+}
+
+/// The sizes of two or more levels of brackets around `count` elements, from how many open at each depth.
+fn nesting(text: &str, count: usize) -> Option<Vec<i64>> {
+    let (mut opened, mut depth) = (Vec::<usize>::new(), 0usize);
+    for character in text.chars() {
+        match character {
+            '[' | '(' => {
+                opened.resize(opened.len().max(depth + 1), 0);
+                opened[depth] += 1;
+                depth += 1;
+            }
+            ']' | ')' => depth = depth.checked_sub(1)?,
+            _ => {}
+        }
+    }
+    (opened.len() > 1 && opened[0] == 1).then_some(())?;
+    opened.push(count);
+    opened.windows(2).map(|pair| pair[1].is_multiple_of(pair[0]).then(|| (pair[1] / pair[0]) as i64)).collect()
+}
+
+fn fits(dims: &[i64], shape: &Shape) -> bool {
+    let Some(sizes) = &shape.0 else { return true };
+    sizes.len() == dims.len() && sizes.iter().zip(dims).all(|(size, &given)| size.is_none_or(|size| size == given))
 }
 
 /// The sizes at which `count` elements fill `shape`. Its last open size takes what is left.
@@ -137,6 +167,9 @@ mod tests {
         assert_eq!(fit("4", Shape::UNKNOWN), Ok(vec![]));
         assert_eq!(fit("4", Shape::of(&[-1])), Ok(vec![1]));
         assert_eq!(fit("[[1, 2], [3, 4], [5, 6]]", Shape::of(&[-1, 2])), Ok(vec![3, 2]));
+        assert_eq!(fit("[[1, 2], [3, 4]]", Shape::of(&[-1, -1])), Ok(vec![2, 2]));
+        assert_eq!(fit("[[[1], [2], [3]]]", Shape::UNKNOWN), Ok(vec![1, 3, 1]));
+        assert_eq!(fit("[[1, 2], [3, 4]]", Shape::of(&[-1])), Ok(vec![4]));
         assert_eq!(fit("1,2,3", Shape::of(&[-1, 2])), Err("3 values do not fill its shape [?,2]".into()));
         assert!(fit("1", Shape::of(&[0, -1])).is_err());
     }

@@ -149,22 +149,28 @@ impl Parameter {
 
     fn implied_by(&self, value: &InputValue) -> Vec<Constraint> {
         let sizes = self.dims.iter().map(|(_, size)| size.clone());
-        match value {
-            InputValue::Array(array) => {
-                sizes.zip(&array.dims).map(|(size, &number)| Constraint::equal(size, number)).collect()
+        let fits = |dims: &[i64]| {
+            let agrees = |(size, &given): (Size, &i64)| size.at(&|_| None).is_none_or(|fixed| fixed == given);
+            dims.len() == self.dims.len() && sizes.clone().zip(dims).all(agrees)
+        };
+        let dims = match value {
+            InputValue::Array(array) => &array.dims,
+            InputValue::Words { nesting: Some(dims), .. } if fits(dims) => dims,
+            InputValue::Words { words, .. } => {
+                return vec![Constraint::equal(Size::product(sizes), words.len() as i64)];
             }
-            InputValue::Words(words) => vec![Constraint::equal(Size::product(sizes), words.len() as i64)],
-        }
+        };
+        sizes.zip(dims).map(|(size, &number)| Constraint::equal(size, number)).collect()
     }
 
     pub(super) fn fit(&self, value: &InputValue, dims: &[i64]) -> Result<Value, String> {
         let shape = Shape::of(dims);
         let fitted = match value {
             _ if self.dtype == DType::UNKNOWN => Err(format!("a value of type {} cannot be given", self.written)),
-            InputValue::Words(words) if shape.elements() == Some(words.len() as u64) => {
+            InputValue::Words { words, .. } if shape.elements() == Some(words.len() as u64) => {
                 Value::parse(self.dtype, dims.into(), words)
             }
-            InputValue::Words(words) => Err(format!("{} values do not fill its shape {shape}", words.len())),
+            InputValue::Words { words, .. } => Err(format!("{} values do not fill its shape {shape}", words.len())),
             InputValue::Array(array) if array.dims != dims => {
                 Err(format!("its shape is {shape}, and that of the array is {}", Shape::of(&array.dims)))
             }
