@@ -1,7 +1,7 @@
 //! How far a result is from a reference's.
 
 use serde::Serialize;
-use tfx_model::{DType, Value};
+use tfx_model::Value;
 
 use crate::Measured;
 
@@ -29,11 +29,12 @@ impl Gap {
         if value == reference {
             return gap(0.0, None);
         }
-        let Some((values, references)) = floats(value).zip(floats(reference)).filter(|_| value.dims == reference.dims)
+        let Some((values, references)) =
+            value.floats_and_parts().zip(reference.floats_and_parts()).filter(|_| value.dims == reference.dims)
         else {
             return gap(difference(value, reference).unwrap_or(f64::INFINITY), None);
         };
-        let parts = if [DType::C64, DType::C128].contains(&value.dtype) { 2 } else { 1 };
+        let (_, parts) = value.dtype.parts();
         let each = values.into_iter().zip(references).enumerate().map(|(place, (value, reference))| {
             (
                 apart(value, reference, reference.abs().max(floor)),
@@ -64,7 +65,14 @@ pub fn difference(value: &Value, reference: &Value) -> Option<f64> {
     if let Some((values, references)) = value.integers().zip(reference.integers()) {
         return Some(values.into_iter().zip(references).map(|(a, b)| a.abs_diff(b)).max().unwrap_or(0) as f64);
     }
-    Some(value.floats()?.into_iter().zip(reference.floats()?).map(|(a, b)| apart(a, b, 1.0)).fold(0.0, f64::max))
+    Some(
+        value
+            .floats_and_parts()?
+            .into_iter()
+            .zip(reference.floats_and_parts()?)
+            .map(|(a, b)| apart(a, b, 1.0))
+            .fold(0.0, f64::max),
+    )
 }
 
 /// In units of `scale`. It is infinite where only one side is a number.
@@ -74,14 +82,4 @@ fn apart(value: f64, reference: f64, scale: f64) -> f64 {
         gap if gap.is_nan() => f64::INFINITY,
         gap => gap,
     }
-}
-
-/// A complex number counts as its two parts.
-fn floats(value: &Value) -> Option<Vec<f64>> {
-    let dtype = match value.dtype {
-        DType::C64 => DType::F32,
-        DType::C128 => DType::F64,
-        _ => return value.floats(),
-    };
-    Value { dtype, dims: [&value.dims[..], &[2]].concat(), bytes: value.bytes.clone() }.floats()
 }

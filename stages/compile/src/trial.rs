@@ -126,11 +126,7 @@ fn random_content(argument: &Argument, generator: &mut fastrand::Rng) -> Result<
         dtype if dtype.is_integer() => vec!["0".into(), "1".into()],
         _ => (0..1024).map(|step| (f64::from(step) / 1024.0).to_string()).collect(),
     };
-    let part = match argument.dtype {
-        DType::C64 => DType::F32,
-        DType::C128 => DType::F64,
-        whole => whole,
-    };
+    let (part, _) = argument.dtype.parts();
     let choices = Value::parse(part, Vec::new(), words.iter().map(String::as_str)).map_err(|_| {
         Error::BadInput(format!("tfx has no random values of type {} for `{}`", argument.dtype, argument.name).into())
     })?;

@@ -152,7 +152,7 @@ impl Checkpoint {
             return None;
         }
         if self.header.endianness() == Endianness::Big {
-            let numbers = if matches!(dtype, DType::C64 | DType::C128) { 2 } else { 1 };
+            let (_, numbers) = dtype.parts();
             bytes.chunks_mut(size / numbers).for_each(<[u8]>::reverse);
         }
         Some(bytes)

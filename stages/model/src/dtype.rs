@@ -101,6 +101,15 @@ impl DType {
         Some(TYPES[self.0 as usize].3).filter(|&size| size > 0)
     }
 
+    /// The type of each number in an element, and how many there are: two in a complex one.
+    pub fn parts(self) -> (Self, usize) {
+        match self {
+            Self::C64 => (Self::F32, 2),
+            Self::C128 => (Self::F64, 2),
+            whole => (whole, 1),
+        }
+    }
+
     pub fn is_float(self) -> bool {
         self.python_name().contains("float")
     }

@@ -89,6 +89,13 @@ impl Value {
         self.is_whole().then(|| self.elements().map(|bytes| float(self.dtype, bytes)).collect())?
     }
 
+    /// The same, and of a complex tensor the two parts of each element.
+    pub fn floats_and_parts(&self) -> Option<Vec<f64>> {
+        let (part, _) = self.dtype.parts();
+        let size = part.size().filter(|&size| size > 0 && self.is_whole())?;
+        self.bytes.chunks(size).map(|bytes| float(part, bytes)).collect()
+    }
+
     /// Each element as text that [`Value::parse`] reads back.
     pub fn words(&self) -> impl Iterator<Item = String> {
         self.elements().map(|bytes| match (self.dtype, float(self.dtype, bytes)) {

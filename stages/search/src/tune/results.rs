@@ -21,7 +21,7 @@ pub struct Comparison {
 impl Reference {
     pub fn new(results: Vec<Value>, tolerance: f64) -> Self {
         let typical = |value: &Value| {
-            median(value.floats()?.into_iter().filter(|number| number.is_normal()).map(f64::abs).collect())
+            median(value.floats_and_parts()?.into_iter().filter(|number| number.is_normal()).map(f64::abs).collect())
         };
         let results = results.into_iter().map(|value| (typical(&value).unwrap_or(0.0), value));
         Self { results: results.map(|(typical, value)| (value, typical)).collect(), tolerance }
@@ -63,5 +63,17 @@ mod tests {
         assert!(!passes(DType::F32, "0 1 2 -1e9", "0 1.01 2 -1e9"));
         assert!(!passes(DType::F32, "0 1 2 inf", "0 1 2 3"));
         assert!(!passes(DType::I32, "0 1 2 1000000", "0 1 2 1000001"));
+    }
+
+    #[test]
+    fn complex_results_are_compared_by_their_parts() {
+        let value = |imaginary: f32| Value {
+            dtype: DType::C64,
+            dims: vec![1],
+            bytes: [1.0, imaginary].map(f32::to_le_bytes).concat(),
+        };
+        let compare = |imaginary| Reference::new(vec![value(2.0)], 1e-4).compare(&[value(imaginary)]);
+        assert!(compare(2.00001).is_within_tolerance);
+        assert_eq!((compare(2.5).difference, compare(2.5).is_within_tolerance), (0.5, false));
     }
 }
