@@ -9,6 +9,11 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
+# Every program that a test starts has these too.
+os.environ["JAX_PLATFORMS"] = "cpu"
+for name in ["TFX_ENGINE", "TFX_PYTHON", "XLA_FLAGS", "TF_XLA_FLAGS"]:
+    os.environ.pop(name, None)
+
 
 @pytest.fixture(scope="session")
 def models():

@@ -20,7 +20,7 @@ def record(binary, tmp_path):
         (tmp_path / "main.py").write_text(text)
         shutil.rmtree(tmp_path / "rec", ignore_errors=True)
         arguments = [binary, "record", "-o", "rec", "--", *command]
-        environment = os.environ | {"JAX_PLATFORMS": "cpu"} | variables
+        environment = os.environ | variables
         done = subprocess.run(arguments, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return tmp_path / "rec", done
@@ -105,6 +105,9 @@ model.compile("sgd", "mse", jit_compile=True)
 model.fit(np.ones((64, 256)), np.ones((64, 8)), batch_size=64, verbose=0)
 """
     folder, _ = record(text)
+    # `--watch` would start the program again when AutoGraph removes one of its own files.
+    events = [json.loads(line) for file in folder.glob("*/events.jsonl") for line in file.read_text().splitlines()]
+    assert [Path(file).name for each in events for file in each.get("files", [])] == ["main.py"]
     first = json.loads(tfx("source", folder, "--fn", "recur", "--json"))["lines"][0]
     assert (Path(first["file"]).name, first["line"], first["unknown_turns"]) == (
         "main.py",
@@ -146,7 +149,7 @@ jax.config.update("jax_enable_compilation_cache", True)
 def cached(x): return x * 3
 jax.jit(cached)(1.0)
 """
-    subprocess.run([sys.executable, "-c", text], cwd=tmp_path, env=os.environ | {"JAX_PLATFORMS": "cpu"}, check=True)
+    subprocess.run([sys.executable, "-c", text], cwd=tmp_path, check=True)
     assert any((tmp_path / "cache").iterdir())
     assert modules(tfx, record(text)[0]) == ["jit_cached"]
 

@@ -41,6 +41,7 @@ def is_users(file: str) -> bool:
 
 def note_file(file: str) -> None:
     """`--watch` watches the user's own files that Python has begun to load."""
-    if file not in noted_files and is_users(file):
+    # AutoGraph writes each function that it converts to a temporary file, and removes that at the end.
+    if file not in noted_files and is_users(file) and "__autograph_generated_file" not in file:
         noted_files.add(file)
         note(event="files", files=[os.path.abspath(file)])

@@ -37,7 +37,7 @@ def tensorflow_call(concrete: Any, number: int) -> dict[str, object]:
     nest = sys.modules["tensorflow.python.util.nest"]
     args, kwargs = concrete.structured_input_signature
     inputs, values = [], []
-    for name, value in [*zip(concrete.function_type.parameters, args, strict=False), *kwargs.items()]:
+    for name, value in [*zip(concrete.function_type.parameters, args), *kwargs.items()]:
         for path, leaf in nest.flatten_with_tuple_paths(value):
             whole = name + "".join(f"[{step!r}]" for step in path)
             if type(leaf).__name__ == "TensorSpec":

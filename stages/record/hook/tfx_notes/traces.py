@@ -121,7 +121,7 @@ class Tracer:
             self.saved_bytes += os.path.getsize(part)
             os.replace(part, whole)
             note(event="profile")
-        except Exception:
+        except Exception:  # A lost profile is no reason to end the user's program.
             with contextlib.suppress(OSError):
                 os.remove(part)
 
