@@ -6,6 +6,9 @@ import re
 import subprocess
 import sys
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 import pytest
 import random_hlo
 from jax.extend.backend import get_backend
@@ -58,6 +61,23 @@ def test_a_ragged_dot_counts_each_element_of_its_result(tfx, tmp_path):
     total = json.loads(tfx("explore", tmp_path / "m.hlo", "--json", "-c", ":cost"))["total"]
     assert total["flops"] == 2 * 6 * 7 * 5
     assert total_as_proto(tfx, tmp_path, text) == total
+
+
+def test_xla_reads_a_printed_proto_as_the_same_module(tfx, tmp_path):
+    def loss(table, tokens):
+        rows, _ = jax.lax.scan(
+            lambda rows, _: (jnp.tanh(rows @ np.float32([[1, 2], [3, 4]])), None), table[tokens], length=3
+        )
+        return jnp.sort(rows).clip(1e-30, 3e38).sum() + (tokens.astype("int16") * np.int16([1, -2, 3])).sum()
+
+    step = jax.jit(lambda table, tokens: table - jax.grad(loss)(table, tokens), donate_argnums=0)
+    lowered = step.lower(jnp.ones((5, 2)), jnp.arange(3))
+    by_columns = "HloModule m\nENTRY e {\n  ROOT c = s32[2,3]{0,1} constant({{1, 2, 3}, {4, 5, 6}})\n}"
+    for module in [lowered.compiler_ir("hlo").as_hlo_module(), _hlo.hlo_module_from_text(by_columns)]:
+        (tmp_path / "m.pb").write_bytes(module.as_serialized_hlo_module_proto())
+        printed = _hlo.hlo_module_from_text(tfx("ir", tmp_path / "m.pb", "--stage", "hlo").decode())
+        options = _hlo.HloPrintOptions.canonical()
+        assert printed.to_string(options) == module.to_string(options)
 
 
 def test_each_flop_of_a_training_step_has_its_source_op(tfx, tmp_path):

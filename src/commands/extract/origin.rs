@@ -4,7 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use tfx_compile::flags::Flags;
 use tfx_compile::{Compilation, Device, Goal};
-use tfx_hlo::{ExtractSettings, Instruction};
+use tfx_hlo::{Artifact, ExtractSettings, Instruction};
 use tfx_ir::text::count;
 use tfx_session::{Stage, compilation_of, compiled};
 
@@ -55,7 +55,11 @@ impl Origin {
             ("Host", format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH)),
             ("XLA flags", if flags.is_empty() { "none".into() } else { format!("`{flags}`") }),
         ]);
+        let artifact = if stage == Stage::HLO { Artifact::Text } else { Artifact::OptimizedText };
         let notes = [
+            target.as_dumped().filter(|module| module.prints(artifact)).map(|_| {
+                "tfx printed this HLO from a proto, and XLA does not read a rare attribute in that form. If it refuses the module, dump with `--xla_dump_hlo_as_text`".into()
+            }),
             (!private.is_empty()).then(|| format!("{} may hold a name or a path, and so is left out", private.join(", "))),
             target.as_dumped().map(|_| {
                 "the flags are those of this command, since tfx does not read a dump's. Add the program's own with `--xla-flags`".into()

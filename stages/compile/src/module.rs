@@ -124,8 +124,7 @@ impl Source {
     pub(crate) fn zeros(&self) -> Option<String> {
         let Form::Hlo(module) = &self.form else { return None };
         let is_text = text_of(self.artifact) == self.artifact;
-        let elided =
-            module.instructions().filter(|each| each.opcode() == "constant" && each.arguments().contains("..."));
+        let elided = module.instructions().filter(|each| each.is_elided_constant());
         let elided = elided.filter(|_| is_text).map(|each| each.name()).collect_vec();
         (!elided.is_empty()).then(|| {
             format!(

@@ -38,7 +38,7 @@ pub fn compact_line(line: &str) -> String {
 /// Such as `f32[128,256]`, with no layout. Of a long tuple, the first arrays.
 pub fn plain_shape(shape: &str) -> String {
     const SHOWN: usize = 2;
-    let mut all = arrays(shape).map(|array| format!("{}[{}]", array.element, array.dims.iter().join(",")));
+    let mut all = arrays(shape).map(|array| format!("{}[{}]", array.element, array.written_dims.replace(' ', "")));
     let first = all.by_ref().take(SHOWN).join(" ");
     match all.count() {
         0 => first,
@@ -83,6 +83,11 @@ pub fn compact_mlir(line: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_plain_shape_keeps_its_open_sizes() {
+        assert_eq!(plain_shape("(f32[?, 8]{1,0}, s32[<=4], pred[])"), "f32[?,8] s32[<=4] +1");
+    }
 
     #[test]
     fn only_noise_goes() {

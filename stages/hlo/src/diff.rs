@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use self::canon::Canon;
+pub(crate) use self::canon::hash;
 pub use self::kinship::Source;
 pub(crate) use self::matching::Matching;
 pub use self::moved_lines::moved_lines;
@@ -89,9 +90,7 @@ impl Diff {
     }
 
     fn with(old: &Module, new: &Module, same_names: bool, sources: impl FnOnce() -> [Vec<Source>; 2]) -> Self {
-        let elided = |module: &Module| {
-            module.instructions().filter(|each| each.opcode() == "constant" && each.arguments().contains("...")).count()
-        };
+        let elided = |module: &Module| module.instructions().filter(|each| each.is_elided_constant()).count();
         let canons = [old, new].map(Canon::of);
         let mut diff = Self {
             equal: canons[0].module == canons[1].module,

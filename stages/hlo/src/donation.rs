@@ -21,8 +21,7 @@ impl Module {
     pub fn donations(&self) -> Vec<(Instruction<'_>, Donation)> {
         let Some(entry) = self.entry() else { return Vec::new() };
         // Such as `{ {0}: (2, {}, may-alias) }`, where result 0 takes the place of parameter 2.
-        let aliases =
-            self.header().find(|(key, _)| *key == "input_output_alias").map_or("", |(_, list)| unbraced(list));
+        let aliases = self.header_field("input_output_alias").map_or("", unbraced);
         let aliases = split(aliases, b',').filter_map(|alias| {
             let (result, parameter) = alias.split_once(':')?;
             let parameter: usize = parameter.trim_start().strip_prefix('(')?.split(',').next()?.trim().parse().ok()?;

@@ -183,6 +183,11 @@ impl DumpedModule {
             || source_proto(artifact).is_some_and(|proto| self.has(proto))
     }
 
+    /// Whether tfx prints this text itself, from a proto.
+    pub fn prints(&self, artifact: Artifact) -> bool {
+        self.held(artifact).is_none() && self.file(artifact).is_none() && self.has(artifact)
+    }
+
     /// What a compile starts from: the earliest form that it has, and of that the one with whole constants.
     pub fn source(&self) -> Option<Artifact> {
         let forms =
@@ -279,7 +284,7 @@ impl DumpedModule {
             )
             .ok()?;
             let module = Module::parse(read_text(head).ok()?);
-            let layout = unbraced(module.header().find(|(key, _)| *key == "entry_computation_layout")?.1);
+            let layout = unbraced(module.header_field("entry_computation_layout")?);
             Some(split(layout.split_once(")->")?.0.strip_prefix('(')?, b',').map(String::from).collect())
         };
         from_head().or_else(|| {

@@ -40,7 +40,7 @@ pub use donation::Donation;
 pub use dump::{Artifact, CompileTime, DumpedModule, Recorded, SourceFile, function_of};
 pub use extract::{Extract, ExtractError, ExtractForm, ExtractSettings, ExtractedParameter};
 pub use memory::{Buffer, Memory};
-pub use mlir::MlirOps;
+pub use mlir::{MlirOps, function_start};
 pub use module::{Computation, Instruction, Module, Problem, users_files, without_metadata};
 pub use open::{Dump, OpenError};
 pub use partitioning::Partitioning;

@@ -44,6 +44,16 @@ struct Op {
     dims: Vec<u64>,
 }
 
+/// Where the function called `symbol`, such as `@main`, is defined: at the `(` of its arguments.
+pub fn function_start(text: &str, symbol: &str) -> Option<usize> {
+    text.match_indices(symbol).find_map(|(at, _)| {
+        let before = text[..at].trim_end().trim_end_matches("public").trim_end_matches("private").trim_end();
+        let after = text[at + symbol.len()..].trim_start();
+        let is_comment = || before.rsplit('\n').next().is_some_and(|line| line.contains("//"));
+        (before.ends_with("func.func") && after.starts_with('(') && !is_comment()).then(|| text.len() - after.len())
+    })
+}
+
 impl MlirOps {
     /// `plain_name` takes out of a name what other stages leave out.
     pub fn read(text: &str, plain_name: impl Fn(&str) -> String) -> Self {
@@ -56,7 +66,7 @@ impl MlirOps {
             let code = line.trim_start();
             let indent = line.len() - code.len();
             if code.starts_with("func.func") {
-                let is_main = code.split('(').next().is_some_and(|head| head.ends_with("@main"));
+                let is_main = function_start(code, "@main").is_some();
                 all.late_main = all.late_main.or((is_main && has_function).then_some(number));
                 has_function = true;
             }

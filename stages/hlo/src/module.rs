@@ -148,6 +148,10 @@ impl Module {
         self.pairs(self.header)
     }
 
+    pub(crate) fn header_field(&self, key: &str) -> Option<&str> {
+        self.header().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
     /// The first reason why figures about it would be wrong.
     pub fn damage(&self) -> Option<Problem> {
         self.problems.first().cloned().or_else(|| self.unread())

@@ -1,6 +1,7 @@
 //! How a program is spread over devices, which its compiler has to be told.
 
 use crate::Module;
+use crate::mlir::function_start;
 use crate::scan::{numbers, split, unbraced};
 use crate::shape::product;
 
@@ -25,7 +26,7 @@ impl Partitioning {
     /// As in JAX, what has no sharding is free.
     pub fn of_stablehlo(text: &str) -> Result<Self, String> {
         let count = |key| count(key, text.split_once(key).map(|(_, rest)| rest));
-        let mut signature = split(text.split_once("@main").map_or("", |(_, rest)| rest), b' ');
+        let mut signature = split(function_start(text, "@main").map_or("", |at| &text[at..]), b' ');
         let free = |list: Option<&str>| {
             let list = list.map(|list| list.strip_prefix('(').and_then(|list| list.strip_suffix(')')).unwrap_or(list));
             split(list.unwrap_or_default(), b',').map(|each| !each.contains(".sharding")).collect()
@@ -41,7 +42,7 @@ impl Partitioning {
 
     /// Only the header of a text has the counts. Without it, a sharding tells the partitions, since its tiles take them all.
     pub fn of_hlo(module: &Module, proto: &[u8]) -> Result<Self, String> {
-        let header = |key| module.header().find(|(name, _)| *name == key).map(|(_, value)| value);
+        let header = |key| module.header_field(key);
         let holds = |text: &str| memchr::memmem::find(proto, text.as_bytes()).is_some();
         let shardings = module.instructions().filter_map(|each| each.attribute("sharding"));
         let tiles =
@@ -74,6 +75,8 @@ mod tests {
         let free_results = vec![true, false];
         let expected = Partitioning { replicas: 1, partitions: 4, uses_shardy: true, free_parameters, free_results };
         assert_eq!(Partitioning::of_stablehlo(text), Ok(expected));
+        let named = text.replace("module attributes", "module @main attributes");
+        assert_eq!(Partitioning::of_stablehlo(&named), Partitioning::of_stablehlo(text));
         assert!(Partitioning::of_stablehlo(&text.replace("=4", "= many")).is_err());
     }
 

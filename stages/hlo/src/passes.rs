@@ -155,14 +155,12 @@ impl Pipeline {
     pub fn history(&self, name: &str, cancelled: &AtomicBool) -> io::Result<Vec<Event>> {
         let mut events = Vec::new();
         let mut name = name.trim_start_matches('%').to_owned();
-        let mut is_found = false;
         let mut state: Option<Module> = None;
         for step in self.passes().rev() {
             stop_if(cancelled)?;
             let new = state.take().map_or_else(|| self.after(step), Ok)?;
             let old = self.before(step)?;
             if let Some(after) = new.find(&name) {
-                is_found = true;
                 let event = |what, inferred| Event { step: Some(step), what, inferred, text: after.text() };
                 match old.find(&name) {
                     Some(before) if body(before) != body(after) => events.push(event("changed", false)),
@@ -181,7 +179,7 @@ impl Pipeline {
             }
             state = Some(old);
         }
-        let first = state.as_ref().and_then(|module| module.find(&name)).filter(|_| is_found || events.is_empty());
+        let first = state.as_ref().and_then(|module| module.find(&name));
         events.extend(first.map(|first| Event { step: None, what: "made", inferred: false, text: first.text() }));
         Ok(events.into_iter().rev().collect())
     }

@@ -7,7 +7,7 @@ use std::mem::take;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tfx_proto::xla::{
-    ConvolutionDimensionNumbers, HloInstructionProto, HloModuleProto, HloProto, LiteralProto, OpMetadata,
+    ConvolutionDimensionNumbers, HloInstructionProto, HloModuleProto, HloProto, Kind, LiteralProto, OpMetadata,
     PrimitiveType, ShapeProto, StackFrameIndexProto, Window, WindowDimension,
 };
 
@@ -28,11 +28,7 @@ fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 pub fn module(module: HloModuleProto) -> String {
-    let scheduled = if module.schedule.is_some() { ", is_scheduled=true" } else { "" };
-    let mut text = format!(
-        "HloModule {}{scheduled}\n\n",
-        Some(name(&module.name)).filter(|name| !name.is_empty()).unwrap_or("module".into())
-    );
+    let mut text = header(&module);
     text.extend(module.stack_frame_index.iter().map(tables));
     let computations: FxHashMap<i64, String> =
         module.computations.iter().map(|each| (each.id, name(&each.name))).collect();
@@ -59,6 +55,24 @@ pub fn module(module: HloModuleProto) -> String {
     text
 }
 
+fn header(module: &HloModuleProto) -> String {
+    let aliases = module.input_output_alias.iter().flat_map(|all| &all.entries).map(|alias| {
+        let kind = if alias.kind() == Kind::MustAlias { "must-alias" } else { "may-alias" };
+        let (result, part) = (list(&alias.output_shape_index), list(&alias.parameter_shape_index));
+        format!("{result}: ({}, {part}, {kind})", alias.parameter_number)
+    });
+    let donors = module.buffer_donor.iter().flat_map(|all| &all.entries);
+    let donors = donors.map(|donor| format!("({}, {})", donor.parameter_number, list(&donor.parameter_shape_index)));
+    let field = |key: &str, all: Vec<String>| (!all.is_empty()).then(|| format!("{key}={{ {} }}", all.join(", ")));
+    let fields = [
+        Some(Some(name(&module.name)).filter(|name| !name.is_empty()).unwrap_or("module".into())),
+        module.schedule.is_some().then(|| "is_scheduled=true".into()),
+        field("input_output_alias", aliases.collect()),
+        field("buffer_donor", donors.collect()),
+    ];
+    format!("HloModule {}\n\n", fields.into_iter().flatten().join(", "))
+}
+
 fn tables(index: &StackFrameIndexProto) -> String {
     let table = |title: &str, rows: Vec<String>| match rows.is_empty() {
         true => String::new(),
@@ -67,8 +81,8 @@ fn tables(index: &StackFrameIndexProto) -> String {
     let quoted = |names: &[String]| names.iter().map(|name| format!("{name:?}")).collect();
     let locations = index.file_locations.iter().map(|at| {
         format!(
-            "{{file_name_id={} function_name_id={} line={} column={}}}",
-            at.file_name_id, at.function_name_id, at.line, at.column
+            "{{file_name_id={} function_name_id={} line={} end_line={} column={} end_column={}}}",
+            at.file_name_id, at.function_name_id, at.line, at.end_line, at.column, at.end_column
         )
     });
     let frames = index.stack_frames.iter().map(|frame| {
@@ -110,8 +124,10 @@ fn shape(shape: &ShapeProto) -> String {
 }
 
 fn literal(literal: &LiteralProto) -> String {
-    fn words<T: ToString>(values: impl IntoIterator<Item = T>) -> Vec<String> {
-        values.into_iter().take(ELEMENTS + 1).map(|value| value.to_string()).collect()
+    fn words<T: std::fmt::Debug>(values: impl IntoIterator<Item = T>) -> Vec<String> {
+        // Such as `1`, `1e38` and `nan`.
+        let word = |value: T| format!("{value:?}").trim_end_matches(".0").to_lowercase();
+        values.into_iter().take(ELEMENTS + 1).map(word).collect()
     }
     let halves = |bytes: &[u8]| {
         bytes.as_chunks().0.iter().take(ELEMENTS + 1).map(|&pair| u16::from_le_bytes(pair)).collect_vec()
@@ -122,6 +138,8 @@ fn literal(literal: &LiteralProto) -> String {
         words(&literal.s64s),
         words(&literal.u8s),
         words(literal.s8s.iter().map(|&byte| byte as i8)),
+        words(halves(&literal.s16s).into_iter().map(u16::cast_signed)),
+        words(halves(&literal.u16s)),
         words(&literal.u32s),
         words(&literal.u64s),
         words(&literal.f32s),
@@ -129,11 +147,29 @@ fn literal(literal: &LiteralProto) -> String {
         words(halves(&literal.bf16s).into_iter().map(half::bf16::from_bits)),
         words(halves(&literal.f16s).into_iter().map(half::f16::from_bits)),
     ];
-    match (elements.concat(), literal.shape.as_ref().map_or(0, |shape| shape.dimensions.len())) {
-        (elements, _) if !(1..=ELEMENTS).contains(&elements.len()) => "{...}".into(),
-        (elements, 0) => elements.concat(),
-        (elements, _) => format!("{{{}}}", elements.join(", ")),
+    let elements = elements.concat();
+    let shape = literal.shape.as_ref().filter(|_| (1..=ELEMENTS).contains(&elements.len()));
+    shape.and_then(|shape| nested(&elements, shape)).unwrap_or("{...}".into())
+}
+
+/// A proto holds the elements in the order of the shape's layout, and the text has braces for each axis.
+fn nested(elements: &[String], shape: &ShapeProto) -> Option<String> {
+    let dims: Vec<usize> = shape.dimensions.iter().map(|&size| size.try_into().ok()).collect::<Option<_>>()?;
+    let count = dims.iter().try_fold(1, |count: usize, &size| count.checked_mul(size))?;
+    (count == elements.len()).then_some(())?;
+    let order = shape.layout.iter().flat_map(|layout| &layout.minor_to_major).map(|&axis| axis as usize).collect_vec();
+    let is_order = order.iter().copied().sorted().eq(0..dims.len());
+    let (mut strides, mut stride) = (vec![0; dims.len()], 1);
+    for axis in if is_order { order } else { (0..dims.len()).rev().collect() } {
+        strides[axis] = stride;
+        stride *= dims[axis];
     }
+    let places = dims.iter().zip(strides).fold(vec![0], |places, (&size, stride)| {
+        places.into_iter().flat_map(|place| (0..size).map(move |index| place + index * stride)).collect()
+    });
+    let parts = places.into_iter().map(|place| elements[place].clone()).collect_vec();
+    let enclose = |parts: Vec<String>, &size| parts.chunks(size).map(|row| format!("{{{}}}", row.join(", "))).collect();
+    dims.iter().rev().fold(parts, enclose).pop()
 }
 
 fn window(window: &Window) -> String {
@@ -227,13 +263,34 @@ fn instruction(
         })
         .join(", ");
     let dimensions = take(&mut proto.dimensions);
+    let (gather, scatter) = (proto.gather_dimension_numbers.take(), proto.scatter_dimension_numbers.take());
+    let gather = gather.into_iter().flat_map(|numbers| {
+        [
+            ("offset_dims", Some(list(numbers.offset_dims))),
+            ("collapsed_slice_dims", Some(list(numbers.collapsed_slice_dims))),
+            ("start_index_map", Some(list(numbers.start_index_map))),
+            ("operand_batching_dims", filled(numbers.operand_batching_dims)),
+            ("start_indices_batching_dims", filled(numbers.start_indices_batching_dims)),
+            ("index_vector_dim", Some(numbers.index_vector_dim.to_string())),
+        ]
+    });
+    let scatter = scatter.into_iter().flat_map(|numbers| {
+        [
+            ("update_window_dims", Some(list(numbers.update_window_dims))),
+            ("inserted_window_dims", Some(list(numbers.inserted_window_dims))),
+            ("scatter_dims_to_operand_dims", Some(list(numbers.scatter_dims_to_operand_dims))),
+            ("input_batching_dims", filled(numbers.input_batching_dims)),
+            ("scatter_indices_batching_dims", filled(numbers.scatter_indices_batching_dims)),
+            ("index_vector_dim", Some(numbers.index_vector_dim.to_string())),
+        ]
+    });
     let attributes = [
         ("index", (opcode == "get-tuple-element").then(|| take(&mut proto.tuple_index).to_string())),
         (
             if opcode == "iota" { "iota_dimension" } else { "dimensions" },
             match opcode.as_str() {
                 "iota" => dimensions.first().map(i64::to_string),
-                "broadcast" => Some(list(dimensions)),
+                "broadcast" | "reduce" | "reverse" | "transpose" => Some(list(dimensions)),
                 _ => filled(dimensions),
             },
         ),
@@ -267,6 +324,9 @@ fn instruction(
         ),
         ("fft_length", filled(take(&mut proto.fft_length))),
         ("direction", word(take(&mut proto.comparison_direction))),
+        // The other types follow from the operands.
+        ("type", word(take(&mut proto.comparison_type)).filter(|kind| kind == "TOTALORDER")),
+        ("slice_sizes", (opcode == "gather").then(|| list(take(&mut proto.gather_slice_sizes)))),
         ("kind", word(take(&mut proto.fusion_kind))),
         ("custom_call_target", quoted(take(&mut proto.custom_call_target).as_bytes())),
         ("backend_config", quoted(&take(&mut proto.backend_config))),
@@ -294,7 +354,7 @@ fn instruction(
         .precision_config
         .take_if(|precision| precision.operand_precision.iter().all(|&each| each == 0) && precision.algorithm == 0);
     proto.id = 0;
-    let known = attributes.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+    let known = gather.chain(scatter).chain(attributes).filter_map(|(key, value)| Some((key.to_owned(), value?)));
     let rest =
         tfx_proto::text::fields("xla.HloInstructionProto", &proto).into_iter().filter(|(_, value)| value != "{}");
     let all = known

@@ -9,7 +9,6 @@ mod origin;
 mod program;
 
 use std::cell::OnceCell;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -117,12 +116,6 @@ impl<'m> Compiled<'m> {
     fn difference(&self, old: &Self) -> Option<Difference<'_>> {
         Some(self.program()?.difference(old.program()?))
     }
-}
-
-fn hash(parts: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    parts.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// Such as `a, b and 3 more`.

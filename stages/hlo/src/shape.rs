@@ -8,6 +8,8 @@ pub struct Array<'t> {
     pub element: &'t str,
     /// A dynamic size counts as its bound, and `?`, which has none, as 0.
     pub dims: Vec<u64>,
+    /// What is between its brackets.
+    pub written_dims: &'t str,
     pub is_dynamic: bool,
     /// A size is `?`, or something else that is no number.
     pub is_unbounded: bool,
@@ -36,7 +38,8 @@ pub fn arrays(shape: &str) -> impl Iterator<Item = Array<'_>> {
             Some(&shape[start + 1..at - 1])
         };
         let dims = enclosed(b'[')?;
-        let mut array = Array { element, layout: enclosed(b'{').unwrap_or_default(), ..Array::default() };
+        let mut array =
+            Array { element, written_dims: dims, layout: enclosed(b'{').unwrap_or_default(), ..Array::default() };
         for dim in split(dims, b',') {
             let size = trim(dim.trim_start_matches("<=")).parse().ok();
             array.is_unbounded |= size.is_none();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use tfx_hlo::TENSORFLOW_ARGUMENT;
+use tfx_hlo::{TENSORFLOW_ARGUMENT, function_start};
 use tfx_model::DType;
 
 use super::interface::{Interface, Parameter};
@@ -118,13 +118,8 @@ impl Main {
     }
 
     fn named(text: &str, symbol: &str) -> Option<Self> {
-        let (at, _) = text.match_indices(symbol).find(|&(at, _)| {
-            let before = text[..at].trim_end().trim_end_matches("public").trim_end_matches("private").trim_end();
-            let is_comment = || before.rsplit('\n').next().is_some_and(|line| line.contains("//"));
-            before.ends_with("func.func") && text[at + symbol.len()..].trim_start().starts_with('(') && !is_comment()
-        })?;
+        let signature = &text[function_start(text, symbol)?..];
         let offset = |rest: &str| text.len() - rest.len();
-        let signature = text[at + symbol.len()..].trim_start();
         let (list, tail) = enclosed(signature)?;
         let mut rest = tail;
         let mut results = Vec::new();

@@ -18,7 +18,7 @@ const PROTO_FIELDS: [&str; 5] = [
 ];
 
 pub fn size(op: Instruction, kind: &str) -> Option<u64> {
-    let count = |key| op.module().header().find(|(name, _)| *name == key)?.1.parse::<u64>().ok();
+    let count = |key| op.module().header_field(key)?.parse::<u64>().ok();
     let proto = as_proto(op);
     if kind == "collective-permute" {
         let written = || split(unbraced(op.attribute("source_target_pairs").unwrap_or_default()), b',').map(numbers);

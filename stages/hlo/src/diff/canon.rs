@@ -16,7 +16,7 @@ pub struct Canon {
     pub module: u64,
 }
 
-fn hash(parts: impl Hash) -> u64 {
+pub fn hash(parts: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     parts.hash(&mut hasher);
     hasher.finish()

@@ -1,7 +1,7 @@
 //! What an instruction tells of itself, read from its text when it is asked for.
 
 use super::{CALLS, Computation, Instruction, InstructionData, Module, TABLES};
-use crate::scan::{field, numbers, split, trim, unbraced, until};
+use crate::scan::{field, is_elided, numbers, split, trim, unbraced, until};
 use crate::shape::tuple_elements;
 
 impl<'m> Instruction<'m> {
@@ -46,6 +46,11 @@ impl<'m> Instruction<'m> {
     /// Within its computation.
     pub fn position(self) -> usize {
         self.index - self.computation().data().instructions.0 as usize
+    }
+
+    /// Whether it is a constant whose values the text leaves out.
+    pub fn is_elided_constant(self) -> bool {
+        self.opcode() == "constant" && is_elided(self.arguments())
     }
 
     pub fn is_root(self) -> bool {

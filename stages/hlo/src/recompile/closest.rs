@@ -3,8 +3,9 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::Compiled;
 use super::cause::{self, Cause};
-use super::{Compiled, hash};
+use crate::diff::hash;
 
 /// How many of the last compiles are tried, besides those that differ in one respect alone.
 const RECENT: usize = 4;

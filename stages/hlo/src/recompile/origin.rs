@@ -29,7 +29,7 @@ impl Origin {
 /// `None` if no frame of the user's belongs to a function of that name.
 pub fn of(dump: &DumpedModule, module: &Module) -> Option<Origin> {
     if dump.function() == KERAS_STEP {
-        let aliases = module.header().find(|(key, _)| *key == "input_output_alias").map_or("", |(_, value)| value);
+        let aliases = module.header_field("input_output_alias").unwrap_or_default();
         let place = format!("updates {}", count(aliases.matches("-alias").count(), "variable"));
         return Some(Origin::at(place));
     }

@@ -7,7 +7,9 @@ use itertools::Itertools;
 use tfx_ir::SourceLoc;
 use tfx_ir::text::elide;
 
-use super::{hash, some};
+use super::some;
+use crate::diff::hash;
+use crate::mlir::function_start;
 use crate::shape::without_layouts;
 use crate::{Instruction, Module, fingerprint};
 
@@ -128,8 +130,8 @@ fn literal(instruction: Instruction<'_>) -> Option<&str> {
 
 /// Where a weak type meets a strong one, JAX converts it to the type that it already has. The HLO leaves that out.
 fn weak_arguments(stablehlo: &str) -> Vec<usize> {
-    let main = stablehlo.split("func.func ").find(|function| function.starts_with("public @main(")).unwrap_or_default();
-    let converted = main.split("stablehlo.convert %arg").skip(1).filter_map(|rest| {
+    let main = function_start(stablehlo, "@main").and_then(|at| stablehlo[at..].split("func.func ").next());
+    let converted = main.unwrap_or_default().split("stablehlo.convert %arg").skip(1).filter_map(|rest| {
         let (number, types) = rest.split_once(' ')?;
         types.starts_with(": tensor<").then(|| number.parse().ok())?
     });

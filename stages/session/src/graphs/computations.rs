@@ -225,7 +225,9 @@ fn box_of(instruction: Instruction, earlier: &[Node], has_weights: bool, is_brie
     let shape = printable(&shape).into_owned();
     let literal = instruction.arguments();
     let role = match instruction.opcode() {
-        "constant" if literal.len() < 20 && !literal.contains("...") => Role::Inlined(printable(literal).into()),
+        "constant" if literal.len() < 20 && !instruction.is_elided_constant() => {
+            Role::Inlined(printable(literal).into())
+        }
         "constant" => Role::Inlined(shape.clone()),
         "parameter" if has_weights && instruction.parameter_number() != Some(0) => {
             Role::Inlined(format!("{} {shape}", instruction.name()))
