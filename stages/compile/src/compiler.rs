@@ -19,7 +19,7 @@ use blake3::{Hash, Hasher};
 pub use self::litert::{LiteProfile, XnnpackCounts};
 pub use self::profiling::Profiled;
 pub use self::workers::Expected;
-use crate::engine::{CPU, Engine, LITERT, Package, Search};
+use crate::engine::{CPU, Engine, Package, Search};
 use crate::flags::{self, Flags};
 use crate::request::Program;
 use crate::run::Run;
@@ -104,19 +104,21 @@ impl Compiler {
     fn through_tensorflow(&mut self, job: &Job, plan: &Plan, mut context: TaskContext) -> Result<Compilation, Error> {
         let engine = self.engine(&CPU, &mut context)?;
         let mut run = Run::new(context, job.goal, self.config.timeout);
+        // A card's flags are for its plugin, and TensorFlow would end at one that it does not know.
+        let flags = if job.device == Device::Cpu { job.xla_flags.as_str() } else { "" };
         let mut keys = Vec::new();
         if self.config.cache.is_some() {
             let content = digest::of(plan)?;
             // A whole compile has all that a lowering has.
             let goals = if job.goal == Goal::Lowered { &[Goal::Compiled, Goal::Lowered][..] } else { &[job.goal] };
             for &goal in goals {
-                let setup = self.tensorflow_setup(&engine, &job.xla_flags, goal);
+                let setup = self.tensorflow_setup(&engine, flags, goal);
                 keys.push((goal, key(&setup, goal, &[content.as_bytes(), host_cpu().as_bytes()])));
             }
         }
         self.find_or_compile(job, &Device::Cpu, &keys, |compiler| {
             let program = Program::of(plan);
-            let setup = compiler.tensorflow_setup(&engine, &job.xla_flags, job.goal);
+            let setup = compiler.tensorflow_setup(&engine, flags, job.goal);
             let mut worker = compiler
                 .worker(Setup { graph_dumps: program.graph_dumps(), stops_calls: plan.as_call, ..setup }, &mut run)?;
             let outcome = run.compile(&mut worker, plan, program);
@@ -216,7 +218,7 @@ impl Compiler {
             (None, None) if self.config.offline => Err(Error::NoEngine(format!(
                 "there is no engine, and --offline forbids fetching one. Run `tfx engine install{}` when online{}",
                 if name == CPU.name { String::new() } else { format!(" {name}") },
-                if name == LITERT.name { "" } else { ", or name a library with `--engine` or `--plugin`" }
+                package.other_way()
             ))),
             (None, None) => self.config.search.store.install(package, &mut |progress| {
                 report(Progress::Installing(progress));

@@ -1,5 +1,6 @@
 //! The user's flags for XLA and for TensorFlow, as those would read them.
 
+use std::path::Path;
 use std::{env, io};
 
 use regex_lite::Regex;
@@ -37,6 +38,11 @@ fn words(text: &str) -> Vec<String> {
         _ => word[0].into(),
     });
     words.collect()
+}
+
+/// A path as the value of a flag. Between double quotes, XLA takes the character after a backslash as it is.
+pub fn quoted_path(path: &Path) -> String {
+    format!("\"{}\"", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\""))
 }
 
 /// The first word that is no flag. XLA would ignore it, and all that follows it.

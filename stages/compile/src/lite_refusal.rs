@@ -8,6 +8,7 @@ use tfx_proto::worker::{PROFILER_FULL, RUN_FAILED};
 use tfx_tflite::{Model, Op};
 
 use crate::Error;
+use crate::worker::AFTER_A_CRASH;
 
 const LONGEST_CAUSE: usize = 300;
 
@@ -32,7 +33,7 @@ impl Failure {
         let said = complaints.map(|words| words.trim_end_matches('.')).join(". ");
         let cause = match &self.error {
             Err(Error::TimedOut(limit)) => format!("it was stopped after {limit:?}"),
-            Err(crash) => crash.to_string().split(". The next").next().unwrap_or_default().into(),
+            Err(crash) => crash.to_string().trim_end_matches(AFTER_A_CRASH).into(),
             Ok(_) if let Some(op) = self.stub() => format!("there is no built-in kernel for the custom op `{op}`"),
             Ok(error) if said.is_empty() => error.trim_start_matches(RUN_FAILED).into(),
             Ok(_) => said,

@@ -1,4 +1,4 @@
-//! The engine's log. Its lines are no stable API, so only this file knows them.
+//! The engine's log. Its lines are no stable API, so they are read here into entries.
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};

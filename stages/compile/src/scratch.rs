@@ -37,6 +37,10 @@ impl Scratch {
         Self::within(&env::temp_dir())
     }
 
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
     pub fn dump(&self) -> PathBuf {
         self.folder.path().join("dump")
     }

@@ -14,6 +14,8 @@ use crate::log::{self, Entry};
 use crate::scratch::Scratch;
 use crate::{Error, flags, platform};
 
+pub const AFTER_A_CRASH: &str = ". The next compile starts a new one";
+
 /// The hidden subcommand that makes the binary a worker. The engine's library follows it, then any op libraries.
 pub const WORKER_COMMAND: &str = "__worker";
 
@@ -63,7 +65,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn start(program: &Path, setup: Setup, scratch: Scratch) -> io::Result<Self> {
-        let dump = std::path::absolute(scratch.dump())?.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+        let dump = flags::quoted_path(&std::path::absolute(scratch.dump())?);
         let theirs = env::var("TF_CPP_VMODULE").unwrap_or_default();
         let vmodule = [log::VMODULE, setup.graph_dumps, &theirs].into_iter().filter(|part| !part.is_empty()).join(",");
         let stop =
@@ -76,7 +78,7 @@ impl Worker {
             .args(&setup.op_libraries)
             .env("TF_DUMP_GRAPH_PREFIX", scratch.graphs())
             .env("TF_DUMP_GRAPH_FMT", "BIN")
-            .env("XLA_FLAGS", format!("{} --xla_dump_to=\"{dump}\"", setup.xla_flags))
+            .env("XLA_FLAGS", format!("{} --xla_dump_to={dump}", setup.xla_flags))
             .env("TF_XLA_FLAGS", format!("{} {} {stop}", flags::for_tensorflow(), setup.tf_xla_flags).trim())
             .envs([("TF_CPP_VMODULE", vmodule.as_str()), ("TF_CPP_MIN_LOG_LEVEL", "0"), ("TZ", "UTC")])
             // A user's own TensorFlow would otherwise claim their GPUs' memory.
@@ -120,7 +122,7 @@ impl Worker {
 
     /// Not if it has ended, or if the cache was deleted around its folder.
     pub fn can_serve(&mut self) -> bool {
-        matches!(self.child.try_wait(), Ok(None)) && self.scratch.dump().parent().is_some_and(Path::exists)
+        matches!(self.child.try_wait(), Ok(None)) && self.scratch.path().exists()
     }
 
     /// A worker that is gone is noticed by [`Worker::listen`].
@@ -157,7 +159,7 @@ impl Worker {
             (_, Some(status)) if !platform::was_killed(status) => format!("crashed ({status})"),
             _ => "was killed, perhaps for lack of memory".into(),
         };
-        Error::Crashed(format!("the engine {what}. The next compile starts a new one"))
+        Error::Crashed(format!("the engine {what}{AFTER_A_CRASH}"))
     }
 }
 

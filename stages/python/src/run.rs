@@ -52,7 +52,7 @@ impl Python {
 
         let scratch = cache.and_then(|(cache, _)| cache.scratch().ok()).map_or_else(Scratch::temporary, Ok)?;
         let output = scratch.dump();
-        let folder = output.parent().unwrap_or(&output);
+        let folder = scratch.path();
         process::prepare(folder, &output, call)?;
         for (name, source) in call.files {
             copy(source, &mut File::create(folder.join(name))?, watcher)?;

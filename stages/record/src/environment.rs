@@ -44,10 +44,10 @@ pub fn variables(recording: &Path, hook_folder: &Path, extras: Extras) -> Result
         python_path.push(own);
     }
     let dump_flags = if extras.passes { format!("{FORMATS} {PASSES}") } else { FORMATS.into() };
-    let folder = recording.join(SHARED_DUMP).display().to_string().replace('\\', r"\\").replace('"', "\\\"");
+    let folder = flags::quoted_path(&recording.join(SHARED_DUMP));
     // The time in each file's name keeps the processes of a shared folder apart. The hook relies on this order.
     let xla_flags = format!(
-        "{} {dump_flags} --xla_dump_to=\"{folder}\" --xla_dump_include_timestamp=true",
+        "{} {dump_flags} --xla_dump_to={folder} --xla_dump_include_timestamp=true",
         Flags::from_environment().text()
     );
     let mut variables = vec![

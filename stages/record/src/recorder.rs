@@ -36,8 +36,9 @@ pub struct Recorder {
 }
 
 pub(crate) fn as_typed(words: &[String]) -> String {
+    // The crate also quotes a word such as `--steps=3`, which no user does.
     let is_plain =
-        |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "'\"$;&|".contains(c));
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=.,:/@%".contains(c));
     let quoted = |word: &String| shlex::try_quote(word).ok().filter(|_| !is_plain(word)).map(Into::into);
     words.iter().map(|word| quoted(word).unwrap_or_else(|| word.clone())).join(" ")
 }

@@ -9,6 +9,7 @@ use tfx_proto::xla::{CompileOptionsProto, ExecutableBuildOptionsProto};
 use super::engine_tasks::value_of;
 use super::{Attempt, Compiler, NO_DUMP, host_cpu, key};
 use crate::engine::{CUDA, CUDA_DATA, Engine, PJRT_CPU, Package};
+use crate::flags::quoted_path;
 use crate::module::{Form, replica_groups};
 use crate::run::Run;
 use crate::worker::Setup;
@@ -146,7 +147,7 @@ pub(super) fn package_for(device: &Device) -> &'static Package<'static> {
 
 pub(super) fn setup(engine: &Engine, device: &Device, flags: &str, goal: Goal) -> Setup {
     let data = engine.library.ancestors().nth(3).map(|packages| packages.join(CUDA_DATA)).filter(|data| data.is_dir());
-    let data = data.map(|data| format!("--xla_gpu_cuda_data_dir={data:?} ")).unwrap_or_default();
+    let data = data.map(|data| format!("--xla_gpu_cuda_data_dir={} ", quoted_path(&data))).unwrap_or_default();
     // The CPU plugin writes its LLVM IR unasked, and ends at this flag.
     let ir = if goal == Goal::Passes && *device != Device::Cpu { " --xla_dump_emitter_re=llvm" } else { "" };
     Setup {

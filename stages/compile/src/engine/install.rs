@@ -11,7 +11,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use super::find::children;
-use super::{Engine, Origin, Package, Wheel};
+use super::{CPU, Engine, Origin, Package, Wheel};
 use crate::{Error, platform};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -53,7 +53,9 @@ impl Store {
     pub fn install(&self, package: &Package, report: Report) -> Result<Engine, Error> {
         if (OS, ARCH) != ("linux", "x86_64") {
             return Err(Error::NoEngine(format!(
-                "tfx has no engine for {OS} on {ARCH}. Install TensorFlow 2.16 to 2.22 in a virtual environment and activate it, or name its library with `--engine PATH`"
+                "tfx has no engine for {OS} on {ARCH}. Install {} in a virtual environment and activate it{}",
+                if package.name == CPU.name { "TensorFlow 2.16 to 2.22" } else { package.title },
+                package.other_way()
             )));
         }
         let _lock = self.lock(package, report)?;
@@ -67,7 +69,7 @@ impl Store {
         for wheel in package.wheels {
             let folder = staging.path().join(wheel.sha256);
             fs::create_dir(&folder).map_err(self.unwritable())?;
-            let file = download(wheel, &folder, progress("downloading", wheel.bytes), report)?;
+            let file = download(package, wheel, &folder, progress("downloading", wheel.bytes), report)?;
             verify(wheel, &file, progress("checking", wheel.bytes), report)?;
             unpack(wheel, &file, &unpacked, &mut unpacking, report)?;
         }
@@ -121,7 +123,7 @@ impl Store {
 }
 
 /// It runs in `folder`, since Python would otherwise run a `pip.py` that lies beside the user's model.
-fn pip(folder: &Path) -> Result<Command, Error> {
+fn pip(folder: &Path) -> Option<Command> {
     let ways: [&[&str]; 4] = [&["python3", "-m", "pip"], &["pip3"], &["pip"], &["python", "-m", "pip"]];
     let command = |words: &[&str]| {
         let mut command = Command::new(words[0]);
@@ -132,17 +134,27 @@ fn pip(folder: &Path) -> Result<Command, Error> {
     };
     let working =
         ways.into_iter().find(|words| command(words).arg("--version").status().is_ok_and(|status| status.success()));
-    working.map(command).ok_or_else(|| {
-        Error::NoEngine("tfx fetches its engine with pip, and finds none. Install pip (`apt install python3-pip`), or name a TensorFlow with `--engine PATH`".into())
-    })
+    working.map(command)
 }
 
-fn download(wheel: &Wheel, staging: &Path, start: Installing, report: Report) -> Result<PathBuf, Error> {
+fn download(
+    package: &Package,
+    wheel: &Wheel,
+    staging: &Path,
+    start: Installing,
+    report: Report,
+) -> Result<PathBuf, Error> {
     let progress = |bytes: u64| Installing { bytes: bytes.min(wheel.bytes), ..start };
     report(progress(0))?;
     let log = staging.join("pip.log");
+    let other_way = package.other_way();
+    let mut pip = pip(staging).ok_or_else(|| {
+        Error::NoEngine(format!(
+            "tfx fetches its engine with pip, and finds none. Install pip (`apt install python3-pip`){other_way}"
+        ))
+    })?;
     // pip may be behind a wrapper script, so it is the group that a cancel ends.
-    let mut pip = platform::in_own_group(&mut pip(staging)?)
+    let mut pip = platform::in_own_group(&mut pip)
         .args([
             "download",
             "--quiet",
@@ -168,14 +180,19 @@ fn download(wheel: &Wheel, staging: &Path, start: Installing, report: Report) ->
         }
     }
     let succeeded = pip.wait().is_ok_and(|status| status.success());
-    children(staging).find(|path| succeeded && path.extension().is_some_and(|extension| extension == "whl")).ok_or_else(|| {
-        let log = fs::read_to_string(log).unwrap_or_default();
-        let cause = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason, as when the disk is full");
-        Error::NoEngine(format!(
-            "pip could not fetch {} ({cause}). Check pip's network and mirror settings, or name a library with `--engine` or `--plugin`",
-            wheel.requirement
-        ))
-    })
+    children(staging).find(|path| succeeded && path.extension().is_some_and(|extension| extension == "whl")).ok_or_else(
+        || {
+            let log = fs::read_to_string(log).unwrap_or_default();
+            let cause = log
+                .lines()
+                .rfind(|line| !line.trim().is_empty())
+                .unwrap_or("it gave no reason, as when the disk is full");
+            Error::NoEngine(format!(
+                "pip could not fetch {} ({cause}). Check pip's network and mirror settings{other_way}",
+                wheel.requirement
+            ))
+        },
+    )
 }
 
 fn largest_file(folder: &Path) -> u64 {

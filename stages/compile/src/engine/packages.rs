@@ -119,6 +119,15 @@ impl Package<'_> {
         found.ok_or_else(|| format!("the engines are {}", PACKAGES.map(|package| package.name).join(", ")))
     }
 
+    /// How to do without an install, as the end of a sentence that advises one.
+    pub fn other_way(&self) -> String {
+        match self.name {
+            name if name == CPU.name => ", or name a TensorFlow with `--engine PATH`".into(),
+            name if name == LITERT.name => String::new(),
+            name => format!(", or name a plugin with `--plugin {name}=FILE`"),
+        }
+    }
+
     pub fn wheel_bytes(&self) -> u64 {
         self.wheels.iter().map(|wheel| wheel.bytes).sum()
     }
