@@ -11,7 +11,7 @@ fn outline(module: &Module) -> String {
         let operands: Vec<usize> = each.operands().map(|operand| operand.index).collect();
         (each.line(), each.text(), each.attribute("metadata"), operands)
     });
-    format!("{:?} {:?}", instructions.collect::<Vec<_>>(), module.problems).replace("\\t=", " =")
+    format!("{:?} {:?}", instructions.collect::<Vec<_>>(), module.problems).replace("\\t", " ")
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -12,6 +12,7 @@ use tfx_views::{Page, highlight, theme};
 
 use crate::commands::command::Call;
 use crate::commands::context::{Context, Output};
+use crate::commands::hlo::cost::listing::runs_text;
 use crate::commands::report::{Body, Report};
 use crate::commands::selection::link_to_instruction;
 use crate::commands::share;
@@ -277,7 +278,7 @@ pub fn line_page(listing: &Listing, line: usize) -> Page {
     let nonzero = |figure, text: fn(u64) -> String| if figure == 0 { String::new() } else { text(figure) };
     let rows = listed.iter().map(|(part, _)| {
         let mark = if phases(costs).is_empty() { String::new() } else { PHASE_MARKS[part.phase as usize].into() };
-        let runs = if part.runs > 1 { format!("×{}", part.runs) } else { String::new() };
+        let runs = if part.runs > 1 { format!("×{}", runs_text(part.runs)) } else { String::new() };
         [
             time(costs, part.nanos),
             nonzero(part.cost.flops, short_magnitude),

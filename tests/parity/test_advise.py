@@ -30,7 +30,7 @@ for function in closing, reading:
 def record(binary, tmp_path_factory):
     def record(*arguments, options=()):
         folder = tmp_path_factory.mktemp("advice") / "recording"
-        environment = {**os.environ, "JAX_PLATFORMS": "cpu", "KERAS_BACKEND": "tensorflow"}
+        environment = {**os.environ, "KERAS_BACKEND": "tensorflow"}
         command = [binary, "record", *options, "-o", folder, "--", sys.executable, *arguments]
         subprocess.run(command, env=environment, check=True)
         return folder

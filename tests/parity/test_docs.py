@@ -25,7 +25,7 @@ def test_each_example_prints_what_the_page_shows(binary, shared_engines, tmp_pat
     """
     (tmp_path / "samples").symlink_to(ROOT / "samples")
     path = f"{Path(binary).parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-    variables = os.environ | {"PATH": path, "JAX_PLATFORMS": "cpu"}
+    variables = os.environ | {"PATH": path}
     for command, shown in examples(page):
         ran = subprocess.run(f"exec 2>&1; {command}", shell=True, cwd=tmp_path, env=variables, stdout=subprocess.PIPE)
         rest = printed = ran.stdout.decode()

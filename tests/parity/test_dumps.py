@@ -47,7 +47,7 @@ def dumps(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dumps")
     # JAX dumps StableHLO only if the environment names a folder.
     for program, flags in [(LAYOUTS, ""), (SECOND, "--xla_dump_to=dotted")]:
-        environment = {**os.environ, "JAX_PLATFORMS": "cpu", "XLA_FLAGS": flags}
+        environment = {**os.environ, "XLA_FLAGS": flags}
         subprocess.run([sys.executable, "-c", START + program], cwd=folder, env=environment, check=True)
     return folder
 

@@ -39,7 +39,6 @@ def test_flops_are_those_of_xla(tfx, models, transformer, model, stage):
     path = transformer[0] if model == "transformer" else models(model)
     expected = xla.flops(tfx("ir", path, "--stage", stage).decode())
     cost = ask(tfx, path, f":stage {stage}", ":cost")
-    print(model, stage, cost["total"], expected)
     assert cost["stage"] == stage
     assert cost["total"]["flops"] == pytest.approx(expected, rel=0.01)
 

@@ -1,7 +1,6 @@
 """`:memory` and `tfx diff` on a JAX scan, before and after an edit that adds `jax.checkpoint` and donation."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -32,7 +31,7 @@ def recordings(binary, tmp_path_factory):
     for name, text in {"before": BEFORE, "after": AFTER}.items():
         (folder / "main.py").write_text(text)
         command = [binary, "record", "-o", name, "--", sys.executable, "main.py"]
-        subprocess.run(command, cwd=folder, env=os.environ | {"JAX_PLATFORMS": "cpu"}, check=True)
+        subprocess.run(command, cwd=folder, check=True)
     return folder / "before", folder / "after"
 
 

@@ -39,8 +39,7 @@ if __name__ == "__main__":
 def record(binary, folder, text):
     (folder / "main.py").write_text(text)
     arguments = [binary, "record", "--profile", "-o", "rec", "--", sys.executable, "main.py"]
-    environment = os.environ | {"JAX_PLATFORMS": "cpu"}
-    return subprocess.Popen(arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(arguments, cwd=folder, stdout=subprocess.PIPE, text=True)
 
 
 @pytest.fixture(scope="module")

@@ -46,7 +46,7 @@ for batch in [2, 8]:
 
 
 def python(*arguments, before=(), **variables):
-    environment = {**os.environ, "JAX_PLATFORMS": "cpu", "KERAS_BACKEND": "tensorflow", **variables}
+    environment = {**os.environ, "KERAS_BACKEND": "tensorflow", **variables}
     subprocess.run([*before, sys.executable, *arguments], env=environment, check=True)
 
 

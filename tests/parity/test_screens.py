@@ -21,8 +21,7 @@ def test_the_pane_names_passes_as_they_run(binary, models):
     assert len(running) >= 3, running
 
 
-def test_a_line_that_is_slow_on_purpose_is_first_and_leads_to_its_kernel(binary, tmp_path, monkeypatch):
-    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+def test_a_line_that_is_slow_on_purpose_is_first_and_leads_to_its_kernel(binary, tmp_path):
     # It has few FLOPs, so only a measurement puts it first.
     slow = "    h += jnp.sort(jnp.tile(h, (1, 1, 16)))[..., :WIDTH] * 1e-6"
     text = TRAIN.read_text().replace("    return h, None", f"{slow}\n    return h, None")

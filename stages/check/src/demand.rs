@@ -14,10 +14,6 @@ pub enum Level {
     RunTime,
 }
 
-/// XLA knows their results from their operands' shapes.
-pub const SIZE_READERS: [&str; 7] =
-    ["Rank", "Shape", "ShapeN", "Size", "VariableShape", "TensorListLength", "TensorListElementShape"];
-
 /// The sizes of their results depend on data.
 pub const DYNAMIC: [&str; 7] = [
     "Where",

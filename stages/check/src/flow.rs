@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tfx_model::{DType, Model, Node, NodeId, Tensor, ops};
-use tfx_shapes::{Content, Inference, Place, Subgraph, constant_inputs, constant_operands};
+use tfx_shapes::{Content, Inference, Place, SHAPE_READERS, Subgraph, constant_inputs, constant_operands};
 
 use crate::calls::Shared;
-use crate::demand::{COMPARISONS, DYNAMIC, Level, SIZE_READERS, demand, is_always_constant, loses_bound};
+use crate::demand::{COMPARISONS, DYNAMIC, Level, demand, is_always_constant, loses_bound};
 use crate::doubt::is_plain;
 use crate::{Blocker, Doubt, Fault, Findings, Kernels, Source, Verdict};
 
@@ -285,7 +285,7 @@ impl<'a> Flow<'a> {
         let worst =
             operands.iter().rev().max_by_key(|operand| operand.level).copied().unwrap_or(Value::at(0, Level::Folded));
 
-        let mut value = if SIZE_READERS.contains(&node.op()) {
+        let mut value = if SHAPE_READERS.contains(&node.op()) {
             match reads_dynamic_shape && !is_inferred {
                 true => Value { level: Level::Bounded, ..self.unknown(instance, place, Err(Source::DynamicSize)) },
                 // TensorFlow folds a size that its own inference knows, and no other, even a constant's.

@@ -21,7 +21,7 @@ static CONSTANT_OPERANDS: LazyLock<HashMap<&str, Vec<&str>>> = LazyLock::new(|| 
 });
 
 /// These read only their operand's shape, which XLA always knows.
-const SHAPE_READERS: [&str; 7] =
+pub const SHAPE_READERS: [&str; 7] =
     ["Shape", "ShapeN", "Rank", "Size", "VariableShape", "TensorListLength", "TensorListElementShape"];
 
 /// A node with an operand that is to be a constant.

@@ -21,7 +21,7 @@ mod walk;
 
 pub use assume::{LeftOut, assume};
 pub use call_site::call_site;
-pub use constants::{Need, constant_inputs, constant_operands};
+pub use constants::{Need, SHAPE_READERS, constant_inputs, constant_operands};
 pub use dim::Dim;
 pub use inference::{Inference, Mismatch};
 pub use input::{Assumed, BATCH, Input};

@@ -93,7 +93,7 @@ impl<'m> Constraint<'m> {
         }
         let names = names.into_iter().filter(|name| free.contains_key(name)).sorted().dedup().collect_vec();
         let is_empty = (0..node.outputs.len()).any(|port| is_empty(info(Tensor { node: id, port })));
-        let rule = rules::find(node.op()).filter(|_| !names.is_empty() && node.op() != "Merge")?;
+        let rule = rules::find(node.op()).filter(|_| !names.is_empty())?;
         Some(Self { id, node, rule, operands, names, is_empty })
     }
 

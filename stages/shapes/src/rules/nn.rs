@@ -197,6 +197,8 @@ fn convolve(op: &Op, spatial_rank: usize) -> Outcome {
 }
 
 fn pool(op: &Op, spatial_rank: usize) -> Outcome {
+    // A vectorized layout has one more axis.
+    Layout::of(op, spatial_rank)?;
     let windows = match op.name() {
         "MaxPoolV2" => op.values(1).unwrap_or(unknown(4)),
         _ => op.ints("ksize").iter().map(|&window| window.into()).collect(),
