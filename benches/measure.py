@@ -37,6 +37,8 @@ def environment(cache: str) -> dict[str, str]:
 
 
 def run(command: Command, cache: str) -> Cost:
+    # A child's peak starts at this process's own, which may be from the making of an input. This resets that.
+    Path("/proc/self/clear_refs").write_text("5")
     start = time.perf_counter()
     process = subprocess.Popen(command, env=environment(cache), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

@@ -61,6 +61,8 @@ struct Kept {
     /// Not if its cost is not whole, or depends on the total of another computation.
     has_own: bool,
     caller: Caller,
+    /// Whether it is a loop or a custom call, which can count for more in a run.
+    depends_on_way: bool,
 }
 
 /// How often a computation runs in one run of its module.
@@ -128,8 +130,11 @@ impl<'m> Costs<'m> {
 
     /// The same as [`Self::per_run`], without counting each instruction again.
     pub fn in_a_run(&self) -> Self {
-        let totals = vec![Cost::default(); self.totals.len()];
-        Self { is_per_run: true, totals, common: self.common.clone(), ..*self }.summed(&self.module.bottom_up())
+        let in_a_run = |totals| Self { is_per_run: true, totals, common: self.common.clone(), ..*self };
+        if !self.common.kept.iter().any(|kept| kept.depends_on_way) {
+            return in_a_run(self.totals.clone());
+        }
+        in_a_run(vec![Cost::default(); self.totals.len()]).summed(&self.module.bottom_up())
     }
 
     /// Of one instruction, with no look at what it does not call.
@@ -169,11 +174,16 @@ impl<'m> Costs<'m> {
     }
 
     fn to_keep(&self, instruction: Instruction<'m>) -> Kept {
+        // In optimized HLO, these are half of all instructions.
+        if matches!(instruction.opcode(), "parameter" | "constant") && instruction.callees().next().is_none() {
+            return Kept { has_own: true, ..Kept::default() };
+        }
         let op = Op::of(instruction);
         let applies_a_body = op.instruction.callees().next().is_some() && !matches!(op.opcode, "fusion" | "call");
         let own = (!applies_a_body && op.opcode != "custom-call").then(|| self.count(&op));
         let own = own.filter(|own| own.is_whole()).map(|own| [own.flops, own.transcendentals, own.bytes]);
-        Kept { own: own.unwrap_or_default(), has_own: own.is_some(), caller: Caller::of(&op) }
+        let depends_on_way = matches!(op.opcode, "while" | "custom-call");
+        Kept { own: own.unwrap_or_default(), has_own: own.is_some(), caller: Caller::of(&op), depends_on_way }
     }
 
     #[inline]
