@@ -158,7 +158,8 @@ impl Function {
         let arguments = signature.input_arg.iter().enumerate().map(|(index, argument)| {
             argument_node(header, index, argument, body.arguments.remove(&(index as u32)).unwrap_or_default())
         });
-        let mut graph = linker.link(arguments.chain(body.nodes).collect());
+        body.nodes.splice(..0, arguments.collect_vec());
+        let mut graph = linker.link(body.nodes);
         let mut dangling = Vec::new();
         let mut outputs = Vec::new();
         for result in &signature.output_arg {

@@ -102,7 +102,7 @@ impl Node {
 
     /// The shape that an input, a variable or a constant is defined with.
     pub fn declared_shape(&self) -> Shape {
-        match self.attrs().tensor("value").filter(|_| self.op() == "Const") {
+        match (self.op() == "Const").then(|| self.attrs().tensor("value")).flatten() {
             Some(tensor) => tensor.tensor_shape.as_ref().map_or(Shape::of(&[]), Shape::from_proto),
             None if self.is_input() || self.is_variable() || self.op() == "PlaceholderWithDefault" => {
                 self.attrs().shape("shape").unwrap_or_default()

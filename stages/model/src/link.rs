@@ -47,13 +47,14 @@ impl Linker<'_> {
         self.problems.push(Problem { function: Some(self.function.into()), node: Some(node.into()), message });
     }
 
-    fn definition(&self, op: &str) -> Option<&OpDef> {
+    fn defined_in_file(&self, op: &str) -> Option<&OpDef> {
         let Definitions { functions, recorded_ops, .. } = self.definitions;
-        ops::find(op).or_else(|| functions.get(op).or_else(|| recorded_ops.get(op)).copied())
+        functions.get(op).or_else(|| recorded_ops.get(op)).copied()
     }
 
     fn node(&mut self, mut def: NodeDef) -> Node {
-        let op = self.definition(&def.op);
+        let registered = ops::find(&def.op);
+        let op = registered.or_else(|| self.defined_in_file(&def.op));
         let attrs = Attrs { given: &def.attr, op };
         let mut outputs = Vec::new();
         let mut output_names = Vec::new();
@@ -70,7 +71,6 @@ impl Linker<'_> {
         if !self.definitions.stored_shapes {
             def.attr.remove("_output_shapes");
         }
-        let registered = ops::find(&def.op);
         let node = Node { def, inputs: Vec::new(), controls: Vec::new(), outputs, output_names, registered };
         for callee in node.callees().filter(|callee| ops::find(callee).is_none()) {
             if !self.definitions.functions.contains_key(callee) {
@@ -109,7 +109,7 @@ impl Linker<'_> {
         let (node, rest) = name.split_once(':').unwrap_or((name, "0"));
         let id = graph.find(node)?;
         let node = &mut graph.nodes[id];
-        let undefined = !node.is_input() && self.definition(node.op()).is_none();
+        let undefined = node.registered.is_none() && !node.is_input() && self.defined_in_file(node.op()).is_none();
         let port = match rest.parse::<usize>() {
             Ok(port) => port,
             Err(_) => {

@@ -10,6 +10,11 @@ use prost::encoding::{WireType, encode_key, encode_varint, uint64};
 /// Messages up to this size are copied whole.
 const SMALL_BYTES: u64 = 4096;
 
+const RESERVED_BYTES: u64 = 2 << 20;
+
+/// A message's length is known only once it is copied. A varint may be longer than it has to, so this many are kept for it.
+const LENGTH_BYTES: usize = 5;
+
 /// The messages on the way from a file's root to its tensors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
@@ -63,7 +68,10 @@ pub enum Error {
 pub fn read(mut file: impl Read + Seek, length: u64, root: Layout) -> Result<Vec<u8>, Error> {
     file.rewind()?;
     let mut walker = Walker { file: BufReader::with_capacity(1 << 14, file), position: 0, length };
-    walker.message(root, length)
+    // A buffer that grows would leave its earlier copies behind, and touching memory is much of the time to open a model.
+    let mut out = Vec::with_capacity((length + length / 256).min(RESERVED_BYTES) as usize);
+    walker.message(root, length, &mut out)?;
+    Ok(out)
 }
 
 struct Walker<R> {
@@ -73,21 +81,32 @@ struct Walker<R> {
 }
 
 impl<R: Read + Seek> Walker<R> {
-    fn message(&mut self, layout: Layout, end: u64) -> Result<Vec<u8>, Error> {
-        let mut out = Vec::new();
+    fn message(&mut self, layout: Layout, end: u64, out: &mut Vec<u8>) -> Result<(), Error> {
         let start = self.position;
         while self.position < end {
             let before = out.len();
-            let field = self.field(layout, end, &mut out)?;
+            let field = self.field(layout, end, out)?;
             if !layout.keeps(field) {
                 out.truncate(before);
             }
         }
         if layout == Layout::Tensor {
-            uint64::encode(1000, &start, &mut out);
-            uint64::encode(1001, &(end - start), &mut out);
+            uint64::encode(1000, &start, out);
+            uint64::encode(1001, &(end - start), out);
         }
-        Ok(out)
+        Ok(())
+    }
+
+    fn message_with_length(&mut self, layout: Layout, end: u64, out: &mut Vec<u8>) -> Result<(), Error> {
+        let start = out.len() + LENGTH_BYTES;
+        out.resize(start, 0);
+        self.message(layout, end, out)?;
+        let length = (out.len() - start) as u64;
+        for (place, byte) in out[start - LENGTH_BYTES..start].iter_mut().enumerate() {
+            let continues = if place + 1 < LENGTH_BYTES { 0x80 } else { 0 };
+            *byte = (length >> (7 * place)) as u8 & 0x7f | continues;
+        }
+        Ok(())
     }
 
     fn field(&mut self, layout: Layout, end: u64, out: &mut Vec<u8>) -> Result<u32, Error> {
@@ -110,9 +129,7 @@ impl<R: Read + Seek> Walker<R> {
                     self.file.seek_relative(size as i64)?;
                     self.position = field_end;
                 } else if let Some(child) = layout.child(field).filter(|_| size > SMALL_BYTES) {
-                    let slimmed = self.message(child, field_end)?;
-                    encode_varint(slimmed.len() as u64, out);
-                    out.extend(slimmed);
+                    self.message_with_length(child, field_end, out)?;
                 } else {
                     encode_varint(size, out);
                     self.copy(size, end, out)?;

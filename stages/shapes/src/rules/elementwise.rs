@@ -128,7 +128,9 @@ fn binary(op: &Op) -> Outcome {
         }
         dims => dims?,
     };
-    if [0, 1].iter().all(|&index| op.info(index).content == Content::Unknown) {
+    if let (Content::Unknown, Content::Unknown | Content::Floats(_)) | (Content::Floats(_), Content::Unknown) =
+        (&op.info(0).content, &op.info(1).content)
+    {
         return Ok(vec![TensorInfo::of(dims)]);
     }
     let [a, b] = [0, 1].map(|index| stretched(op.info(index), dims.clone()));

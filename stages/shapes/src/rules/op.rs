@@ -244,6 +244,9 @@ pub fn rearranged(source: &TensorInfo, dims: Dims, locate: impl Fn(&[i64]) -> Op
 
 /// `source` at a shape that it broadcasts to.
 pub fn stretched(source: &TensorInfo, dims: Dims) -> TensorInfo {
+    if matches!(source.content, Content::Floats(_)) && source.shape.as_ref() == Some(&dims) {
+        return TensorInfo::of(dims).holding(source.content.clone());
+    }
     rearranged(source, dims, |index| {
         let sizes = source.sizes()?;
         let last = index.get(index.len().checked_sub(sizes.len())?..)?;
