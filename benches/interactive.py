@@ -70,7 +70,7 @@ def watch() -> None:
                 file.write_bytes(edited)
                 saved = time.perf_counter()
                 terminal.until("compiling")
-                lowered, compiled = terminal.until("} parameter(") - saved, terminal.until("#2 ·") - saved
+                lowered, compiled = terminal.until("] parameter(") - saved, terminal.until("#2 ·") - saved
                 terminal.settle(1)
                 file.write_bytes(edited)
                 saved = time.perf_counter()
@@ -104,7 +104,8 @@ def idle() -> None:
 def frames() -> None:
     def seconds(path: Path) -> float:
         with Terminal(path) as terminal:
-            terminal.frame()
+            terminal.content()
+            terminal.settle(1)
             return statistics.median(terminal.press("\x15")[1] for _ in range(100))
 
     small = inputs.repeated_hlo(1)

@@ -3,7 +3,7 @@
 //! This holds choices only. What they lead to is fetched by key, in the same way for a command and for the screen.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
 use ratatui::style::Style;
@@ -15,6 +15,9 @@ use tfx_session::{
     OpTimes, OverlayDef, RunMode, Stage, StageText, Takes, Target, TimesOf, Variant, WithoutLocations,
 };
 use tfx_views::{Link, theme};
+
+/// It takes a look at a whole module, so it waits until another stage asks, and does not slow each move of the cursor.
+type LazyProvenance = LazyLock<Provenance, Box<dyn FnOnce() -> Provenance + Send>>;
 
 #[derive(Clone, Default)]
 pub struct ViewState {
@@ -48,7 +51,7 @@ pub struct ViewState {
     /// By base stage.
     selections: HashMap<Stage, Selection>,
     /// The last selection in any stage, which the other stages follow.
-    latest: Option<(Version, Provenance)>,
+    latest: Option<(Version, Arc<LazyProvenance>)>,
     /// By base stage and by the graph's name, which outlasts a reload. A focus holds only for the nodes of one version.
     drawings: HashMap<(Stage, String), (Options, Version)>,
 }
@@ -177,7 +180,7 @@ impl ViewState {
             Some(own) if elsewhere.is_none() && graphs.has(own.node) => own.node,
             _ => fetch.fetch(&Locate {
                 graphs: graphs.clone(),
-                elsewhere: elsewhere.map(|(_, provenance)| provenance.clone()),
+                elsewhere: elsewhere.map(|(_, provenance)| Provenance::clone(provenance)),
                 before: own.map(|own| (own.node, own.names.clone())),
             })?,
         };
@@ -185,19 +188,23 @@ impl ViewState {
     }
 
     pub fn select(&mut self, selected: &Selected) {
-        let version = Version::fresh();
-        self.latest = Some((version, selected.graphs.provenance(selected.node)));
+        let (graphs, node) = (selected.graphs.clone(), selected.node);
+        let version = self.follow(move || graphs.provenance(node));
         self.selections.insert(selected.stage, Selection { version, node: selected.node, names: selected.names() });
     }
 
     /// For a line of MLIR, which the other stages follow though it is no node.
     pub fn select_op(&mut self, provenance: Provenance) {
-        self.latest = Some((Version::fresh(), provenance));
+        self.follow(|| provenance);
+    }
+
+    fn follow(&mut self, provenance: impl FnOnce() -> Provenance + Send + 'static) -> Version {
+        self.latest.insert((Version::fresh(), Arc::new(LazyLock::new(Box::new(provenance))))).0
     }
 
     /// Where the last selection in any stage came from.
     pub fn followed(&self) -> Option<&Provenance> {
-        self.latest.as_ref().map(|(_, provenance)| provenance)
+        self.latest.as_ref().map(|(_, provenance)| LazyLock::force(provenance))
     }
 
     /// Changes with each selection. It is `None` before the first.

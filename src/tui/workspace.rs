@@ -223,7 +223,7 @@ impl Workspace {
         let is_new = cursor.followed.is_none();
         let is_behind = cursor.followed.replace(view.selection_version()) != cursor.followed;
         let is_at_start = is_new && selected.as_ref().is_some_and(|each| each.node == each.graphs.start(None));
-        let followed_op = view.followed().filter(|_| is_behind).and_then(|followed| content.line_from(followed));
+        let followed_op = content.line_from(|| is_behind.then(|| view.followed())?);
         let selected_line = match (content.listing(), content.module().and_then(|module| module.entry())) {
             _ if followed_op.is_some() => followed_op,
             _ if is_new && let Some(head) = content.late_main() => {

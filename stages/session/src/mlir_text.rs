@@ -29,8 +29,8 @@ impl Content {
     }
 
     /// The line of the op that stands for what was selected elsewhere.
-    pub fn line_from(&self, provenance: &Provenance) -> Option<usize> {
-        Some(self.shown_line(self.ops()?.line_of(provenance)?))
+    pub fn line_from<'p>(&self, provenance: impl FnOnce() -> Option<&'p Provenance>) -> Option<usize> {
+        Some(self.shown_line(self.ops()?.line_of(provenance()?)?))
     }
 
     /// Where a reader of MLIR starts, if that is not the top.
