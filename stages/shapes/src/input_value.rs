@@ -20,7 +20,7 @@ pub enum InputValue {
     /// Elements that take their type from the input, and as much of their shape as it has.
     Words {
         words: Vec<String>,
-        /// The sizes that the brackets give, if they divide the elements evenly.
+        /// The sizes that the brackets give, if they nest.
         nesting: Option<Vec<i64>>,
     },
     Array(Arc<Value>),
@@ -34,9 +34,8 @@ impl InputValue {
                 read_npy(Path::new(path)).map_err(|error| format!("{path} cannot be read as a .npy file: {error}"))?;
             return Ok(Self::Array(Arc::new(array)));
         }
-        let words = text.split(|c: char| ",[]()".contains(c) || c.is_whitespace());
-        let words: Vec<String> = words.filter(|word| !word.is_empty()).map(Into::into).collect();
-        Ok(Self::Words { nesting: nesting(text, words.len()), words })
+        let words = text.split(is_separator).filter(|word| !word.is_empty());
+        Ok(Self::Words { words: words.map(Into::into).collect(), nesting: nesting(text)? })
     }
 
     /// The value for an input of this type, whose shape is known as far as `shape` says.
@@ -58,23 +57,46 @@ impl InputValue {
     }
 }
 
-/// The sizes of two or more levels of brackets around `count` elements, from how many open at each depth.
-fn nesting(text: &str, count: usize) -> Option<Vec<i64>> {
-    let (mut opened, mut depth) = (Vec::<usize>::new(), 0usize);
+/// The sizes that two or more levels of brackets give.
+fn nesting(text: &str) -> Result<Option<Vec<i64>>, String> {
+    const UNEVEN: &str = "its brackets are uneven. Close each one, and give each row as many values as the others";
+    // By depth, the length of its lists. The depth of the text itself is 0.
+    let mut lengths: Vec<Option<i64>> = vec![None];
+    let (mut open, mut word_depth, mut is_in_word) = (vec![0], None, false);
     for character in text.chars() {
+        let is_word = !is_separator(character);
+        let starts_word = is_word && !is_in_word;
+        is_in_word = is_word;
+        if starts_word && word_depth.replace(open.len()).is_some_and(|depth| depth != open.len()) {
+            return Err(UNEVEN.into());
+        }
+        if let Some(length) = open.last_mut().filter(|_| starts_word || "[(".contains(character)) {
+            *length += 1;
+        }
         match character {
             '[' | '(' => {
-                opened.resize(opened.len().max(depth + 1), 0);
-                opened[depth] += 1;
-                depth += 1;
+                open.push(0);
+                lengths.resize(lengths.len().max(open.len()), None);
             }
-            ']' | ')' => depth = depth.checked_sub(1)?,
+            ']' | ')' => {
+                let length = open.pop().filter(|_| !open.is_empty()).ok_or(UNEVEN)?;
+                if lengths[open.len()].replace(length).is_some_and(|other| other != length) {
+                    return Err(UNEVEN.into());
+                }
+            }
             _ => {}
         }
     }
-    (opened.len() > 1 && opened[0] == 1).then_some(())?;
-    opened.push(count);
-    opened.windows(2).map(|pair| pair[1].is_multiple_of(pair[0]).then(|| (pair[1] / pair[0]) as i64)).collect()
+    if open.len() > 1 || word_depth.is_some_and(|depth| depth < lengths.len()) {
+        return Err(UNEVEN.into());
+    }
+    // `[1,2],[3,4]` has its outer brackets left out.
+    lengths[0] = open.pop().filter(|&count| count > 1);
+    Ok(Some(lengths.into_iter().flatten().collect::<Vec<_>>()).filter(|dims| dims.len() > 1))
+}
+
+fn is_separator(character: char) -> bool {
+    ",[]()".contains(character) || character.is_whitespace()
 }
 
 fn fits(dims: &[i64], shape: &Shape) -> bool {
@@ -170,6 +192,10 @@ mod tests {
         assert_eq!(fit("[[1, 2], [3, 4]]", Shape::of(&[-1, -1])), Ok(vec![2, 2]));
         assert_eq!(fit("[[[1], [2], [3]]]", Shape::UNKNOWN), Ok(vec![1, 3, 1]));
         assert_eq!(fit("[[1, 2], [3, 4]]", Shape::of(&[-1])), Ok(vec![4]));
+        assert_eq!(fit("[1, 2, 3], [4, 5, 6]", Shape::of(&[-1, -1])), Ok(vec![2, 3]));
+        for uneven in ["[[1,2,3],[4]]", "[[1,2],3]", "[[1,2],[[],[]]]", "[1,2", "1,2]"] {
+            assert!(InputValue::parse(uneven).unwrap_err().contains("uneven"), "{uneven}");
+        }
         assert_eq!(fit("1,2,3", Shape::of(&[-1, 2])), Err("3 values do not fill its shape [?,2]".into()));
         assert!(fit("1", Shape::of(&[0, -1])).is_err());
     }
