@@ -38,6 +38,8 @@ pub struct Cursor {
     pub viewport: Viewport,
     /// The version of the selection that it last went to. It is `None` until the text is first shown.
     followed: Option<Option<Version>>,
+    /// That of the nodes in the text. With new ones, as after a reload, the selected node can be on another line.
+    nodes: Option<Version>,
 }
 
 pub struct Workspace {
@@ -221,7 +223,10 @@ impl Workspace {
         let Ok(Shown::Text(content, selected)) = &self.scene.shown else { return };
         let cursor = self.cursors.entry(self.text_name.clone()).or_default();
         let is_new = cursor.followed.is_none();
-        let is_behind = cursor.followed.replace(view.selection_version()) != cursor.followed;
+        let nodes = selected.as_ref().map(|each| each.node.version);
+        let has_moved = nodes.is_some_and(|new| cursor.nodes.replace(new).is_some_and(|old| old != new));
+        let is_behind = cursor.followed.replace(view.selection_version()) != cursor.followed
+            || has_moved && view.selection_version().is_some();
         let is_at_start = is_new && selected.as_ref().is_some_and(|each| each.node == each.graphs.start(None));
         let followed_op = content.line_from(|| is_behind.then(|| view.followed())?);
         let selected_line = match (content.listing(), content.module().and_then(|module| module.entry())) {

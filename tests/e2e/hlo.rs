@@ -92,6 +92,19 @@ fn a_watch_follows_a_growing_dump() {
 }
 
 #[test]
+fn the_cursor_stays_on_its_instruction_through_a_reload() {
+    let home = Home::without_engine();
+    let text = |added: &str| {
+        format!("HloModule m\nENTRY e {{\n  x = f32[] parameter(0)\n{added}  ROOT y = f32[] sine(x)\n}}\n")
+    };
+    home.write("m.hlo", text(""));
+    let mut pty = Pty::start(&home, (120, 24), &["explore", "m.hlo", "--watch"]);
+    pty.sees("watching").send(":stage hlo\r").sees("[hlo]").send(":node y\r").sees("▶4   ROOT y");
+    home.write("m.hlo", text("  a = f32[] abs(x)\n  b = f32[] abs(a)\n"));
+    pty.sees("▶6   ROOT y").send("q").exits(0);
+}
+
+#[test]
 fn a_live_compile_has_passes_and_a_diff_with_the_last() {
     let (home, mlp) = (Home::new(), sample("mlp.pb"));
     let passes = last(&home, &mlp, ":compile\n:pass")["passes"].take();
