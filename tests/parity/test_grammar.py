@@ -73,7 +73,13 @@ def test_xla_reads_a_printed_proto_as_the_same_module(tfx, tmp_path):
     step = jax.jit(lambda table, tokens: table - jax.grad(loss)(table, tokens), donate_argnums=0)
     lowered = step.lower(jnp.ones((5, 2)), jnp.arange(3))
     by_columns = "HloModule m\nENTRY e {\n  ROOT c = s32[2,3]{0,1} constant({{1, 2, 3}, {4, 5, 6}})\n}"
-    for module in [lowered.compiler_ir("hlo").as_hlo_module(), _hlo.hlo_module_from_text(by_columns)]:
+
+    def others(x):
+        products = jnp.dot(x, x, precision="highest") + jnp.dot(x, x, precision="F32_F32_F32")
+        return jnp.fft.fft(products) * (2 + 3j), jax.lax.rng_bit_generator(jnp.zeros(4, "uint32"), (2,))
+
+    modules = [each.compiler_ir("hlo").as_hlo_module() for each in [lowered, jax.jit(others).lower(jnp.ones((4, 4)))]]
+    for module in [*modules, _hlo.hlo_module_from_text(by_columns)]:
         (tmp_path / "m.pb").write_bytes(module.as_serialized_hlo_module_proto())
         printed = _hlo.hlo_module_from_text(tfx("ir", tmp_path / "m.pb", "--stage", "hlo").decode())
         options = _hlo.HloPrintOptions.canonical()

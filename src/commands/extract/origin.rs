@@ -58,7 +58,7 @@ impl Origin {
         let artifact = if stage == Stage::HLO { Artifact::Text } else { Artifact::OptimizedText };
         let notes = [
             target.as_dumped().filter(|module| module.prints(artifact)).map(|_| {
-                "tfx printed this HLO from a proto, and XLA does not read a rare attribute in that form. If it refuses the module, dump with `--xla_dump_hlo_as_text`".into()
+                "tfx printed this HLO from a proto, and some attributes, as of a custom call, are not in a form that XLA reads. If it refuses the module, dump with `--xla_dump_hlo_as_text`".into()
             }),
             (!private.is_empty()).then(|| format!("{} may hold a name or a path, and so is left out", private.join(", "))),
             target.as_dumped().map(|_| {

@@ -132,6 +132,7 @@ fn literal(literal: &LiteralProto) -> String {
     let halves = |bytes: &[u8]| {
         bytes.as_chunks().0.iter().take(ELEMENTS + 1).map(|&pair| u16::from_le_bytes(pair)).collect_vec()
     };
+    let pairs = |parts: Vec<String>| parts.chunks(2).map(|pair| format!("({})", pair.join(", "))).collect();
     let elements = [
         words(&literal.preds),
         words(&literal.s32s),
@@ -144,6 +145,8 @@ fn literal(literal: &LiteralProto) -> String {
         words(&literal.u64s),
         words(&literal.f32s),
         words(&literal.f64s),
+        pairs(literal.c64s.iter().take(2 * ELEMENTS + 1).flat_map(|part| words([part])).collect()),
+        pairs(literal.c128s.iter().take(2 * ELEMENTS + 1).flat_map(|part| words([part])).collect()),
         words(halves(&literal.bf16s).into_iter().map(half::bf16::from_bits)),
         words(halves(&literal.f16s).into_iter().map(half::f16::from_bits)),
     ];
@@ -168,7 +171,9 @@ fn nested(elements: &[String], shape: &ShapeProto) -> Option<String> {
         places.into_iter().flat_map(|place| (0..size).map(move |index| place + index * stride)).collect()
     });
     let parts = places.into_iter().map(|place| elements[place].clone()).collect_vec();
-    let enclose = |parts: Vec<String>, &size| parts.chunks(size).map(|row| format!("{{{}}}", row.join(", "))).collect();
+    let gap = if dims.len() > 1 { " " } else { "" };
+    let enclose =
+        |parts: Vec<String>, &size| parts.chunks(size).map(|row| format!("{{{gap}{}{gap}}}", row.join(", "))).collect();
     dims.iter().rev().fold(parts, enclose).pop()
 }
 
@@ -284,6 +289,12 @@ fn instruction(
             ("index_vector_dim", Some(numbers.index_vector_dim.to_string())),
         ]
     });
+    let precision = proto.precision_config.take().unwrap_or_default();
+    let precisions = precision.operand_precision().map(|each| each.as_str_name().to_lowercase()).collect_vec();
+    let algorithm = match opcode.as_str() {
+        "rng-bit-generator" => Some(proto.rng_algorithm().as_str_name()),
+        _ => precision.algorithm().as_str_name().strip_prefix("ALG_").filter(|&name| name != "UNSET"),
+    };
     let attributes = [
         ("index", (opcode == "get-tuple-element").then(|| take(&mut proto.tuple_index).to_string())),
         (
@@ -322,6 +333,9 @@ fn instruction(
                 })
                 .filter(|text| !text.is_empty()),
         ),
+        ("operand_precision", precisions.iter().any(|each| each != "default").then(|| list(&precisions))),
+        ("algorithm", algorithm.map(str::to_lowercase)),
+        ("fft_type", (opcode == "fft").then(|| proto.fft_type().as_str_name().into())),
         ("fft_length", filled(take(&mut proto.fft_length))),
         ("direction", word(take(&mut proto.comparison_direction))),
         // The other types follow from the operands.
@@ -350,10 +364,7 @@ fn instruction(
         _ => (&["to_apply"], callees),
     };
     let metadata = proto.metadata.take().and_then(|each| metadata(&each));
-    proto
-        .precision_config
-        .take_if(|precision| precision.operand_precision.iter().all(|&each| each == 0) && precision.algorithm == 0);
-    proto.id = 0;
+    (proto.id, proto.fft_type, proto.rng_algorithm) = (0, 0, 0);
     let known = gather.chain(scatter).chain(attributes).filter_map(|(key, value)| Some((key.to_owned(), value?)));
     let rest =
         tfx_proto::text::fields("xla.HloInstructionProto", &proto).into_iter().filter(|(_, value)| value != "{}");
