@@ -234,3 +234,10 @@ fn each_card_compiles_for_its_own_architecture() {
         ptx.lines().filter_map(|line| line.strip_prefix(".target sm_")).map(|name| name.trim_end_matches(['a', 'f']));
     assert_eq!(targets.collect::<Vec<_>>(), cards.map(|(_, architecture)| architecture).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_cards_flags_do_not_reach_the_tensorflow_that_lowers_for_it() {
+    let card = ["--device", "cuda:h100", "--xla-flags=--xla_gpu_unknown_to_tensorflow"];
+    let lowered = Home::with_plugins().run(&[&["ir", &sample("mlp.pb"), "--stage", "hlo"], &card[..]].concat()).ok();
+    assert!(lowered.contains("ENTRY"));
+}

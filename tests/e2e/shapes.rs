@@ -31,6 +31,17 @@ fn a_mismatch_names_the_node_both_shapes_and_their_sources() {
 }
 
 #[test]
+fn the_fifth_axis_of_a_vectorized_layout_is_no_mismatch() {
+    let home = Home::without_engine();
+    let layout = r#"attr { key: "data_format" value { s: "NCHW_VECT_C" } }"#;
+    home.write(
+        "m.pbtxt",
+        placeholder("x", &[1, 2, 8, 8, 4]) + &node("y", "MaxPool", &["x"], &format!("{FLOAT} {layout}")),
+    );
+    assert!(home.run(&["shapes", "m.pbtxt"]).ok().contains("f32[*]"));
+}
+
+#[test]
 fn an_op_with_no_rule_gives_what_the_file_stores_or_nothing() {
     let home = Home::without_engine();
     let stored = r#"attr { key: "_output_shapes" value { list { shape { dim { size: 9 } } } } }"#;
