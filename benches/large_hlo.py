@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 import inputs
-from measure import MODELS, STEPS, TFX, Command, duration, figures, medians, repeat, row, table
+from measure import MODELS, STEPS, TFX, Command, duration, medians, probe, row, table
 
 Shape = Callable[[int], Iterator[str]]
 
@@ -76,7 +75,7 @@ def hlo_growth() -> None:
     table("Text", "Size", "Reading", "Parsing", "Both, and `:cost`", "Time to that of both", "Memory to size")
     for name, shape in millions:
         path = written(shape, 1_000_000)
-        megabytes, parsing = path.stat().st_size / 1e6, repeat(partial(figures, STEPS, path), 21)["parse"]
+        megabytes, parsing = path.stat().st_size / 1e6, probe(STEPS, path, rounds=21)["parse"]
         opened, counted = medians(explore(path, ":quit"), explore(path, ":cost"), rounds=21)
         ratios = counted.seconds / (opened.seconds + parsing), counted.megabytes / megabytes
         steps = duration(opened.seconds), duration(parsing), counted

@@ -86,8 +86,8 @@ def figures(*command: str | Path) -> dict[str, float]:
     return dict(json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL, env=environment(""))))
 
 
-def probe(*command: str | Path) -> dict[str, float]:
-    return repeat(lambda: figures(*command))
+def probe(*command: str | Path, rounds: int = ROUNDS) -> dict[str, float]:
+    return repeat(lambda: figures(*command), rounds)
 
 
 def duration(seconds: float) -> str:

@@ -65,14 +65,8 @@ pub fn difference(value: &Value, reference: &Value) -> Option<f64> {
     if let Some((values, references)) = value.integers().zip(reference.integers()) {
         return Some(values.into_iter().zip(references).map(|(a, b)| a.abs_diff(b)).max().unwrap_or(0) as f64);
     }
-    Some(
-        value
-            .floats_and_parts()?
-            .into_iter()
-            .zip(reference.floats_and_parts()?)
-            .map(|(a, b)| apart(a, b, 1.0))
-            .fold(0.0, f64::max),
-    )
+    let pairs = value.floats_and_parts()?.into_iter().zip(reference.floats_and_parts()?);
+    Some(pairs.map(|(a, b)| apart(a, b, 1.0)).fold(0.0, f64::max))
 }
 
 /// In units of `scale`. It is infinite where only one side is a number.

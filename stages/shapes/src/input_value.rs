@@ -38,6 +38,19 @@ impl InputValue {
         Ok(Self::Words { words: words.map(Into::into).collect(), nesting: nesting(text)? })
     }
 
+    /// The sizes that it has by itself: those of an array, or those of its brackets if they agree with `shape`.
+    pub fn own_dims(&self, shape: &Shape) -> Option<&[i64]> {
+        let agrees = |dims: &&[i64]| {
+            let Some(sizes) = &shape.0 else { return true };
+            sizes.len() == dims.len()
+                && sizes.iter().zip(*dims).all(|(size, &given)| size.is_none_or(|size| size == given))
+        };
+        match self {
+            Self::Array(value) => Some(&value.dims),
+            Self::Words { nesting, .. } => nesting.as_deref().filter(agrees),
+        }
+    }
+
     /// The value for an input of this type, whose shape is known as far as `shape` says.
     pub fn fit(&self, dtype: DType, shape: &Shape) -> Result<Arc<Value>, String> {
         if dtype.size().is_none() {
@@ -47,8 +60,8 @@ impl InputValue {
             Self::Array(value) if value.dtype == dtype => Ok(value.clone()),
             // NumPy makes 64-bit numbers unless told otherwise.
             Self::Array(value) => Value::parse(dtype, value.dims.clone(), value.words()).map(Arc::new),
-            Self::Words { words, nesting } => {
-                let dims = nesting.clone().filter(|dims| fits(dims, shape));
+            Self::Words { words, .. } => {
+                let dims = self.own_dims(shape).map(Vec::from);
                 let dims = dims.or_else(|| arrange(words.len() as i64, shape));
                 let dims = dims.ok_or_else(|| format!("{} values do not fill its shape {shape}", words.len()))?;
                 Value::parse(dtype, dims, words).map(Arc::new)
@@ -97,11 +110,6 @@ fn nesting(text: &str) -> Result<Option<Vec<i64>>, String> {
 
 fn is_separator(character: char) -> bool {
     ",[]()".contains(character) || character.is_whitespace()
-}
-
-fn fits(dims: &[i64], shape: &Shape) -> bool {
-    let Some(sizes) = &shape.0 else { return true };
-    sizes.len() == dims.len() && sizes.iter().zip(dims).all(|(size, &given)| size.is_none_or(|size| size == given))
 }
 
 /// The sizes at which `count` elements fill `shape`. Its last open size takes what is left.

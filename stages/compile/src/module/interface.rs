@@ -149,18 +149,15 @@ impl Parameter {
 
     fn implied_by(&self, value: &InputValue) -> Vec<Constraint> {
         let sizes = self.dims.iter().map(|(_, size)| size.clone());
-        let fits = |dims: &[i64]| {
-            let agrees = |(size, &given): (Size, &i64)| size.at(&|_| None).is_none_or(|fixed| fixed == given);
-            dims.len() == self.dims.len() && sizes.clone().zip(dims).all(agrees)
-        };
-        let dims = match value {
-            InputValue::Array(array) => &array.dims,
-            InputValue::Words { nesting: Some(dims), .. } if fits(dims) => dims,
-            InputValue::Words { words, .. } => {
-                return vec![Constraint::equal(Size::product(sizes), words.len() as i64)];
+        let fixed = Shape(Some(sizes.clone().map(|size| size.at(&|_| None)).collect()));
+        match (value.own_dims(&fixed), value) {
+            (None, InputValue::Words { words, .. }) => {
+                vec![Constraint::equal(Size::product(sizes), words.len() as i64)]
             }
-        };
-        sizes.zip(dims).map(|(size, &number)| Constraint::equal(size, number)).collect()
+            (dims, _) => {
+                sizes.zip(dims.unwrap_or_default()).map(|(size, &number)| Constraint::equal(size, number)).collect()
+            }
+        }
     }
 
     pub(super) fn fit(&self, value: &InputValue, dims: &[i64]) -> Result<Value, String> {

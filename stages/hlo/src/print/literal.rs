@@ -15,10 +15,12 @@ pub fn literal(literal: &LiteralProto) -> String {
         let word = |value: T| format!("{value:?}").trim_end_matches(".0").to_lowercase();
         values.into_iter().take(ELEMENTS + 1).map(word).collect()
     }
+    fn complex<T: std::fmt::Debug>(parts: &[T]) -> Vec<String> {
+        parts.chunks(2).take(ELEMENTS + 1).map(|pair| format!("({})", words(pair).join(", "))).collect()
+    }
     let halves = |bytes: &[u8]| {
         bytes.as_chunks().0.iter().take(ELEMENTS + 1).map(|&pair| u16::from_le_bytes(pair)).collect_vec()
     };
-    let pairs = |parts: Vec<String>| parts.chunks(2).map(|pair| format!("({})", pair.join(", "))).collect();
     let elements = [
         words(&literal.preds),
         words(&literal.s32s),
@@ -31,8 +33,8 @@ pub fn literal(literal: &LiteralProto) -> String {
         words(&literal.u64s),
         words(&literal.f32s),
         words(&literal.f64s),
-        pairs(literal.c64s.iter().take(2 * ELEMENTS + 1).flat_map(|part| words([part])).collect()),
-        pairs(literal.c128s.iter().take(2 * ELEMENTS + 1).flat_map(|part| words([part])).collect()),
+        complex(&literal.c64s),
+        complex(&literal.c128s),
         words(halves(&literal.bf16s).into_iter().map(half::bf16::from_bits)),
         words(halves(&literal.f16s).into_iter().map(half::f16::from_bits)),
     ];
